@@ -1,0 +1,1 @@
+"""Benchmarks. Each module has a `run()` that yields its figures."""

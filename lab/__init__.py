@@ -1,0 +1,1 @@
+"""Real Kubernetes components, started for tests, benchmarks and recordings."""

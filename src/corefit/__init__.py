@@ -1,0 +1,1 @@
+"""Topology-aware CPU placement for Kubernetes."""

@@ -1,0 +1,3 @@
+from corefit.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Which CPUs? A ledger for each node, and the policies that make offers from it."""

@@ -1,0 +1,78 @@
+"""Who holds which CPUs and memory on one node.
+
+A ledger is a value: `commit` and `release` return a new one. So like nodes share a ledger until
+they differ, and "what if these pods left?" needs no undoing.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from corefit.allocator.offer import Grant, Offer, Policy, Refusal, Room
+from corefit.hardware import cpuset
+from corefit.hardware.cpuset import CpuSet
+from corefit.objects.demand import Demand
+
+
+class StaleOffer(Exception):
+    """The ledger has changed since the offer was made."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ledger:
+    policy: Policy
+    room: Room
+    held: Mapping[str, tuple[Grant, ...]]  # by pod, as `namespace/name`
+    assumptions: tuple[str, ...] = ()  # what was inferred; any makes answers `estimated`
+
+    @classmethod
+    def empty(cls, policy: Policy) -> "Ledger":
+        strict = "strict-cpu-reservation" in policy.settings.cpu_options
+        shared = policy.machine.online & ~(policy.reserved if strict else 0)
+        return cls(policy, Room(shared), {}, policy.settings.assumptions)
+
+    @property
+    def free(self) -> CpuSet:
+        """The CPUs that can still be pinned."""
+        return self.room.shared & ~self.policy.reserved
+
+    def offer(self, demand: Demand) -> Offer | Refusal:
+        return _offer(self.policy, self.room, demand)
+
+    def commit(self, pod: str, offer: Offer) -> "Ledger":
+        if offer.basis != self.room or pod in self.held:
+            raise StaleOffer(pod)
+        shared, blocks = self.room
+        for grant in offer.grants:
+            shared &= ~grant.cpus
+            blocks += grant.blocks
+        room = Room(shared, tuple(sorted(blocks)))
+        return Ledger(self.policy, room, {**self.held, pod: offer.grants}, self.assumptions)
+
+    def release(self, pod: str) -> "Ledger":
+        """Free all that the pod holds, which may be nothing."""
+        if pod not in self.held:
+            return self
+        held = dict(self.held)
+        shared, blocks = self.room.shared, list(self.room.blocks)
+        for grant in held.pop(pod):
+            shared |= grant.cpus
+            for block in grant.blocks:
+                blocks.remove(block)
+        return Ledger(self.policy, Room(shared, tuple(blocks)), held, self.assumptions)
+
+    def validate(self) -> None:
+        """Recompute the room from what is held, and check that nothing is held twice."""
+        taken = self.policy.reserved
+        for pod, grants in self.held.items():
+            cpus = cpuset.union(grant.cpus for grant in grants)
+            assert not cpus & taken, f"{pod} holds CPUs {cpuset.show(cpus & taken)} of another's"
+            taken |= cpus
+        assert self.free == self.policy.machine.online & ~taken, "free CPUs are out of step"
+        blocks = [b for grants in self.held.values() for grant in grants for b in grant.blocks]
+        assert self.room.blocks == tuple(sorted(blocks)), "bound memory is out of step"
+
+
+@lru_cache(maxsize=1 << 15)
+def _offer(policy: Policy, room: Room, demand: Demand) -> Offer | Refusal:
+    return policy.offer(room, demand)

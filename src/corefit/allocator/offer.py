@@ -1,0 +1,56 @@
+"""A policy's answers, and the part of a ledger that they depend on."""
+
+from collections.abc import Hashable
+from typing import NamedTuple, Protocol
+
+from corefit.allocator.settings import Settings
+from corefit.hardware.cpuset import CpuSet
+from corefit.hardware.machine import Machine
+from corefit.objects.demand import Demand, Role
+
+
+class Block(NamedTuple):
+    """Memory, huge pages or devices, bound to NUMA nodes."""
+
+    resource: str
+    nodes: tuple[int, ...]
+    amounts: tuple[int, ...]  # taken from each of those nodes
+
+
+class Room(NamedTuple):
+    """All that a policy needs to know of a ledger. Equal rooms get equal offers."""
+
+    shared: CpuSet  # what nobody holds; reserved CPUs too, without `strict-cpu-reservation`
+    blocks: tuple[Block, ...] = ()  # what is held, sorted
+
+
+class Grant(NamedTuple):
+    """What one container holds."""
+
+    container: str
+    role: Role
+    cpus: CpuSet
+    blocks: tuple[Block, ...] = ()
+
+
+class Offer(NamedTuple):
+    basis: Room
+    grants: tuple[Grant, ...]  # containers that get nothing of their own are left out
+    warnings: tuple[str, ...] = ()  # harm that taking the offer would do
+    assumptions: tuple[str, ...] = ()  # what was inferred for this pod
+
+
+class Refusal(NamedTuple):
+    reason: str  # one word, as in a pod's status: `TopologyAffinityError`
+    message: str  # as in a pod's status
+    cause: str  # alike on every node that refuses alike, to follow "3 node(s) "
+    advice: str = ""  # what was needed, what was free, and which setting would change it
+
+
+class Policy(Hashable, Protocol):
+    machine: Machine
+    settings: Settings
+    reserved: CpuSet
+
+    def offer(self, room: Room, demand: Demand) -> Offer | Refusal:
+        """What the pod would get. Asking changes nothing."""

@@ -1,0 +1,1 @@
+"""How much quota? The controller, as a function of samples and time."""

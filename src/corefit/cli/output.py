@@ -1,0 +1,30 @@
+"""Results go to standard output, and notes about them to standard error."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+def printable(text: str) -> str:
+    """Text from the input, with anything that could steer a terminal spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def note(text: str) -> None:
+    click.echo(f"note: {printable(text)}", err=True)
+
+
+def print_json(document: object) -> None:
+    import msgspec
+
+    click.echo(msgspec.json.encode(document))
+
+
+def console() -> "Console":
+    """Strings are printed as they are: style comes from `rich.text.Text`, never from markup."""
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, emoji=False)

@@ -1,0 +1,72 @@
+"""From a file to typed values. YAML is turned into JSON text, so one decoder serves both."""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from corefit import limits
+from corefit.errors import InputError, within
+
+T = TypeVar("T")
+
+_STARTS_AS_JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
+_JSON_STREAM = msgspec.json.Decoder(msgspec.Raw)
+
+
+def read_bytes(path: str | Path) -> bytes:
+    """The contents of a file, or of standard input for `-`."""
+    chunks: list[bytes] = []
+    try:
+        with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
+            known = 0 if path == "-" else Path(path).stat().st_size  # a pipe has no size
+            total = 0
+            while max(known, total) <= limits.INPUT_BYTES:
+                if not (chunk := file.read(max(known - total, 1 << 20))):
+                    return b"".join(chunks)
+                chunks.append(chunk)
+                total += len(chunk)
+    except OSError as error:
+        raise InputError(error.strerror or str(error)) from None
+    raise InputError(f"larger than the limit of {limits.INPUT_BYTES >> 30} GiB of input")
+
+
+def text(data: bytes) -> str:
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise InputError(f"not UTF-8 or UTF-16 text (byte {error.start})") from None
+
+
+def split(data: bytes) -> list[msgspec.Raw]:
+    """The JSON text of each document in a YAML or JSON stream. Empty ones are left out."""
+    data = text(data).encode()
+    if not _STARTS_AS_JSON.match(data):
+        from corefit.documents.yaml import to_json
+
+        return to_json(data)
+    try:
+        return _JSON_STREAM.decode_lines(data)
+    except msgspec.DecodeError as error:
+        raise InputError(str(error)) from None
+    except RecursionError:
+        raise InputError(f"nested deeper than the limit of {limits.NESTING}") from None
+
+
+def decode(document: bytes | msgspec.Raw, into: type[T]) -> T:
+    try:
+        return msgspec.json.decode(document, type=into)
+    except msgspec.DecodeError as error:
+        raise InputError(str(error)) from None
+
+
+def load(path: str | Path, into: type[T]) -> T:
+    """A file that holds exactly one document. Errors name the file."""
+    with within(path):
+        found = split(read_bytes(path))
+        if len(found) != 1:
+            raise InputError(f"expected one YAML or JSON document, found {len(found)}")
+        return decode(found[0], into)

@@ -1,0 +1,1 @@
+"""Which node? Objects go in and decisions come out."""

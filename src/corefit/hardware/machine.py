@@ -1,0 +1,74 @@
+"""A machine: CPUs grouped into cores, L3 caches, NUMA nodes and sockets.
+
+Any kind of group may contain another, and groups may differ in size. Only online CPUs appear.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from corefit.hardware import cpuset
+from corefit.hardware.cpuset import CpuSet
+
+
+class Group(NamedTuple):
+    """A socket or an L3 cache. The id is the kernel's where the source has it."""
+
+    id: int
+    cpus: CpuSet
+
+
+class NumaNode(NamedTuple):
+    id: int
+    cpus: CpuSet  # empty for a node that is only memory
+    memory: int | None = None  # bytes, huge pages included
+    hugepages: tuple[tuple[int, int], ...] = ()  # (page size in bytes, pages)
+    distances: tuple[int, ...] = ()  # to each of `Machine.numa`, by position
+
+
+class Span(NamedTuple):
+    """How many groups of each kind some CPUs touch. Smaller is better, in this order."""
+
+    numa: int
+    sockets: int
+    l3: int
+
+
+@dataclass(frozen=True)
+class Machine:
+    cores: tuple[CpuSet, ...]  # cores, caches and sockets are ordered by their lowest CPU
+    l3: tuple[Group, ...]  # empty when the source shows none
+    sockets: tuple[Group, ...]
+    numa: tuple[NumaNode, ...]  # ordered by id
+    isolated: CpuSet = 0
+    slow: CpuSet = 0  # the efficiency cores of a hybrid chip
+
+    @cached_property
+    def online(self) -> CpuSet:
+        return cpuset.union(self.cores)
+
+    @cached_property
+    def levels(self) -> tuple[tuple[CpuSet, ...], ...]:
+        """For each field of `Span`, groups that cover every CPU once.
+
+        CPUs in no NUMA node count as one more node, and CPUs under no L3 as one cache a socket.
+        """
+        nodes = [node.cpus for node in self.numa]
+        sockets = [socket.cpus for socket in self.sockets]
+        caches = [cache.cpus for cache in self.l3]
+        nodes.append(self.online & ~cpuset.union(nodes))
+        uncached = self.online & ~cpuset.union(caches)
+        caches += [socket & uncached for socket in sockets]
+        return tuple(tuple(filter(None, level)) for level in (nodes, sockets, caches))
+
+    def span(self, cpus: CpuSet) -> Span:
+        return Span(*[len([1 for group in level if group & cpus]) for level in self.levels])
+
+    def fewest_caches(self, count: int) -> int:
+        """The L3 span of an ideal container of this many CPUs."""
+        sizes = sorted((cache.bit_count() for cache in self.levels[-1]), reverse=True)
+        needed = 0
+        while count > 0 and needed < len(sizes):
+            count -= sizes[needed]
+            needed += 1
+        return needed

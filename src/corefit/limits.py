@@ -1,0 +1,10 @@
+"""The largest input that corefit takes. Anything larger is refused before it is built."""
+
+CPUS = 8_192
+NUMA_NODES = 1_024
+NODES = 100_000
+PODS = 2_000_000
+INPUT_BYTES = 4 << 30
+NESTING = 200
+# What YAML aliases may add to one file, in bytes.
+ALIASED_BYTES = 64 << 20

@@ -1,0 +1,1 @@
+"""NodeResourceTopology, to and from a ledger."""

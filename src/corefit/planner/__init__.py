@@ -1,0 +1,1 @@
+"""Offline: feeds files to the engine, and sums up what it decided."""

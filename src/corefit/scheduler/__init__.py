@@ -1,0 +1,1 @@
+"""Live: feeds watches to the engine, and carries out what it decides."""
