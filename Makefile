@@ -23,6 +23,8 @@ test-cluster: $(READY) $(KUBE_READY)
 bench: $(READY) $(KUBE_READY)
 	$(VENV)/bin/python -m bench $(ONLY)
 
+include $(wildcard make/*.mk)
+
 $(READY): pyproject.toml constraints.txt
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install -q -c constraints.txt -e '.[dev]'
