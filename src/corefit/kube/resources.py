@@ -1,0 +1,53 @@
+"""The kinds that corefit reads or writes, and where the API server keeps them."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+
+class Resource(NamedTuple):
+    kind: str
+    api_version: str
+    plural: str
+    namespaced: bool = False
+
+    def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
+        """With no name, the collection; with no namespace either, that of the whole cluster."""
+        path = f"/apis/{self.api_version}" if "/" in self.api_version else "/api/v1"
+        if namespace and self.namespaced:
+            path += f"/namespaces/{quote(namespace, safe='')}"
+        path += f"/{self.plural}"
+        if name:
+            path += f"/{quote(name, safe='')}"
+        return f"{path}/{subresource}" if subresource else path
+
+
+_STORAGE = "storage.k8s.io/v1"
+
+PODS = Resource("Pod", "v1", "pods", namespaced=True)
+NODES = Resource("Node", "v1", "nodes")
+NAMESPACES = Resource("Namespace", "v1", "namespaces")
+SERVICES = Resource("Service", "v1", "services", namespaced=True)
+LIMIT_RANGES = Resource("LimitRange", "v1", "limitranges", namespaced=True)
+VOLUMES = Resource("PersistentVolume", "v1", "persistentvolumes")
+CLAIMS = Resource("PersistentVolumeClaim", "v1", "persistentvolumeclaims", namespaced=True)
+CONTROLLERS = Resource("ReplicationController", "v1", "replicationcontrollers", namespaced=True)
+DEPLOYMENTS = Resource("Deployment", "apps/v1", "deployments", namespaced=True)
+REPLICA_SETS = Resource("ReplicaSet", "apps/v1", "replicasets", namespaced=True)
+STATEFUL_SETS = Resource("StatefulSet", "apps/v1", "statefulsets", namespaced=True)
+DAEMON_SETS = Resource("DaemonSet", "apps/v1", "daemonsets", namespaced=True)
+JOBS = Resource("Job", "batch/v1", "jobs", namespaced=True)
+BUDGETS = Resource("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets", namespaced=True)
+PRIORITY_CLASSES = Resource("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses")
+RUNTIME_CLASSES = Resource("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
+STORAGE_CLASSES = Resource("StorageClass", _STORAGE, "storageclasses")
+CSI_NODES = Resource("CSINode", _STORAGE, "csinodes")
+CSI_DRIVERS = Resource("CSIDriver", _STORAGE, "csidrivers")
+CSI_CAPACITIES = Resource("CSIStorageCapacity", _STORAGE, "csistoragecapacities", namespaced=True)
+ATTACHMENTS = Resource("VolumeAttachment", _STORAGE, "volumeattachments")
+EVENTS = Resource("Event", "events.k8s.io/v1", "events", namespaced=True)
+LEASES = Resource("Lease", "coordination.k8s.io/v1", "leases", namespaced=True)
+TOPOLOGIES = Resource(
+    "NodeResourceTopology", "topology.node.k8s.io/v1alpha2", "noderesourcetopologies"
+)
+
+BY_KIND = {each.kind: each for each in list(globals().values()) if isinstance(each, Resource)}
