@@ -10,6 +10,7 @@ from corefit.errors import InputError
 CpuSet: TypeAlias = int
 
 _RANGE = re.compile(r"\s*([0-9]{1,20})(?:-([0-9]{1,20}))?\s*")
+_WORD = re.compile(r"(?:0x)?([0-9a-fA-F]{0,8})")
 
 
 def parse(text: str) -> CpuSet:
@@ -20,6 +21,18 @@ def parse(text: str) -> CpuSet:
         if not found or (first := int(found[1])) > (last := int(found[2] or first)):
             raise InputError(f"{text[:60]!r} is not a CPU list such as 0-3,8")
         cpus |= (single(last) << 1) - single(first)
+    return cpus
+
+
+def parse_mask(text: str) -> CpuSet:
+    """Read 32-bit words, highest first: the kernel's `ff,00000000` or hwloc's `0xff,,0x0`."""
+    cpus = 0
+    for word in text.split(","):
+        if not (found := _WORD.fullmatch(word)):
+            raise InputError(f"{text[:60]!r} is not a CPU mask such as ff,0000ffff")
+        cpus = cpus << 32 | int(found[1] or "0", 16)
+        if cpus:
+            single(cpus.bit_length() - 1)  # refuses a CPU past the limit
     return cpus
 
 

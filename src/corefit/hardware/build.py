@@ -1,0 +1,104 @@
+"""The one place where what a reader found becomes a `Machine`, ordered and checked."""
+
+import re
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from corefit import limits
+from corefit.errors import InputError
+from corefit.hardware import cpuset
+from corefit.hardware.cpuset import CpuSet
+from corefit.hardware.machine import Group, Machine, NumaNode
+
+# A socket or a cache as a source gives it: the kernel's id, if known, and its CPUs.
+Found: TypeAlias = tuple[int | None, CpuSet]
+
+
+def build(
+    cores: Iterable[CpuSet],
+    l3: Iterable[Found],
+    sockets: Iterable[Found],
+    numa: Iterable[NumaNode],
+    isolated: CpuSet = 0,
+    slow: CpuSet = 0,
+) -> Machine:
+    """The cores say which CPUs are online; any others are dropped from the rest."""
+    cores = sorted(filter(None, cores), key=cpuset.lowest)
+    online = _disjoint("cores", cores)
+    if not online:
+        raise InputError("shows no online CPUs")
+    machine = Machine(
+        cores=tuple(cores),
+        l3=_groups("L3 caches", l3, online),
+        sockets=_groups("sockets", sockets, online),
+        numa=_nodes(numa, online),
+        isolated=isolated & online,
+        slow=slow & online,
+    )
+    if loose := online & ~cpuset.union(socket.cpus for socket in machine.sockets):
+        raise InputError(f"CPU {cpuset.lowest(loose)} is in no socket")
+    for kind, level in zip(("NUMA nodes", "sockets", "L3 caches"), machine.levels, strict=True):
+        group_of = {cpu: group for group in level for cpu in cpuset.members(group)}
+        for core in cores:
+            if core & ~group_of[cpuset.lowest(core)]:
+                raise InputError(f"the core of CPUs {cpuset.show(core)} is split between {kind}")
+    return machine
+
+
+def number(text: str) -> int:
+    """A whole number of 64 bits at most, in plain digits."""
+    if not re.fullmatch(r"-?[0-9]{1,18}", text):
+        raise InputError(f"{text[:60]!r} is not a whole number")
+    return int(text)
+
+
+def slow_by_capacity(capacities: Iterable[tuple[int, CpuSet]]) -> CpuSet:
+    """CPUs that the kernel rates well below the fastest. Like cores differ by a few percent."""
+    capacities = list(capacities)
+    fastest = max((capacity for capacity, _ in capacities), default=0)
+    return cpuset.union(cpus for capacity, cpus in capacities if capacity < 0.8 * fastest)
+
+
+def _disjoint(kind: str, groups: Iterable[CpuSet]) -> CpuSet:
+    seen = 0
+    for cpus in groups:
+        if seen & cpus:
+            raise InputError(f"CPU {cpuset.lowest(seen & cpus)} is in two {kind}")
+        seen |= cpus
+    return seen
+
+
+def _groups(kind: str, found: Iterable[Found], online: CpuSet) -> tuple[Group, ...]:
+    """Ids are kept if they tell all the groups apart; otherwise groups are numbered in order."""
+    groups = [(id_, cpus & online) for id_, cpus in found if cpus & online]
+    groups.sort(key=lambda group: cpuset.lowest(group[1]))
+    _disjoint(kind, (cpus for _, cpus in groups))
+    named = {id_: Group(id_, cpus) for id_, cpus in groups if id_ is not None and id_ >= 0}
+    if len(named) == len(groups):
+        return tuple(named.values())
+    return tuple(Group(position, cpus) for position, (_, cpus) in enumerate(groups))
+
+
+def _nodes(found: Iterable[NumaNode], online: CpuSet) -> tuple[NumaNode, ...]:
+    nodes: dict[int, NumaNode] = {}
+    for node in found:
+        if not 0 <= node.id < limits.NUMA_NODES:
+            raise InputError(
+                f"NUMA node {node.id} is outside the limit of {limits.NUMA_NODES:,} a machine"
+            )
+        if node.id in nodes:
+            raise InputError(f"NUMA node {node.id} appears twice")
+        amounts = [node.memory or 0, *node.distances, *(n for pair in node.hugepages for n in pair)]
+        if not all(0 <= amount < 1 << 63 for amount in amounts):
+            raise InputError(f"NUMA node {node.id} has an impossible size or distance")
+        pages = tuple(sorted(dict(node.hugepages).items()))
+        nodes[node.id] = node._replace(cpus=node.cpus & online, hugepages=pages)
+    _disjoint("NUMA nodes", (node.cpus for node in nodes.values()))
+    if any(node.distances for node in nodes.values()):
+        for node in nodes.values():
+            if len(node.distances) != len(nodes):
+                raise InputError(
+                    f"NUMA node {node.id} has {len(node.distances)} distances "
+                    f"for {len(nodes)} nodes"
+                )
+    return tuple(sorted(nodes.values()))
