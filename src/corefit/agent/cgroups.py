@@ -43,13 +43,13 @@ class Cgroup:
 
     mount: Path
     version: int
-    name: PurePosixPath = PurePosixPath()
+    name: PurePosixPath
 
     @classmethod
     def top(cls, root: Path) -> Self:
         """The root cgroup of the machine whose files are under `root`."""
         mount = root / "sys/fs/cgroup"
-        return cls(mount, 2 if (mount / "cgroup.controllers").exists() else 1)
+        return cls(mount, 2 if (mount / "cgroup.controllers").exists() else 1, PurePosixPath())
 
     @classmethod
     def at(cls, folder: Path) -> Self:
@@ -140,7 +140,7 @@ class Cgroup:
         for level in self.levels():
             _write(str(level.folder("cpuset")), "cpuset.mems", cpuset.show(nodes))
 
-    # Bandwidth, in microseconds
+    # Bandwidth, in microseconds unless it says otherwise
 
     @property
     def limitable(self) -> bool:
@@ -158,6 +158,11 @@ class Cgroup:
         except FileNotFoundError:
             burst = None
         return Bandwidth(int(quota) if quota.isdigit() else None, int(period), burst)
+
+    def ceiling(self) -> int | None:
+        """The tightest limit of the cgroups above it, in millicores."""
+        limits = (parent.bandwidth().millicores for parent in self.parents if parent.limitable)
+        return min(filter(None, limits), default=None)
 
     def set_quota(self, quota: int) -> None:
         _write(self._cpu, self._quota_file, quota)  # version 2 keeps its period
