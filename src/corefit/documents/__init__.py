@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 _STARTS_AS_JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
 _JSON_STREAM = msgspec.json.Decoder(msgspec.Raw)
+_ONE_KIND_OF_BRACKET = bytes.maketrans(b"{}", b"[]")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'{}[]"'))
 
 
 def read_bytes(path: str | Path) -> bytes:
@@ -48,19 +50,47 @@ def split(data: bytes) -> list[msgspec.Raw]:
         from corefit.documents.yaml import to_json
 
         return to_json(data)
+    if _too_deep(data):
+        raise InputError(f"nested deeper than the limit of {limits.NESTING}")
     try:
         return _JSON_STREAM.decode_lines(data)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(str(error)) from None
-    except RecursionError:
-        raise InputError(f"nested deeper than the limit of {limits.NESTING}") from None
+
+
+def _too_deep(data: bytes) -> bool:
+    """Cut JSON down to its brackets, then peel off the innermost pairs, a level at a time."""
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    skeleton = data.translate(_ONE_KIND_OF_BRACKET, _NOT_STRUCTURE).replace(b'""', b"")
+    skeleton = re.sub(rb'"[^"]*"', b"", skeleton)
+    if b"[" * (limits.NESTING + 1) in skeleton:
+        return True
+    for _ in range(limits.NESTING):
+        skeleton = skeleton.replace(b"[]", b"")
+    return b"[]" in skeleton
 
 
 def decode(document: bytes | msgspec.Raw, into: type[T]) -> T:
     try:
-        return msgspec.json.decode(document, type=into)
+        try:
+            return msgspec.json.decode(document, type=into)
+        except msgspec.ValidationError as error:
+            if "got `null`" not in str(error):
+                raise
+            # To Kubernetes a null field is an absent one. Saying so here keeps it out of each type.
+            tidy = msgspec.json.encode(_without_nulls(msgspec.json.decode(document)))
+            return msgspec.json.decode(tidy, type=into)
     except msgspec.DecodeError as error:
         raise InputError(str(error)) from None
+
+
+def _without_nulls(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    if isinstance(value, list):
+        return [_without_nulls(each) for each in value if each is not None]
+    return value
 
 
 def load(path: str | Path, into: type[T]) -> T:

@@ -1,0 +1,111 @@
+"""What the API server fills in when a pod is created."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from corefit.objects.constraints import PodAffinity, PodTerm, Toleration
+from corefit.objects.containers import Container, Resources
+from corefit.objects.pod import Pod
+from corefit.objects.policies import LimitRange, PriorityClass, RuntimeClass
+from corefit.objects.selectors import Labels, same_as
+from corefit.objects.spec import Spec
+
+_BUILT_IN_PRIORITIES = {
+    "system-cluster-critical": 2 * 10**9,
+    "system-node-critical": 2 * 10**9 + 1000,
+}
+_BRIEF_OUTAGES = tuple(
+    Toleration(f"node.kubernetes.io/{key}", "Exists", effect="NoExecute", toleration_seconds=300)
+    for key in ("not-ready", "unreachable")
+)
+
+
+def with_defaults(
+    spec: Spec,
+    ranges: Iterable[LimitRange],
+    priorities: Mapping[str, PriorityClass],
+    runtimes: Mapping[str, RuntimeClass],
+) -> Spec:
+    spec = _with_runtime(_with_priority(_with_limits(spec, ranges), priorities), runtimes)
+    return spec.replace(tolerations=tuple(dict.fromkeys(spec.tolerations + _BRIEF_OUTAGES)))
+
+
+def _with_limits(spec: Spec, ranges: Iterable[LimitRange]) -> Spec:
+    defaults = Resources()
+    for limit in (limit for each in ranges for limit in each.spec.limits):
+        if limit.type == "Container":
+            limits = limit.max | limit.default
+            requests = limit.min | limits | limit.default_request
+            defaults = Resources(requests | defaults.requests, limits | defaults.limits)
+
+    def filled(container: Container) -> Container:
+        own = container.resources
+        requests = defaults.requests | own.limits | own.requests
+        return replace(container, resources=Resources(requests, defaults.limits | own.limits))
+
+    return replace(
+        spec,
+        containers=tuple(map(filled, spec.containers)),
+        init_containers=tuple(map(filled, spec.init_containers)),
+    )
+
+
+def _with_priority(spec: Spec, classes: Mapping[str, PriorityClass]) -> Spec:
+    name = spec.priority_class_name
+    if spec.priority is not None:
+        return spec
+    if name in _BUILT_IN_PRIORITIES:
+        return replace(spec, priority=_BUILT_IN_PRIORITIES[name])
+    defaults = (each for each in classes.values() if each.global_default)
+    found = classes.get(name) if name else min(defaults, key=lambda c: c.value, default=None)
+    if found:
+        policy = spec.preemption_policy or found.preemption_policy
+        return replace(spec, priority=found.value, preemption_policy=policy)
+    return _lacking(spec, PriorityClass.kind, name) if name else spec
+
+
+def _with_runtime(spec: Spec, classes: Mapping[str, RuntimeClass]) -> Spec:
+    if not (name := spec.runtime_class_name):
+        return spec
+    if not (found := classes.get(name)):
+        return spec if spec.overhead else _lacking(spec, RuntimeClass.kind, name)
+    return replace(
+        spec,
+        overhead=spec.overhead or found.overhead.pod_fixed,
+        node_selector=found.scheduling.node_selector | spec.node_selector,
+        tolerations=spec.tolerations + found.scheduling.tolerations,
+    )
+
+
+def _lacking(spec: Spec, kind: str, name: str) -> Spec:
+    return replace(spec, unjudged=(*spec.unjudged, f"{kind} {name!r}, which is not in the input"))
+
+
+def with_label_keys(pod: Pod) -> Pod:
+    """Turn the affinity terms' `matchLabelKeys` and `mismatchLabelKeys` into requirements."""
+    affinity = pod.spec.affinity
+    if affinity.pod_affinity == affinity.pod_anti_affinity == PodAffinity():
+        return pod
+    merged = replace(
+        affinity,
+        pod_affinity=_merge_all(affinity.pod_affinity, pod.labels),
+        pod_anti_affinity=_merge_all(affinity.pod_anti_affinity, pod.labels),
+    )
+    return pod if merged == affinity else pod.replace(spec=pod.spec.replace(affinity=merged))
+
+
+def _merge_all(affinity: PodAffinity, labels: Labels) -> PodAffinity:
+    def merge(term: PodTerm) -> PodTerm:
+        if term.label_selector is None:
+            return term
+        extra = same_as(labels, term.match_label_keys)
+        extra += same_as(labels, term.mismatch_label_keys, "NotIn")
+        expressions = term.label_selector.match_expressions + extra
+        selector = replace(term.label_selector, match_expressions=expressions)
+        return replace(term, label_selector=selector)
+
+    return PodAffinity(
+        tuple(map(merge, affinity.required)),
+        tuple(replace(p, pod_affinity_term=merge(p.pod_affinity_term)) for p in affinity.preferred),
+    )

@@ -1,0 +1,116 @@
+"""Read what `-f` names: files, folders or standard input, of objects, Lists or watch events."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Raw
+
+from corefit import documents, limits
+from corefit.errors import InputError, within
+from corefit.objects.control_plane import play
+from corefit.objects.kinds import KINDS
+from corefit.objects.meta import Event, Fields, Object
+
+_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
+_SPELLINGS = {kind.lower(): kind for kind in KINDS}
+
+
+class _Name(Fields, frozen=True):
+    name: Any = ""
+    generate_name: Any = ""
+    namespace: Any = ""
+
+
+class _Head(Fields, frozen=True):
+    """Just enough of a document to tell what it is."""
+
+    kind: str = ""
+    api_version: str = ""
+    metadata: _Name = _Name()
+    items: Raw = Raw()
+    type: Any = None
+    object: Raw = Raw()
+
+
+def read_events(paths: Iterable[str], more: Iterable[Object] = ()) -> list[Event]:
+    """The input as a cluster would hold it: defaults filled in, and workloads' replicas made.
+
+    Plain objects come first, as LOADED events in the order given; then the watch events.
+    """
+    return play([*read_files(paths), *(Event("LOADED", each) for each in more)])
+
+
+def read_files(paths: Iterable[str]) -> list[Event]:
+    """The input as it is written."""
+    events: list[Event] = []
+    size = 0
+    for path in _files(paths):
+        with within("standard input" if path == "-" else path):
+            data = documents.read_bytes(path)
+            if (size := size + len(data)) > limits.INPUT_BYTES:
+                raise InputError(f"past the limit of {limits.INPUT_BYTES >> 30} GiB of input")
+            for number, document in enumerate(documents.split(data), 1):
+                events += events_in(document, f"document {number}")
+    return events
+
+
+def _files(paths: Iterable[str]) -> Iterator[str]:
+    for path in paths:
+        if path == "-" or not Path(path).is_dir():
+            yield path
+        elif found := [f for f in Path(path).rglob("*") if _is_manifest(f, Path(path))]:
+            yield from map(str, sorted(found))
+        else:
+            raise InputError(f"{path}: no {', '.join(_SUFFIXES)} file in this folder")
+
+
+def _is_manifest(file: Path, folder: Path) -> bool:
+    hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
+    return file.suffix.lower() in _SUFFIXES and not hidden and file.is_file()
+
+
+def events_in(
+    document: bytes | Raw, place: str, change: str = "LOADED", implied_kind: str = ""
+) -> Iterator[Event]:
+    """The objects in one JSON document. Kinds that have no bearing are skipped."""
+    try:
+        head = _head(document)
+    except InputError as error:
+        raise InputError(f"{place}: not a Kubernetes object: {error}") from None
+    kind = head.kind or implied_kind
+    group = head.api_version.rpartition("/")[0]
+    if head.object and head.type in ("ADDED", "MODIFIED", "DELETED"):
+        yield from events_in(head.object, place, head.type)
+    elif head.object and head.type in ("BOOKMARK", "ERROR"):
+        return
+    elif head.items and (not kind or kind.endswith("List")):
+        with within(f"{place}: items"):
+            items = documents.decode(head.items, list[Raw] | None) or ()  # type: ignore[arg-type]
+        implied = kind.removesuffix("List") if _is_ours(kind.removesuffix("List"), group) else "-"
+        for index, item in enumerate(items):
+            yield from events_in(item, f"{place}, item {index + 1}", change, kind[:-4] and implied)
+    elif _is_ours(kind, group):
+        name = head.metadata.name or head.metadata.generate_name
+        if not name:
+            raise InputError(f"{place}: {kind}: metadata.name is missing")
+        try:
+            yield Event(change, KINDS[kind].read(document))
+        except InputError as error:
+            namespace = f"{head.metadata.namespace}/" if head.metadata.namespace else ""
+            raise InputError(f"{kind} {namespace}{name}: {error}") from None
+    elif not kind and not group.startswith("kustomize."):
+        raise InputError(f"{place}: not a Kubernetes object: it has no `kind`")
+    elif kind not in KINDS and kind.lower() in _SPELLINGS:
+        raise InputError(f"{place}: kind: {kind!r} should be written {_SPELLINGS[kind.lower()]}")
+
+
+def _head(document: bytes | Raw) -> _Head:
+    if memoryview(document)[:1] == b"[":  # a bare list, as `jq .items` leaves it
+        return _Head(items=Raw(document))
+    return documents.decode(document, _Head)
+
+
+def _is_ours(kind: str, group: str) -> bool:
+    """Other projects have a Service, a Job or a Node of their own."""
+    return kind in KINDS and group in (KINDS[kind].group, "", "extensions")

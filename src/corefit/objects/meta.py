@@ -1,0 +1,66 @@
+"""What all Kubernetes objects have in common."""
+
+from typing import ClassVar, NamedTuple, Protocol
+
+import msgspec
+
+
+class Fields(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    """Part of an object, as on the wire. Fields that a subclass does not name are skipped."""
+
+
+class Owner(Fields, frozen=True):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class Metadata(Fields, frozen=True):
+    name: str = ""
+    generate_name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner_references: tuple[Owner, ...] = ()
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+
+    @property
+    def controller(self) -> Owner | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
+
+
+class Object(Protocol):
+    kind: ClassVar[str]
+
+    @property
+    def key(self) -> str:
+        """Unique within the kind: `namespace/name`, or the name alone."""
+
+
+class Global(Fields, frozen=True):
+    """An object outside any namespace."""
+
+    kind: ClassVar[str]
+    metadata: Metadata
+
+    @property
+    def key(self) -> str:
+        return self.metadata.name
+
+
+class Namespaced(Global, frozen=True):
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace or "default"
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.metadata.name}"
+
+
+class Event(NamedTuple):
+    type: str  # ADDED, MODIFIED or DELETED, as in a watch; LOADED for an object given plainly
+    object: Object

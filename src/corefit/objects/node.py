@@ -1,0 +1,75 @@
+"""Nodes."""
+
+from typing import ClassVar
+
+import msgspec
+
+from corefit import documents
+from corefit.objects import quantity
+from corefit.objects.constraints import Taint
+from corefit.objects.meta import Fields, Metadata
+from corefit.objects.quantity import Quantity
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+
+
+class Image(Fields, frozen=True):
+    names: tuple[str, ...] = ()
+    size_bytes: int = 0
+
+
+class Node(msgspec.Struct, frozen=True, gc=False):
+    """Heartbeats and the like are left out, so two versions are equal unless placement differs."""
+
+    kind: ClassVar[str] = "Node"
+    name: str
+    labels: dict[str, str]
+    allocatable: dict[str, int]
+    cpus: int = 0  # its capacity, reserved CPUs included; 0 if it does not say
+    taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+    images: tuple[Image, ...] = ()
+    kubelet_version: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+
+class _Spec(Fields, frozen=True):
+    taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+
+
+class _Info(Fields, frozen=True):
+    kubelet_version: str = ""
+
+
+class _Status(Fields, frozen=True):
+    capacity: dict[str, Quantity] = {}
+    allocatable: dict[str, Quantity] = {}
+    images: tuple[Image, ...] = ()
+    node_info: _Info = _Info()
+
+
+class _Node(Fields, frozen=True):
+    metadata: Metadata
+    spec: _Spec = _Spec()
+    status: _Status = msgspec.field(default_factory=_Status)
+
+
+def read_node(document: bytes | msgspec.Raw) -> Node:
+    given = documents.decode(document, _Node)
+    status = given.status
+    capacity = quantity.in_milli(status.capacity, "status.capacity")
+    return Node(
+        given.metadata.name,
+        given.metadata.labels,
+        quantity.amounts(quantity.in_milli(status.allocatable, "status.allocatable") or capacity),
+        capacity.get("cpu", 0) // 1000,
+        given.spec.taints,
+        given.spec.unschedulable,
+        status.images,
+        status.node_info.kubelet_version,
+    )

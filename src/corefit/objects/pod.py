@@ -1,0 +1,171 @@
+"""Pods."""
+
+from functools import lru_cache
+from typing import ClassVar, get_args
+
+import msgspec
+from msgspec import Raw
+
+from corefit import documents
+from corefit.errors import InputError
+from corefit.objects import quantity
+from corefit.objects.containers import Container, Resources
+from corefit.objects.demand import Level
+from corefit.objects.meta import Fields, Metadata, Owner
+from corefit.objects.quantity import Quantity
+from corefit.objects.spec import Spec
+from corefit.objects.unknown import unknowns
+
+REQUIRE = "corefit.dev/require"
+PROPOSED_CPUS = "corefit.dev/cpus"
+_MIRROR = "kubernetes.io/config.mirror"
+_KEPT_ANNOTATIONS = ("corefit.dev/", "koordinator.sh/", _MIRROR)
+_NONE: dict[str, str] = {}
+
+
+class Pod(msgspec.Struct, frozen=True, gc=False):
+    kind: ClassVar[str] = "Pod"
+    key: str  # namespace/name
+    namespace: str
+    spec: Spec
+    labels: dict[str, str]
+    annotations: dict[str, str]  # only those that corefit reads
+    uid: str = ""  # none until the API server has seen the pod
+    owner: Owner | None = None  # its controller
+    node: str = ""
+    nominated: str = ""  # the node where a preemption is making room for it
+    phase: str = "Pending"
+    created: str = ""  # times are RFC 3339 in UTC, so they sort as text
+    started: str = ""
+    terminating: bool = False
+    preempted: bool = False  # terminating because a scheduler preempted it
+
+    @property
+    def name(self) -> str:
+        return self.key[len(self.namespace) + 1 :]
+
+    @property
+    def priority(self) -> int:
+        return self.spec.priority or 0
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def tied_to_node(self) -> bool:
+        """A DaemonSet's pod or a static one: it runs on its own node or nowhere."""
+        owned = self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
+        return owned or _MIRROR in self.annotations
+
+    def replace(self, **changes: object) -> "Pod":
+        return msgspec.structs.replace(self, **changes)
+
+
+class _Condition(Fields, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+
+
+class _ContainerStatus(Fields, frozen=True):
+    name: str = ""
+    resources: Resources | None = None
+    allocated_resources: dict[str, Quantity] = {}
+
+
+class _Status(Fields, frozen=True):
+    phase: str = "Pending"
+    start_time: str = ""
+    nominated_node_name: str = ""
+    conditions: tuple[_Condition, ...] = ()
+    container_statuses: tuple[_ContainerStatus, ...] = ()
+    init_container_statuses: tuple[_ContainerStatus, ...] = ()
+
+    def says(self, condition: str, reason: str) -> bool:
+        return any(
+            (each.type, each.reason) == (condition, reason) and each.status != "False"
+            for each in self.conditions
+        )
+
+
+class _Pod(Fields, frozen=True):
+    metadata: Metadata = msgspec.field(default_factory=Metadata)
+    spec: Raw = Raw(b"{}")
+    status: _Status = _Status()
+
+
+def read_pod(document: bytes | Raw) -> Pod:
+    """A pod, or a pod template, from its JSON."""
+    given = documents.decode(document, _Pod)
+    metadata, status = given.metadata, given.status
+    spec, node = _read_spec(bytes(given.spec))
+    annotations = {k: v for k, v in metadata.annotations.items() if k.startswith(_KEPT_ANNOTATIONS)}
+    if REQUIRE in annotations:
+        spec = _requiring(spec, annotations[REQUIRE], bound=bool(node))
+    if status.container_statuses or status.init_container_statuses:
+        spec = _with_resizes(spec, status)
+    namespace, terminating = metadata.namespace or "default", bool(metadata.deletion_timestamp)
+    return Pod(
+        f"{namespace}/{metadata.name or metadata.generate_name}",
+        namespace,
+        spec,
+        metadata.labels,
+        annotations or _NONE,
+        metadata.uid,
+        metadata.controller if metadata.owner_references else None,
+        node,
+        status.nominated_node_name,
+        status.phase,
+        metadata.creation_timestamp or "",
+        status.start_time,
+        terminating,
+        terminating and status.says("DisruptionTarget", "PreemptionByScheduler"),
+    )
+
+
+@lru_cache(maxsize=1 << 9)
+def _read_spec(document: bytes) -> tuple[Spec, str]:
+    try:
+        spec = documents.decode(document, Spec)
+    except InputError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        raise InputError(f"spec{path.rstrip('`')}: {problem}") from None
+    volumes = tuple(volume for volume in spec.volumes if volume.matters)
+    unjudged = unknowns(document)
+    return spec.replace(node_name="", volumes=volumes, unjudged=unjudged), spec.node_name
+
+
+@lru_cache(maxsize=1 << 9)
+def _requiring(spec: Spec, level: str, bound: bool) -> Spec:
+    if level in get_args(Level):
+        return spec.replace(require=level)
+    if bound:  # it runs, and must be counted, whatever it says
+        return spec
+    levels = ", ".join(get_args(Level))
+    raise InputError(f"metadata.annotations[{REQUIRE}]: {level!r} is not one of {levels}")
+
+
+def _with_resizes(spec: Spec, status: _Status) -> Spec:
+    """Until a resize is done, a container counts for the larger of its old and new sizes."""
+    statuses = {s.name: s for s in status.container_statuses + status.init_container_statuses}
+    refused = status.says("PodResizePending", "Infeasible")
+    resizing = {}
+    for size in spec.sizes:
+        reported = statuses.get(size.name)
+        if size.role != "init" and reported and reported.resources is not None:
+            counted = {} if refused else dict(size.requests)
+            for granted in (reported.resources.requests, reported.allocated_resources):
+                for name, amount in quantity.in_milli(granted, "status.containerStatuses").items():
+                    counted[name] = max(counted.get(name, 0), amount)
+            if counted != size.requests:
+                resizing[size.name] = {name: f"{amount}m" for name, amount in counted.items()}
+    if not resizing:
+        return spec
+
+    def marked(containers: tuple[Container, ...]) -> list[Container]:
+        return [msgspec.structs.replace(c, resizing=resizing.get(c.name)) for c in containers]
+
+    return spec.replace(
+        containers=marked(spec.containers), init_containers=marked(spec.init_containers)
+    )

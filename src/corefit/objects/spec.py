@@ -1,0 +1,142 @@
+"""A pod's spec, cut down to what bears on placement. Like pods share one `Spec` object."""
+
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import msgspec
+from msgspec import field
+
+from corefit.errors import InputError
+from corefit.objects import quantity
+from corefit.objects.constraints import Affinity, Spread, Toleration
+from corefit.objects.containers import Container, Resources, Sized, is_memory, peak, sized
+from corefit.objects.demand import Demand, Level, Role
+from corefit.objects.meta import Fields
+from corefit.objects.quantity import Quantity
+from corefit.objects.selectors import Labels, equal_to, matches
+from corefit.objects.volumes import Volume
+
+# What kube-scheduler's scores count for a container that states no request, in thousandths.
+_STAND_INS = {"cpu": 100, "memory": 1000 * (200 << 20)}
+ANY_ADDRESS = "0.0.0.0"
+
+
+class HostPort(NamedTuple):
+    protocol: str
+    number: int
+    address: str
+
+
+class Named(Fields, frozen=True):
+    name: str = ""
+
+
+class Spec(Fields, frozen=True, eq=False, dict=True, gc=True):
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources = field(default_factory=Resources)
+    overhead: dict[str, Quantity] = {}
+    runtime_class_name: str = ""
+    node_name: str = ""  # moved to `Pod.node` on reading
+    node_selector: dict[str, str] = {}
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[Spread, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    host_network: bool = False
+    priority: int | None = None
+    priority_class_name: str = ""
+    preemption_policy: str = ""
+    scheduler_name: str = "default-scheduler"
+    scheduling_gates: tuple[Named, ...] = ()
+    resource_claims: tuple[Named, ...] = ()
+    # These two are ours, and no part of a manifest.
+    require: Level | None = field(default=None, name="corefit.require")
+    unjudged: tuple[str, ...] = field(default=(), name="corefit.unjudged")
+
+    def replace(self, **changes: object) -> "Spec":
+        """The one `Spec` that is like this but for the changes."""
+        return _intern(msgspec.json.encode(msgspec.structs.replace(self, **changes)))
+
+    @cached_property
+    def sizes(self) -> list[Sized]:
+        """The containers, in starting order."""
+        found = []
+        for index, container in enumerate(self.init_containers):
+            role: Role = "sidecar" if container.restart_policy == "Always" else "init"
+            found.append(sized(container, role, f"spec.initContainers[{index}]"))
+        for index, container in enumerate(self.containers):
+            found.append(sized(container, "app", f"spec.containers[{index}]"))
+        return found
+
+    @cached_property
+    def _pod_level(self) -> dict[str, int]:
+        """Requests set for the pod as a whole, defaulted as the API server does."""
+        if not (self.resources.requests or self.resources.limits):
+            return {}
+        requests, limits = self.resources.in_milli("spec.resources")
+        if limits:
+            summed = peak(self.sizes, {})
+            requests = limits | {r: summed[r] for r in _STAND_INS if r in summed} | requests
+        return {name: n for name, n in requests.items() if name == "cpu" or is_memory(name)}
+
+    def _total(self, unstated: dict[str, int]) -> dict[str, int]:
+        total = peak(self.sizes, unstated) | self._pod_level
+        for name, amount in quantity.in_milli(self.overhead, "spec.overhead").items():
+            total[name] = total.get(name, 0) + amount
+        return quantity.amounts(total)
+
+    @cached_property
+    def requests(self) -> dict[str, int]:
+        """What the pod takes from a node: millicpus, bytes and pieces."""
+        return self._total({})
+
+    @cached_property
+    def scored_requests(self) -> dict[str, int]:
+        """The same, with stand-ins for missing requests, so that such pods do not pile up."""
+        if all(_STAND_INS.keys() <= each.counted.keys() for each in self.sizes):
+            return self.requests
+        return self._total(_STAND_INS)
+
+    @cached_property
+    def scored_once_bound(self) -> dict[str, int]:
+        """Once a pod with requests of its own is bound, only what it lacks wholly is stood in."""
+        if not self._pod_level:
+            return self.scored_requests
+        return self._total({r: n for r, n in _STAND_INS.items() if r not in self.requests})
+
+    @cached_property
+    def demand(self) -> Demand | None:
+        """What the pod asks of a node's allocator, if anything."""
+        pinnable = not self._pod_level and all(each.guaranteed for each in self.sizes)
+        if pinnable or self.require or any("/" in name for name in self.requests):
+            return Demand(tuple(each.need(pinnable) for each in self.sizes), self.require)
+        return None
+
+    @cached_property
+    def host_ports(self) -> tuple[HostPort, ...]:
+        sidecars = [each for each in self.init_containers if each.restart_policy == "Always"]
+        return tuple(
+            HostPort(port.protocol or "TCP", number, port.host_ip or ANY_ADDRESS)
+            for container in (*sidecars, *self.containers)
+            for port in container.ports
+            if (number := port.host_port or (port.container_port if self.host_network else 0))
+        )
+
+    def selects(self, node: str, labels: Labels) -> bool:
+        """Whether the node selector and the required node affinity admit this node."""
+        required = self.affinity.node_affinity.required
+        return matches(equal_to(self.node_selector), labels) and (
+            required is None or required.matches(node, labels)
+        )
+
+
+@lru_cache(maxsize=1 << 14)
+def _intern(encoded: bytes) -> Spec:
+    spec = msgspec.json.decode(encoded, type=Spec)
+    if not spec.containers:
+        raise InputError("spec.containers: a pod needs at least one container")
+    if len({each.name for each in spec.sizes}) < len(spec.sizes):
+        raise InputError("spec.containers: two containers have the same name")
+    _ = spec.requests  # a bad quantity is reported now, while its file and object are known
+    return spec

@@ -1,0 +1,108 @@
+"""Workloads: objects that ask for replicas of a pod template."""
+
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+from msgspec import Meta, Raw, field
+
+from corefit import documents
+from corefit.errors import InputError, within
+from corefit.objects.meta import Fields, Namespaced, Owner
+from corefit.objects.pod import Pod, read_pod
+from corefit.objects.selectors import LabelSelector, Selector, equal_to
+
+_Count = Annotated[int, Meta(ge=0)]
+
+
+class Workload(msgspec.Struct, frozen=True):
+    kind: ClassVar[str] = "Workload"
+    type: str  # Deployment, StatefulSet and so on
+    namespace: str
+    name: str
+    selector: Selector
+    template: Pod
+    replicas: int  # how many should be running now
+    owner: Owner | None = None
+    first_ordinal: int = 0
+    claim_templates: tuple[dict[str, Any], ...] = ()
+
+    @property
+    def key(self) -> str:
+        return workload_key(self.type, self.namespace, self.name)
+
+
+def workload_key(type: str, namespace: str, name: str) -> str:
+    return f"{type} {namespace}/{name}"
+
+
+class _Ordinals(Fields, frozen=True):
+    start: _Count = 0
+
+
+class _JobTemplate(Fields, frozen=True):
+    spec: "_Spec"
+
+
+class _Spec(Fields, frozen=True):
+    template: Raw = Raw()
+    selector: dict[str, Any] = {}
+    replicas: _Count = 1
+    ordinals: _Ordinals = _Ordinals()
+    volume_claim_templates: tuple[dict[str, Any], ...] = ()
+    parallelism: _Count = 1
+    completions: _Count | None = None
+    suspend: bool = False
+    job_template: _JobTemplate | None = None
+
+
+class _Condition(Fields, frozen=True):
+    type: str = ""
+    status: str = ""
+
+
+class _Status(Fields, frozen=True):
+    succeeded: int = 0
+    conditions: tuple[_Condition, ...] = ()
+
+
+class _Workload(Namespaced, frozen=True):
+    spec: _Spec = field(default_factory=_Spec)
+    status: _Status = _Status()
+
+
+def read_workload(type: str, document: bytes | Raw) -> Workload:
+    given = documents.decode(document, _Workload)
+    spec, place = given.spec, "spec.template"
+    if spec.job_template:
+        spec, place = spec.job_template.spec, "spec.jobTemplate.spec.template"
+    with within(place):
+        if not spec.template:
+            raise InputError("a workload needs a pod template")
+        template = read_pod(spec.template)
+    replicas = _job_size(spec, given.status) if type.endswith("Job") else spec.replicas
+    if given.spec.suspend or given.metadata.deletion_timestamp:
+        replicas = 0
+    with within("spec.selector"):
+        flat = type == "ReplicationController"
+        selector = msgspec.json.encode({"matchLabels": spec.selector} if flat else spec.selector)
+        requirements = documents.decode(selector, LabelSelector).requirements
+    return Workload(
+        type,
+        given.namespace,
+        given.metadata.name or given.metadata.generate_name,
+        requirements or equal_to(template.labels),
+        template,
+        replicas,
+        given.metadata.controller,
+        spec.ordinals.start,
+        spec.volume_claim_templates,
+    )
+
+
+def _job_size(spec: _Spec, status: _Status) -> int:
+    ended = any(c.type in ("Complete", "Failed") and c.status == "True" for c in status.conditions)
+    if ended or spec.suspend:
+        return 0
+    if spec.completions is None:  # a work queue: after one success no more pods start
+        return 0 if status.succeeded else spec.parallelism
+    return max(0, min(spec.parallelism, spec.completions - status.succeeded))
