@@ -1,0 +1,8 @@
+"""The `cachefit` policy: the CPUs with the smallest span, chosen for the whole pod at once.
+
+`policy` asks `pod` for a plan, which asks `container` for seats, which asks `search` for CPUs.
+"""
+
+from corefit.allocator.cachefit.policy import Cachefit
+
+__all__ = ["Cachefit"]

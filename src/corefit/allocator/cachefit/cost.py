@@ -1,0 +1,23 @@
+"""What a choice of CPUs costs, as one integer with a field for each aim.
+
+The first aim has the highest field, so costs add up and compare in the order of the aims. No
+count can fill its field: a machine has at most 8,192 CPUs.
+"""
+
+from typing import TypeAlias
+
+Cost: TypeAlias = int
+
+_FIELD = 14
+
+BROKEN = 1  # a free core cut in two, where a spare thread might have done
+LEFT = BROKEN << _FIELD  # a CPU that was free in a cache touched, whether taken or left
+SLOW = LEFT << _FIELD  # a CPU of an efficiency core
+SPLIT = SLOW << _FIELD  # a core held in part
+
+# The span lies above the rest: `cost >> SPAN` is a sum of these three.
+SPAN = 4 * _FIELD
+L3 = 1
+SOCKET = L3 << _FIELD
+NUMA = SOCKET << _FIELD
+SMALLEST_SPAN = NUMA + SOCKET + L3

@@ -1,0 +1,53 @@
+"""Memory and huge pages on each NUMA node, for when containers are bound to them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
+
+from corefit.allocator.offer import Block
+from corefit.allocator.settings import Settings
+from corefit.hardware.machine import Machine
+from corefit.objects.demand import Amounts
+
+Stock: TypeAlias = Counter[tuple[int, str]]  # bytes, by NUMA node and resource
+
+
+def allocatable(machine: Machine, settings: Settings) -> Stock:
+    stock: Stock = Counter()
+    for node in machine.numa:
+        stock[node.id, "memory"] = node.memory or 0
+        for size, pages in node.hugepages:
+            stock[node.id, _hugepages(size)] = size * pages
+            stock[node.id, "memory"] -= size * pages
+    return stock - Counter({(node, name): size for node, name, size in settings.reserved_memory})
+
+
+def held(blocks: Iterable[Block]) -> Stock:
+    stock: Stock = Counter()
+    for block in blocks:
+        for node, amount in zip(block.nodes, block.amounts, strict=True):
+            stock[node, block.resource] += amount
+    return stock
+
+
+def covers(stock: Stock, nodes: Sequence[int], wanted: Amounts) -> bool:
+    return all(sum(stock[node, name] for node in nodes) >= size for name, size in wanted)
+
+
+def bind(stock: Stock, lent: Stock, nodes: Sequence[int], wanted: Amounts) -> tuple[Block, ...]:
+    """Book on these nodes as much as what is `lent` there leaves wanting."""
+    blocks = []
+    for name, size in wanted:
+        size = max(0, size - sum(lent[node, name] for node in nodes))
+        amounts = []
+        for node in nodes:
+            amounts.append(min(size, stock[node, name]))
+            size -= amounts[-1]
+        blocks.append(Block(name, tuple(nodes), tuple(amounts)))
+    return tuple(blocks)
+
+
+def _hugepages(size: int) -> str:
+    """The resource's name in Kubernetes, such as `hugepages-2Mi`."""
+    power = min((size.bit_length() - 1) // 10, 4)
+    return f"hugepages-{size >> 10 * power}{('', 'Ki', 'Mi', 'Gi', 'Ti')[power]}"

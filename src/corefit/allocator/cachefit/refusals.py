@@ -1,0 +1,135 @@
+"""Why a pod does not fit, and what would change that.
+
+A cause names only what the pod asked for, so that nodes which refuse alike are counted together.
+"""
+
+from corefit.allocator.cachefit import memory
+from corefit.allocator.cachefit.container import Placer, Supply
+from corefit.allocator.cachefit.pod import Planner
+from corefit.allocator.offer import Refusal
+from corefit.objects.demand import Level, Need
+
+_ADMISSION = "UnexpectedAdmissionError"
+_AFFINITY = "TopologyAffinityError"
+_ALIGNMENT = "SMTAlignmentError"
+_GROUP: dict[Level, str] = {"l3": "L3 cache", "numa": "NUMA node", "socket": "socket"}
+
+
+def _refusal(reason: str, cause: str, advice: str) -> Refusal:
+    return Refusal(reason, f"The node {cause}", cause, advice)
+
+
+def _free_cpus(count: int) -> str:
+    return f"{count} free CPU{'' if count == 1 else 's'}"
+
+
+NO_L3 = _refusal(
+    _AFFINITY,
+    "showed no L3 cache",
+    "the machine's description has no L3 caches; describe it from a source that has them, or "
+    "set corefit.dev/require to numa or socket",
+)
+UNKNOWN_MEMORY = _refusal(
+    _ADMISSION,
+    "did not show the memory of each NUMA node",
+    "memoryManagerPolicy: Static needs it; describe the machine from sysfs or hwloc XML",
+)
+LAST_SHARED_CPU = _refusal(
+    _ADMISSION,
+    "would have had no CPU left for unpinned pods",
+    "ask for fewer CPUs, or reserve a CPU and leave strict-cpu-reservation off, so that the "
+    "reserved CPUs stay in the shared pool",
+)
+
+
+def devices(policy: str) -> Refusal:
+    return _refusal(
+        _AFFINITY,
+        f"could not align devices with pinned CPUs under {policy}",
+        "cachefit cannot see which device the kubelet will pick; use the best-effort topology "
+        "policy, or the kubelet policy, on nodes that run such pods",
+    )
+
+
+def explain(planner: Planner, free: Supply) -> Refusal:
+    """Name the plainest obstacle to a pod that has no plan."""
+    refusal = _diagnose(planner, free)
+    if planner.placer.whole_only and not planner.placer.tree.nested:
+        note = "groups overlap on this machine, and a core that lies in two never counts as whole"
+        return refusal._replace(advice=f"{refusal.advice} ({note})")
+    return refusal
+
+
+def _diagnose(planner: Planner, free: Supply) -> Refusal:
+    placer, peak = planner.placer, planner.peak
+    if refusal := _shortage(placer, peak, free):
+        return refusal
+    for need in planner.needs:
+        if not planner.place(need, free):
+            return _obstacle(planner, need, free)
+    if planner.as_one and placer.aligned:
+        return _misaligned(placer, peak, free)
+    return _refusal(
+        _AFFINITY if planner.require or placer.aligned else _ALIGNMENT,
+        "had room for each pinned container, but not for all together",
+        "split the pod, or relax corefit.dev/require, topologyManagerPolicy or full-pcpus-only",
+    )
+
+
+def _shortage(placer: Placer, peak: Need, free: Supply) -> Refusal | None:
+    if (have := free.cpus.bit_count()) < peak.cpus:
+        cause = f"did not have {_free_cpus(peak.cpus)} to pin"
+        return _refusal(_ADMISSION, cause, f"it has {have}; ask for fewer, or add nodes")
+    if placer.whole_only and (have := placer.tree.whole_cores(free.cpus).bit_count()) < peak.cpus:
+        cause = f"did not have {_free_cpus(peak.cpus)} in whole cores"
+        return _refusal(
+            _ALIGNMENT, cause, f"it has {have}; ask for fewer, or turn off full-pcpus-only"
+        )
+    for name, size in peak.memory:
+        if not memory.covers(free.memory, list(placer.nodes), ((name, size),)):
+            have = sum(free.memory[node, name] for node in placer.nodes)
+            advice = f"the pod needs {size:,} bytes and {have:,} are free; ask for less"
+            return _refusal(_ADMISSION, f"did not have enough {name} to bind", advice)
+    return None
+
+
+def _obstacle(planner: Planner, need: Need, free: Supply) -> Refusal:
+    placer, require = planner.placer, planner.require
+    cpus, anywhere = need._replace(memory=()), len(placer.nodes)
+    if not placer.place(cpus, None, free, anywhere):
+        sizes = " or ".join(map(str, sorted({leaf.threads for leaf in placer.tree.leaves})))
+        return _refusal(
+            _ALIGNMENT,
+            f"could not make up {_free_cpus(need.cpus)} from whole cores",
+            f"cores here have {sizes} threads; round the request of container {need.name} to "
+            "whole cores, or turn off full-pcpus-only",
+        )
+    if require and not placer.place(cpus, require, free, anywhere):
+        usable = placer.tree.whole_cores(free.cpus) if placer.whole_only else free.cpus
+        most = max((group & usable).bit_count() for group in placer.groups[require])
+        return _refusal(
+            _AFFINITY,
+            f"had no {_GROUP[require]} with {_free_cpus(need.cpus)}",
+            f"the best has {most} free; give container {need.name} fewer CPUs, or relax "
+            "corefit.dev/require",
+        )
+    if require == "numa":
+        return _refusal(
+            _AFFINITY,
+            f"had no NUMA node with {_free_cpus(need.cpus)} and enough memory",
+            f"give container {need.name} less memory, or relax corefit.dev/require",
+        )
+    return _misaligned(placer, planner.peak if planner.as_one else need, free)
+
+
+def _misaligned(placer: Placer, need: Need, free: Supply) -> Refusal:
+    limit = placer.limit(need)
+    nodes = "NUMA node" if limit == 1 else f"{limit} NUMA nodes"
+    sizes = sorted(((cpus & free.cpus).bit_count() for cpus in placer.nodes.values()), reverse=True)
+    asker = f"container {need.name}" if need.name else "the pod"
+    return _refusal(
+        _AFFINITY,
+        f"had no {nodes} with {_free_cpus(need.cpus)}{' and enough memory' if need.memory else ''}",
+        f"at most {sum(sizes[:limit])} CPUs are free on that many; ask for less for {asker}, or "
+        f"change topologyManagerPolicy from {placer.topology_policy} to best-effort",
+    )

@@ -1,0 +1,83 @@
+"""Offers for one container, against every choice of CPUs that there is."""
+
+import random
+from itertools import combinations
+
+import pytest
+
+from corefit.allocator.offer import Offer, Refusal
+from corefit.hardware import cpuset
+from tests.allocator.cachefit.machines import WHOLE_CORES, ledger, pod, random_machine
+
+
+def aims(machine, free, cpus):
+    split = sum(core & cpus not in (0, core) for core in machine.cores)
+    left = sum((cache & free & ~cpus).bit_count() for cache in machine.levels[2] if cache & cpus)
+    return *machine.span(cpus), split, (cpus & machine.slow).bit_count(), left
+
+
+def allowed(node, count, require):
+    """Every choice that breaks no rule."""
+    machine, settings = node.policy.machine, node.policy.settings
+    groups = {
+        None: [machine.online],
+        "numa": machine.levels[0],
+        "socket": machine.levels[1],
+        "l3": [cache.cpus for cache in machine.l3],
+    }[require]
+    sizes = sorted((cpus.bit_count() for cpus in machine.levels[0]), reverse=True)
+    fewest = next((n for n in range(len(sizes)) if sum(sizes[:n]) >= count), len(sizes))
+    limit = {"single-numa-node": 1, "restricted": fewest}.get(settings.topology_policy, len(sizes))
+    for cpus in map(cpuset.of, combinations(cpuset.members(node.free), count)):
+        whole = all(core & cpus in (0, core) for core in machine.cores)
+        if (
+            cpus != node.room.shared
+            and (whole or "full-pcpus-only" not in settings.cpu_options)
+            and any(cpus & group == cpus for group in groups)
+            and machine.span(cpus).numa <= limit
+        ):
+            yield cpus
+
+
+def cases(seed, nested):
+    rng = random.Random(seed)
+    for _ in range(150):
+        machine = random_machine(rng, nested=nested)
+        units = rng.choice([machine.cores, [1 << cpu for cpu in cpuset.members(machine.online)]])
+        busy = cpuset.union(rng.sample(units, rng.randint(0, len(units) // 2)))
+        node = ledger(
+            machine,
+            cpuset.show(busy),
+            cpu_options=rng.choice([frozenset(), frozenset(), WHOLE_CORES]),
+            topology_policy=rng.choice(["none"] * 4 + ["restricted", "single-numa-node"]),
+        )
+        require = rng.choice([None] * 6 + ["l3", "numa", "socket"])
+        for count in range(1, node.free.bit_count() + 2):
+            yield node, node.offer(pod(count, require=require)), [*allowed(node, count, require)]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_choice_is_better_than_the_offer(seed):
+    for node, offer, choices in cases(seed, nested=True):
+        assert isinstance(offer, Offer if choices else Refusal)
+        if choices:
+            machine, cpus = node.policy.machine, offer.grants[0].cpus
+            assert cpus in choices
+            best = min(aims(machine, node.free, choice) for choice in choices)
+            assert aims(machine, node.free, cpus) == best
+            assert not offer.assumptions
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_where_groups_overlap_an_offer_is_sound_and_either_best_or_labelled(seed):
+    labelled = 0
+    for node, offer, choices in cases(seed, nested=False):
+        if isinstance(offer, Refusal):
+            assert not choices or "overlap" in offer.advice
+            continue
+        machine, cpus = node.policy.machine, offer.grants[0].cpus
+        assert cpus in choices
+        best = min(aims(machine, node.free, choice) for choice in choices)
+        assert offer.assumptions or aims(machine, node.free, cpus) == best
+        labelled += bool(offer.assumptions)
+    assert labelled
