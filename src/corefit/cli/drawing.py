@@ -5,9 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import cycle
+from math import ceil
 from types import MappingProxyType
+from typing import TypeAlias
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType
+from rich.table import Column, Table
 from rich.text import Text
 
 from corefit.cli.output import printable
@@ -15,10 +18,11 @@ from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine, NumaNode
 
+_Place: TypeAlias = tuple[str, ...]  # the ids of a socket, a NUMA node and an L3
+
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase + string.digits
 _COLOURS = ("cyan", "green", "yellow", "magenta", "blue", "bright_cyan", "bright_green")
 _GAP = "  "
-_NARROWEST_MARKS = 24
 
 
 def draw(
@@ -75,45 +79,47 @@ def _headline(machine: Machine) -> str:
 
 @dataclass(frozen=True)
 class _Rows:
-    """Laid out when printed, to fit the width. A row wraps between cores, never inside one."""
+    """Laid out when printed: rows are cut shorter, between cores, until the lines fit."""
 
     machine: Machine
     marks: Mapping[int, Text]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
         rows = _rows(self.machine)
-        header = ("socket", "NUMA", "L3")
-        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+        per_line = min(max(map(len, rows.values())), options.max_width // 2 + 1)
+        lines = self._lines(rows, per_line)
+        while per_line > 1 and max(map(len, lines)) > options.max_width:
+            per_line = per_line * 3 // 4
+            lines = self._lines(rows, per_line)
+        yield from lines
 
-        def line(place: tuple[str, ...], marks: Text, cpus: str) -> Text:
-            ids = _GAP.join(map(str.rjust, place, widths))
-            text = Text.assemble(ids, _GAP, marks, " " * (width - len(marks)), _GAP, cpus)
-            text.rstrip()
-            return text
-
-        room = options.max_width - sum(widths) - 4 * len(_GAP)
-        listed = max(len(_short_list(cpuset.union(cores))) for cores in rows.values())
-        longest = max(len(cores) + cpuset.union(cores).bit_count() - 1 for cores in rows.values())
-        width = max(len("cores"), min(longest, max(room - listed, _NARROWEST_MARKS)))
-
-        yield Text(line(header, Text("cores"), "CPUs").plain, "dim")
+    def _lines(self, rows: Mapping[_Place, list[CpuSet]], per_line: int) -> list[Text]:
+        table: list[tuple[_Place, Text, str]] = [(("socket", "NUMA", "L3"), Text("cores"), "CPUs")]
         for place, cores in rows.items():
-            per_line = max(1, (width + 1) // (max(map(int.bit_count, cores)) + 1))
-            if len(cores) + cpuset.union(cores).bit_count() - 1 <= width:
-                per_line = len(cores)
-            lines = -(-len(cores) // per_line)
-            per_line = -(-len(cores) // lines)  # as even as they can be
-            for start in range(0, len(cores), per_line):
-                some = cores[start : start + per_line]
+            step = ceil(len(cores) / ceil(len(cores) / per_line))  # as even as they can be
+            for start in range(0, len(cores), step):
+                some = cores[start : start + step]
                 marks = Text(" ").join(map(self._core, some))
-                yield line(("",) * 3 if start else place, marks, _short_list(cpuset.union(some)))
+                table.append(
+                    (("", "", "") if start else place, marks, _abridged(cpuset.union(some)))
+                )
+        widths = [max(len(place[column]) for place, _, _ in table) for column in range(3)]
+        width = max(len(marks) for _, marks, _ in table)
+        lines = []
+        for place, marks, cpus in table:
+            marks.align("left", width)
+            lines.append(
+                Text.assemble(_GAP.join(map(str.rjust, place, widths)), _GAP, marks, _GAP, cpus)
+            )
+        lines[0].stylize("dim")
+        return lines
 
     def _core(self, core: CpuSet) -> Text:
         return Text.assemble(*(self.marks[cpu] for cpu in cpuset.members(core)))
 
 
-def _rows(machine: Machine) -> dict[tuple[str, ...], list[CpuSet]]:
-    """Cores by the ids of their socket, NUMA node and L3. Any of the three may span the others."""
+def _rows(machine: Machine) -> dict[_Place, list[CpuSet]]:
+    """Cores by their place. Any of the three kinds of group may span the others."""
     ids = [
         {cpu: group.id for group in level for cpu in cpuset.members(group.cpus)}
         for level in (machine.sockets, machine.numa, machine.l3)
@@ -124,42 +130,43 @@ def _rows(machine: Machine) -> dict[tuple[str, ...], list[CpuSet]]:
     return {tuple("-" if n < 0 else str(n) for n in place): rows[place] for place in sorted(rows)}
 
 
-def _short_list(cpus: CpuSet) -> str:
-    """The kernel's list form, with evenly spaced CPUs abridged: `0,2,..,38`."""
-    parts = cpuset.show(cpus).split(",")
-    if len(parts) != cpus.bit_count():
-        return ",".join(parts)
-    numbers, parts = cpuset.members(cpus), []
+def _abridged(cpus: CpuSet) -> str:
+    """The kernel's list form, except that evenly spaced CPUs read `0,2,..,38`."""
+    if cpus & cpus >> 1:
+        return cpuset.show(cpus)
+    numbers = cpuset.members(cpus)
+    parts: list[int | str] = []
     while numbers:
         run = 2
         while run < len(numbers) and numbers[run] - numbers[run - 1] == numbers[1] - numbers[0]:
             run += 1
-        parts += (
-            [*map(str, numbers[:2]), "..", str(numbers[run - 1])] if run > 4 else [str(numbers[0])]
-        )
-        numbers = numbers[run if run > 4 else 1 :]
-    return ",".join(parts)
+        if run > 4:
+            parts += [*numbers[:2], "..", numbers[run - 1]]
+            del numbers[:run]
+        else:
+            parts.append(numbers.pop(0))
+    return ",".join(map(str, parts))
 
 
 def draw_memory(machine: Machine) -> RenderableType | None:
     """What is known of each NUMA node besides its CPUs, or None if nothing is."""
     nodes = machine.numa
-    columns = {
-        "NUMA": [str(node.id) for node in nodes],
-        "CPUs": [str(node.cpus.bit_count()) for node in nodes],
+    known = {
         "memory": ["" if node.memory is None else _size(node.memory) for node in nodes],
         "huge pages": [_hugepages(node) for node in nodes],
+        "distance:nodes": [_distances(node, nodes) for node in nodes],
     }
-    columns = {title: cells for title, cells in columns.items() if any(cells)}
-    distances = [_distances(node, nodes) for node in nodes]
-    if len(columns) == 2 and not any(distances) and all(node.cpus for node in nodes):
+    known = {title: cells for title, cells in known.items() if any(cells)}
+    if not known and all(node.cpus for node in nodes):
         return None
-    padded = [[title, *cells] for title, cells in columns.items()]
-    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in padded]
-    if any(distances):
-        padded.append(["distance: to nodes", *distances])
-    title, *lines = (_GAP.join(cells).rstrip() for cells in zip(*padded, strict=True))
-    return Group(Text(title, "dim"), *map(Text, lines))
+    columns = [
+        Column(title, justify="left" if ":" in title else "right", overflow="fold")
+        for title in ("NUMA", "CPUs", *known)
+    ]
+    table = Table(*columns, box=None, pad_edge=False, header_style="dim")
+    for node, *cells in zip(nodes, *known.values(), strict=True):
+        table.add_row(str(node.id), str(node.cpus.bit_count()), *cells)
+    return table
 
 
 def _hugepages(node: NumaNode) -> str:
@@ -172,7 +179,7 @@ def _distances(node: NumaNode, nodes: tuple[NumaNode, ...]) -> str:
     for other, distance in zip(nodes, node.distances, strict=False):
         if other.id != node.id:
             at[distance] |= 1 << other.id
-    return _GAP.join(f"{distance}: {cpuset.show(at[distance])}" for distance in sorted(at))
+    return _GAP.join(f"{distance}:{cpuset.show(at[distance])}" for distance in sorted(at))
 
 
 def _size(count: int) -> str:

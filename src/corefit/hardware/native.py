@@ -1,0 +1,94 @@
+"""corefit's own JSON: what `corefit topology -o json` prints. It carries a `Machine` whole."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from corefit import documents
+from corefit.errors import InputError, within
+from corefit.hardware import cpuset
+from corefit.hardware.build import Found, build
+from corefit.hardware.cpuset import CpuSet
+from corefit.hardware.machine import Machine, NumaNode
+
+VERSION = 1
+
+
+class _Versioned(msgspec.Struct):
+    version: int = VERSION
+
+
+class Description(_Versioned, rename="camel", kw_only=True):
+    online: str
+    sockets: list[str]
+    numa: dict[int, str]
+    l3: list[str]
+    cores: list[str]
+    socket_ids: list[int] = []
+    l3_ids: list[int] = []
+    memory: dict[int, int] = {}  # these three are by NUMA node
+    hugepages: dict[int, dict[int, int]] = {}
+    distances: dict[int, list[int]] = {}
+    isolated: str = ""
+    slow: str = ""
+
+
+def describe(machine: Machine) -> Description:
+    nodes = machine.numa
+    return Description(
+        online=cpuset.show(machine.online),
+        sockets=[cpuset.show(socket.cpus) for socket in machine.sockets],
+        numa={node.id: cpuset.show(node.cpus) for node in nodes},
+        l3=[cpuset.show(cache.cpus) for cache in machine.l3],
+        cores=[cpuset.show(core) for core in machine.cores],
+        socket_ids=[socket.id for socket in machine.sockets],
+        l3_ids=[cache.id for cache in machine.l3],
+        memory={node.id: node.memory for node in nodes if node.memory is not None},
+        hugepages={node.id: dict(node.hugepages) for node in nodes if node.hugepages},
+        distances={node.id: list(node.distances) for node in nodes if node.distances},
+        isolated=cpuset.show(machine.isolated),
+        slow=cpuset.show(machine.slow),
+    )
+
+
+def parse(document: bytes | msgspec.Raw) -> Machine:
+    """People edit these files, so whatever contradicts the rest is refused rather than dropped."""
+    if (version := documents.decode(document, _Versioned).version) != VERSION:
+        raise InputError(f"version: this corefit reads version {VERSION}, not {version}")
+    given = documents.decode(document, Description)
+    with within("online"):
+        online = cpuset.parse(given.online)
+
+    def cpus(field: str, text: str) -> CpuSet:
+        with within(field):
+            if stray := (found := cpuset.parse(text)) & ~online:
+                raise InputError(f"CPU {cpuset.lowest(stray)} is not in `online`")
+        return found
+
+    def groups(field: str, lists: list[str], ids: Sequence[int]) -> list[Found]:
+        if ids and not len(lists) == len(ids) == len({id_ for id_ in ids if id_ >= 0}):
+            raise InputError(f"{field}: each needs one id of its own, 0 or more")
+        return [(ids[n] if ids else None, cpus(field, text)) for n, text in enumerate(lists)]
+
+    cores = [cpus("cores", core) for core in given.cores]
+    if loose := online & ~cpuset.union(cores):
+        raise InputError(f"cores: CPU {cpuset.lowest(loose)} is in no core")
+    if unknown := {*given.memory, *given.hugepages, *given.distances} - given.numa.keys():
+        raise InputError(f"numa: node {min(unknown)} has memory or distances, but is not listed")
+    return build(
+        cores=cores,
+        l3=groups("l3", given.l3, given.l3_ids),
+        sockets=groups("sockets", given.sockets, given.socket_ids),
+        numa=[
+            NumaNode(
+                id=id_,
+                cpus=cpus("numa", text),
+                memory=given.memory.get(id_),
+                hugepages=tuple(given.hugepages.get(id_, {}).items()),
+                distances=tuple(given.distances.get(id_, ())),
+            )
+            for id_, text in given.numa.items()
+        ],
+        isolated=cpus("isolated", given.isolated),
+        slow=cpus("slow", given.slow),
+    )
