@@ -1,0 +1,130 @@
+"""Where the API server is, and how we prove who we are."""
+
+import os
+import ssl
+import tempfile
+import time
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+from yarl import URL
+
+from corefit import documents
+from corefit.errors import InputError, within
+from corefit.kube import kubeconfig, plugin
+from corefit.kube.kubeconfig import Cluster, Context, User
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+# Files are rotated in place, well before what they hold expires.
+_REREAD_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Credentials:
+    server: str
+    tls: ssl.SSLContext
+    server_name: str | None
+    proxy: str | None
+    namespace: str
+    headers: tuple[tuple[str, str], ...] = field(repr=False)
+    good_for: float
+    """Seconds after which they should be loaded again."""
+
+
+async def load(path: str | Path | None = None, context: str | None = None) -> Credentials:
+    """From `path`; else from $KUBECONFIG or ~/.kube/config; else the pod's service account."""
+    cluster, user, namespace = _find(path, context)
+    server = _address(cluster.server)
+    ca = cluster.certificate_authority_data or _contents(cluster.certificate_authority)
+    certificate = user.client_certificate_data or _contents(user.client_certificate)
+    key = user.client_key_data or _contents(user.client_key)
+    token = documents.text(_contents(user.token_file)).strip() or user.token
+    good_for = _REREAD_SECONDS if user.token_file or user.client_certificate else float("inf")
+
+    if user.plugin and not (token or certificate):
+        told = msgspec.structs.replace(
+            cluster, certificate_authority=None, certificate_authority_data=ca or None
+        )
+        issued = await plugin.run(user.plugin, told)
+        token = issued.token
+        certificate = (issued.client_certificate_data or "").encode()
+        key = (issued.client_key_data or "").encode()
+        if issued.expiration_timestamp:
+            good_for = issued.expiration_timestamp.timestamp() - time.time()
+
+    headers = [("Authorization", f"Bearer {token.strip()}")] if token else []
+    headers += [("Impersonate-User", user.as_user)] if user.as_user else []
+    headers += [("Impersonate-Group", group) for group in user.as_groups or ()]
+    if not all(value.isprintable() for _, value in headers):
+        raise InputError("the token, or the name to impersonate, is not one line of text")
+    return Credentials(
+        server=server,
+        tls=_tls(ca, certificate, key, verify=not cluster.insecure_skip_tls_verify),
+        server_name=cluster.tls_server_name or None,
+        proxy=cluster.proxy_url or None,
+        namespace=namespace,
+        headers=tuple(headers),
+        good_for=good_for,
+    )
+
+
+def _find(path: str | Path | None, context: str | None) -> Context:
+    if path:
+        return kubeconfig.read([Path(path).expanduser()], context)
+    listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
+    paths = [Path(each).expanduser() for each in listed.split(os.pathsep) if each]
+    if present := [each for each in paths if each.exists()]:
+        return kubeconfig.read(present, context)
+    host = os.environ.get("KUBERNETES_SERVICE_HOST")
+    if context or not host:
+        raise InputError(f"no kubeconfig at {listed}; name one with --kubeconfig")
+    port = os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    return Context(
+        Cluster(server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt")),
+        User(token_file=str(SERVICE_ACCOUNT / "token")),
+        documents.text(_contents(str(SERVICE_ACCOUNT / "namespace"))).strip(),
+    )
+
+
+def _address(server: str) -> str:
+    try:
+        url = URL(server if "://" in server else f"https://{server}")
+        if url.scheme in ("http", "https") and url.host:
+            return str(url).rstrip("/")
+    except ValueError:
+        pass
+    raise InputError(f"the cluster's server, {server!r}, is not an HTTP or HTTPS address")
+
+
+def _contents(path: str | None) -> bytes:
+    with within(path):
+        return documents.read_bytes(path) if path else b""
+
+
+# Connections are pooled by context, so keeping it keeps them when only a token has changed.
+@lru_cache(maxsize=1)
+def _tls(ca: bytes, certificate: bytes, key: bytes, *, verify: bool) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as Go does, trust an intermediate CA
+    try:
+        if not verify:
+            context.check_hostname = False
+            context.verify_mode = ssl.CERT_NONE
+        elif ca:
+            context.load_verify_locations(cadata=ca.decode("ascii", "ignore"))
+        else:
+            context.load_default_certs()
+    except (ssl.SSLError, ValueError):
+        raise InputError("the cluster's certificate authority is not a PEM certificate") from None
+    if certificate:
+        # The ssl module takes a key only from a file.
+        with tempfile.NamedTemporaryFile(buffering=0) as file:
+            file.write(certificate + b"\n" + key)
+            try:
+                context.load_cert_chain(file.name, password="")
+            except ssl.SSLError:
+                raise InputError("the client certificate and key are not a PEM pair") from None
+    return context

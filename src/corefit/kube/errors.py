@@ -1,0 +1,38 @@
+"""How a request can fail. What a writer needs to know is whether it may have taken effect."""
+
+import msgspec
+
+
+class ApiError(Exception):
+    """A request failed. The message is fit for a log or a user."""
+
+
+class NotSent(ApiError):
+    """The server never saw the request, so nothing changed."""
+
+
+class Refused(ApiError):
+    """The server said no, with a status below 500, so nothing changed."""
+
+    def __init__(self, message: str, status: int, reason: str = "") -> None:
+        super().__init__(message)
+        self.status = status
+        self.reason = reason
+
+
+class OutcomeUnknown(ApiError):
+    """A time-out, a lost connection or a server's fault. A write may have landed: read again."""
+
+
+class _Status(msgspec.Struct):
+    reason: str = ""
+    message: str = ""
+
+
+def from_answer(request: str, status: int, body: bytes) -> Refused | OutcomeUnknown:
+    try:
+        said = msgspec.json.decode(body, type=_Status)
+    except ValueError:  # plain text, or a proxy's page
+        said = _Status(message=body[:200].decode(errors="replace").strip())
+    message = f"{request}: {status} {said.message}"
+    return Refused(message, status, said.reason) if status < 500 else OutcomeUnknown(message)

@@ -1,0 +1,129 @@
+"""Kubeconfig files, merged as kubectl merges them.
+
+Read here because importing kubernetes-asyncio's loader imports every API model with it, which
+alone would take the agent past its memory budget.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from corefit import documents
+from corefit.errors import InputError, within
+
+T = TypeVar("T")
+
+
+class Cluster(msgspec.Struct, rename="kebab", omit_defaults=True):
+    server: str
+    certificate_authority: str | None = None
+    certificate_authority_data: bytes | None = None
+    insecure_skip_tls_verify: bool = False
+    tls_server_name: str | None = None
+    proxy_url: str | None = None
+
+
+class Variable(msgspec.Struct):
+    name: str
+    value: str
+
+
+class Plugin(msgspec.Struct, rename="camel"):
+    api_version: str
+    command: str
+    args: list[str] | None = None
+    env: list[Variable] | None = None
+    install_hint: str | None = None
+    interactive_mode: str | None = None
+    provide_cluster_info: bool = False
+
+
+class User(msgspec.Struct, rename="kebab"):
+    token: str | None = None
+    token_file: str | None = msgspec.field(default=None, name="tokenFile")
+    client_certificate: str | None = None
+    client_certificate_data: bytes | None = None
+    client_key: str | None = None
+    client_key_data: bytes | None = None
+    plugin: Plugin | None = msgspec.field(default=None, name="exec")
+    as_user: str | None = msgspec.field(default=None, name="as")
+    as_groups: list[str] | None = None
+    # Named only so that they can be refused.
+    auth_provider: dict[str, Any] | None = None
+    username: str | None = None
+
+
+class Context(NamedTuple):
+    """One cluster and one user, with every path absolute."""
+
+    cluster: Cluster
+    user: User
+    namespace: str
+
+
+class _Names(msgspec.Struct):
+    cluster: str
+    user: str | None = None
+    namespace: str | None = None
+
+
+class _Entry(msgspec.Struct):
+    """Left raw, so that a fault in an entry that is not used stops nobody."""
+
+    name: str
+    cluster: msgspec.Raw = msgspec.Raw(b"{}")
+    user: msgspec.Raw = msgspec.Raw(b"{}")
+    context: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+class _File(msgspec.Struct, rename="kebab"):
+    current_context: str | None = None
+    clusters: list[_Entry] | None = None
+    users: list[_Entry] | None = None
+    contexts: list[_Entry] | None = None
+
+
+def read(paths: Sequence[Path], context: str | None = None) -> Context:
+    """The named context, or the current one. The first file to define a name wins."""
+    files = {path: documents.load(path, _File) for path in paths if not _is_empty(path)}
+    everywhere = ", ".join(map(str, paths))
+
+    def find(section: str, name: str, into: type[T]) -> tuple[T, Path]:
+        for path, file in files.items():
+            for entry in getattr(file, f"{section}s") or ():
+                if entry.name == name:
+                    with within(f"{path}: {section} {name}"):
+                        found = documents.decode(getattr(entry, section), into)
+                    return found, path.absolute().parent
+        raise InputError(f"{everywhere}: no {section} is named {name!r}")
+
+    current = (file.current_context for file in files.values() if file.current_context)
+    if not (context := context or next(current, None)):
+        raise InputError(f"{everywhere}: no current-context; set one, or name a context")
+    names, _ = find("context", context, _Names)
+
+    cluster, folder = find("cluster", names.cluster, Cluster)
+    cluster.certificate_authority = _beside(folder, cluster.certificate_authority)
+
+    user, folder = find("user", names.user, User) if names.user else (User(), folder)
+    if user.auth_provider or user.username:
+        raise InputError(
+            f"{everywhere}: user {names.user}: auth-provider and passwords are not supported; "
+            "use an exec plugin, a token or a client certificate"
+        )
+    user.token_file = _beside(folder, user.token_file)
+    user.client_certificate = _beside(folder, user.client_certificate)
+    user.client_key = _beside(folder, user.client_key)
+    if user.plugin and "/" in user.plugin.command:
+        user.plugin.command = str(folder / user.plugin.command)
+    return Context(cluster, user, names.namespace or "default")
+
+
+def _is_empty(path: Path) -> bool:
+    return path.is_file() and not path.stat().st_size
+
+
+def _beside(folder: Path, path: str | None) -> str | None:
+    return str(folder / path) if path else None
