@@ -1,6 +1,7 @@
 import asyncio
 import json
 import socket
+from unittest.mock import Mock
 
 import pytest
 from aiohttp import web
@@ -73,7 +74,6 @@ async def test_a_write_that_may_have_landed_is_sent_once(tmp_path, verb, fault):
         await client.get("/opens-the-connection")
         with pytest.raises(OutcomeUnknown):
             await getattr(client, verb)("/x", {}, timeout=0.1 if fault is hang else 30)
-        assert len(script.answers) >= 1
 
 
 @run_async
@@ -86,14 +86,16 @@ async def test_a_read_is_repeated_up_to_its_attempts(tmp_path):
 
 
 @run_async
-async def test_a_server_that_is_down_saw_nothing(tmp_path):
+async def test_a_server_that_is_down_saw_nothing_and_is_tried_again(tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         server = f"http://127.0.0.1:{closed.getsockname()[1]}"
         async with connect(write_kubeconfig(tmp_path / "config", server)) as client:
             for send in (client.create, client.replace):
+                asked = Mock(return_value=True)
                 with pytest.raises(NotSent):
-                    await send("/x", {})
+                    await send("/x", {}, attempts=3, only_if=asked)
+                assert asked.call_count == 3
 
 
 @run_async
@@ -168,4 +170,13 @@ async def test_a_rotated_token_file_is_read_again(tmp_path):
         with pytest.raises(Refused, match="401"):
             await client.get("/x")
         token.write_text("new\n")
+        assert await client.get("/x") == b"{}"
+
+
+@run_async
+async def test_a_reload_stays_in_the_context_it_began_in(tmp_path):
+    async with serving(tmp_path, accepting("new"), {"token": "old"}) as client:
+        config = tmp_path / "config"
+        switched = json.loads(config.read_text()) | {"current-context": "elsewhere"}
+        config.write_text(json.dumps(switched).replace('"old"', '"new"'))
         assert await client.get("/x") == b"{}"

@@ -55,8 +55,9 @@ async def connect(
     burst: int = 1,
 ) -> AsyncIterator["Client"]:
     """Unusable credentials raise `InputError`. With no positive `qps` there is no rate limit."""
-    load = partial(credentials.load, kubeconfig, context)
-    first = await load()
+    first = await credentials.load(kubeconfig, context)
+    # By name, so that a later `kubectl config use-context` cannot move us to another cluster.
+    load = partial(credentials.load, kubeconfig, first.context)
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),  # a lease must never queue behind binds
         cookie_jar=aiohttp.DummyCookieJar(),
@@ -158,6 +159,8 @@ class Client:
                 failure = from_answer(f"{method} {path}", status, await response.read())
             except LOST as error:
                 failure = _lost(f"{method} {path}", error)
+            except ApiError as error:  # from _send_once
+                failure = error
 
             if status == 401 and not reloaded:
                 reloaded = True

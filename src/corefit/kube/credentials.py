@@ -28,6 +28,7 @@ class Credentials:
     server_name: str | None
     proxy: str | None
     namespace: str
+    context: str | None
     headers: tuple[tuple[str, str], ...] = field(repr=False)
     good_for: float
     """Seconds after which they should be loaded again."""
@@ -35,7 +36,7 @@ class Credentials:
 
 async def load(path: str | Path | None = None, context: str | None = None) -> Credentials:
     """From `path`; else from $KUBECONFIG or ~/.kube/config; else the pod's service account."""
-    cluster, user, namespace = _find(path, context)
+    cluster, user, namespace, context = _find(path, context)
     server = _address(cluster.server)
     ca = cluster.certificate_authority_data or _contents(cluster.certificate_authority)
     certificate = user.client_certificate_data or _contents(user.client_certificate)
@@ -65,6 +66,7 @@ async def load(path: str | Path | None = None, context: str | None = None) -> Cr
         server_name=cluster.tls_server_name or None,
         proxy=cluster.proxy_url or None,
         namespace=namespace,
+        context=context,
         headers=tuple(headers),
         good_for=good_for,
     )
@@ -74,8 +76,9 @@ def _find(path: str | Path | None, context: str | None) -> Context:
     if path:
         return kubeconfig.read([Path(path).expanduser()], context)
     listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
-    paths = [Path(each).expanduser() for each in listed.split(os.pathsep) if each]
-    if present := [each for each in paths if each.exists()]:
+    # Unlike pathlib's, these do not raise for a container's user who has no home.
+    paths = map(os.path.expanduser, listed.split(os.pathsep))
+    if present := list(map(Path, filter(os.path.exists, paths))):
         return kubeconfig.read(present, context)
     host = os.environ.get("KUBERNETES_SERVICE_HOST")
     if context or not host:

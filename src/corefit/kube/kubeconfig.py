@@ -4,6 +4,7 @@ Read here because importing kubernetes-asyncio's loader imports every API model 
 alone would take the agent past its memory budget.
 """
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -61,6 +62,7 @@ class Context(NamedTuple):
     cluster: Cluster
     user: User
     namespace: str
+    name: str | None = None
 
 
 class _Names(msgspec.Struct):
@@ -118,11 +120,11 @@ def read(paths: Sequence[Path], context: str | None = None) -> Context:
     user.client_key = _beside(folder, user.client_key)
     if user.plugin and "/" in user.plugin.command:
         user.plugin.command = str(folder / user.plugin.command)
-    return Context(cluster, user, names.namespace or "default")
+    return Context(cluster, user, names.namespace or "default", context)
 
 
 def _is_empty(path: Path) -> bool:
-    return path.is_file() and not path.stat().st_size
+    return os.access(path, os.R_OK) and path.is_file() and not path.stat().st_size
 
 
 def _beside(folder: Path, path: str | None) -> str | None:
