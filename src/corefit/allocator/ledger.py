@@ -4,11 +4,13 @@ A ledger is a value: `commit` and `release` return a new one. So like nodes shar
 they differ, and "what if these pods left?" needs no undoing.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from corefit.allocator.offer import Grant, Offer, Policy, Refusal, Room
+from corefit.allocator import tally
+from corefit.allocator.offer import Block, Grant, Offer, Policy, Refusal, Room
+from corefit.allocator.settings import STRICT
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.objects.demand import Demand
@@ -27,7 +29,7 @@ class Ledger:
 
     @classmethod
     def empty(cls, policy: Policy) -> "Ledger":
-        strict = "strict-cpu-reservation" in policy.settings.cpu_options
+        strict = STRICT in policy.settings.cpu_options
         shared = policy.machine.online & ~(policy.reserved if strict else 0)
         return cls(policy, Room(shared), {}, policy.settings.assumptions)
 
@@ -42,24 +44,55 @@ class Ledger:
     def commit(self, pod: str, offer: Offer) -> "Ledger":
         if offer.basis != self.room or pod in self.held:
             raise StaleOffer(pod)
-        shared, blocks = self.room
+        shared = self.room.shared
+        added: list[Block] = []
         for grant in offer.grants:
             shared &= ~grant.cpus
-            blocks += grant.blocks
-        room = Room(shared, tuple(sorted(blocks)))
-        return Ledger(self.policy, room, {**self.held, pod: offer.grants}, self.assumptions)
+            added += grant.blocks
+        return self._with(shared, {**self.held, pod: offer.grants}, added=added)
 
     def release(self, pod: str) -> "Ledger":
         """Free all that the pod holds, which may be nothing."""
         if pod not in self.held:
             return self
         held = dict(self.held)
-        shared, blocks = self.room.shared, list(self.room.blocks)
+        shared = self.room.shared
+        removed: list[Block] = []
         for grant in held.pop(pod):
             shared |= grant.cpus
-            for block in grant.blocks:
-                blocks.remove(block)
-        return Ledger(self.policy, Room(shared, tuple(blocks)), held, self.assumptions)
+            removed += grant.blocks
+        return self._with(shared, held, removed=removed)
+
+    def finish_init(self, pod: str, container: str) -> "Ledger":
+        """Free what only this init container held. The kubelet never does; `cachefit` does."""
+        grants = self.held.get(pod, ())
+        done = next((g for g in grants if g.container == container and g.role == "init"), None)
+        if done is None:
+            return self
+        rest = tuple(grant for grant in grants if grant is not done)
+        shared = self.room.shared | done.cpus & ~cpuset.union(grant.cpus for grant in rest)
+        return self._with(shared, {**self.held, pod: rest}, removed=done.blocks)
+
+    def after_rejection(self, grants: tuple[Grant, ...]) -> "Ledger":
+        """A kubelet gives a rejected pod some grants and takes them back, not always cleanly."""
+        return self.commit("", Offer(self.room, grants)).release("")
+
+    def _with(
+        self,
+        shared: CpuSet,
+        held: Mapping[str, tuple[Grant, ...]],
+        added: Sequence[Block] = (),
+        removed: Sequence[Block] = (),
+    ) -> "Ledger":
+        _, blocks, books = self.room
+        if added or removed:
+            kept = [*blocks, *added]
+            for block in removed:
+                kept.remove(block)
+            blocks = tuple(sorted(kept))
+            if self.policy.settings.policy == "kubelet":
+                books = tally.after(self.room, added, removed, blocks)
+        return Ledger(self.policy, Room(shared, blocks, books), held, self.assumptions)
 
     def validate(self) -> None:
         """Recompute the room from what is held, and check that nothing is held twice."""

@@ -17,11 +17,19 @@ class Block(NamedTuple):
     amounts: tuple[int, ...]  # taken from each of those nodes
 
 
+class Tally(NamedTuple):
+    """The memory manager's own books, which `allocator.tally` explains."""
+
+    used: frozenset[tuple[tuple[int, str], int]]  # bytes, by NUMA node and resource
+    groups: frozenset[tuple[int, tuple[int, ...]]]  # for each node in use, the nodes it is tied to
+
+
 class Room(NamedTuple):
     """All that a policy needs to know of a ledger. Equal rooms get equal offers."""
 
     shared: CpuSet  # what nobody holds; reserved CPUs too, without `strict-cpu-reservation`
     blocks: tuple[Block, ...] = ()  # what is held, sorted
+    tally: Tally | None = None  # only while it differs from the sum of the blocks
 
 
 class Grant(NamedTuple):
@@ -45,6 +53,7 @@ class Refusal(NamedTuple):
     message: str  # as in a pod's status
     cause: str  # alike on every node that refuses alike, to follow "3 node(s) "
     advice: str = ""  # what was needed, what was free, and which setting would change it
+    partial: tuple[Grant, ...] = ()  # what the kubelet hands out before it gives up
 
 
 class Policy(Hashable, Protocol):

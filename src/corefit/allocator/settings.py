@@ -1,20 +1,40 @@
 """How a node hands out CPUs and memory, in the kubelet's own words."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import msgspec
 
 from corefit.hardware.cpuset import CpuSet
 
+PolicyName: TypeAlias = Literal["kubelet", "cachefit"]
+TopologyPolicy: TypeAlias = Literal["none", "best-effort", "restricted", "single-numa-node"]
+
+FULL_CORES = "full-pcpus-only"
+ACROSS_NUMA = "distribute-cpus-across-numa"
+ACROSS_CORES = "distribute-cpus-across-cores"
+BY_SOCKET = "align-by-socket"
+BY_CACHE = "prefer-align-cpus-by-uncorecache"
+STRICT = "strict-cpu-reservation"
+
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    policy: Literal["kubelet", "cachefit"] = "kubelet"
+    """Stored as JSON in NodeResourceTopology, so names and defaults are kept for ever."""
+
+    policy: PolicyName = "kubelet"
     cpu_policy: Literal["none", "static"] = "static"
     cpu_options: frozenset[str] = frozenset()  # those that are on, such as `full-pcpus-only`
     reserved_cpus: CpuSet = 0  # `reservedSystemCPUs`, which overrides the next
     reserved_millicpus: int = 0  # `kubeReserved` plus `systemReserved`
-    topology_policy: Literal["none", "best-effort", "restricted", "single-numa-node"] = "none"
+    topology_policy: TopologyPolicy = "none"
     topology_scope: Literal["container", "pod"] = "container"
     static_memory: bool = False
     reserved_memory: tuple[tuple[int, str, int], ...] = ()  # (NUMA node, resource, bytes)
     assumptions: tuple[str, ...] = ()  # what was inferred; any makes answers `estimated`
+    closest_numa: bool = False  # `prefer-closest-numa-nodes`
+    max_numa_nodes: int = 8  # `max-allowable-numa-nodes`
+    reserved_bytes: int = 0  # the memory in `kubeReserved` plus `systemReserved`
+    eviction_bytes: int = 100 << 20  # `memory.available` in `evictionHard`, as a quantity
+    eviction_percent: float = 0  # the same, as a share of the machine's memory
+    max_pods: int = 110
+    pods_per_core: int = 0
+    unknown_options: tuple[str, ...] = ()  # fatal to the kubelet we know; a newer one may have them

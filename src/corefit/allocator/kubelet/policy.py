@@ -1,0 +1,161 @@
+"""Admitting a pod as the kubelet does: one container at a time, never looking ahead."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from corefit.allocator.kubelet import cpus, memory, refusals
+from corefit.allocator.kubelet.hints import CpuHints, Hint, TopologyManager
+from corefit.allocator.kubelet.memory import Memory, MemoryHints, NoMemory
+from corefit.allocator.kubelet.startup import check_startup
+from corefit.allocator.kubelet.topology import Topology
+from corefit.allocator.offer import Grant, Offer, Refusal, Room
+from corefit.allocator.reserved import reserved_cpus
+from corefit.allocator.settings import BY_SOCKET, FULL_CORES, Settings
+from corefit.hardware import cpuset
+from corefit.hardware.cpuset import CpuSet
+from corefit.hardware.machine import Machine
+from corefit.objects.demand import Amounts, Demand, Need
+
+
+class Kubelet:
+    def __init__(self, machine: Machine, settings: Settings) -> None:
+        check_startup(machine, settings)
+        self.machine, self.settings = machine, settings
+        self.reserved = reserved_cpus(machine, settings)
+        self.reserved_cores = cpuset.union(core for core in machine.cores if core & self.reserved)
+        self.topology = Topology(machine)
+        self.manager = TopologyManager(machine, settings)
+        self.capacity = memory.capacity(machine, settings) if settings.static_memory else None
+
+    def offer(self, room: Room, demand: Demand) -> Offer | Refusal:
+        admission = _Admission(self, room)
+        if refusal := admission.play(demand.containers):
+            return (
+                refusal._replace(partial=tuple(admission.grants)) if admission.grants else refusal
+            )
+        if demand.require and (refusal := self._unmet(demand, admission.grants)):
+            return refusal
+        warnings = (*admission.warnings, *_harm(room, admission.grants))
+        return Offer(room, tuple(admission.grants), warnings, tuple(self._assumptions(demand)))
+
+    def _unmet(self, demand: Demand, grants: list[Grant]) -> Refusal | None:
+        given = {grant.container: grant.cpus for grant in grants}
+        for need in demand.containers:
+            if need.cpus and demand.require:
+                predicted = given.get(need.name, 0)
+                numa, sockets, l3 = self.machine.span(predicted)
+                if (span := {"numa": numa, "socket": sockets, "l3": l3}[demand.require]) != 1:
+                    return refusals.unmet(demand.require, need, predicted, span)
+        return None
+
+    def _assumptions(self, demand: Demand) -> Iterator[str]:
+        if self.settings.topology_policy != "none" and any(n.devices for n in demand.containers):
+            yield "the pod's devices are assumed to be free on whichever NUMA nodes suit its CPUs"
+        if self.capacity and any(node.memory is None for node in self.machine.numa):
+            yield "the machine's source gives no memory; 4 GiB a CPU is assumed"
+
+
+class _Admission:
+    """One pod on its way in."""
+
+    def __init__(self, kubelet: Kubelet, room: Room) -> None:
+        self.kubelet, self.settings, self.topology = kubelet, kubelet.settings, kubelet.topology
+        self.free = room.shared & ~kubelet.reserved
+        self.reusable = 0  # held by the pod's init containers, and by no later container yet
+        self.grants: list[Grant] = []
+        self.warnings: list[str] = []
+        self.memory = Memory(kubelet.capacity, room, self.grants) if kubelet.capacity else None
+
+    def play(self, containers: Sequence[Need]) -> Refusal | None:
+        whole = (
+            self._hint(_whole_pod(containers)) if self.settings.topology_scope == "pod" else None
+        )
+        for need in containers:
+            hint = whole or self._hint(need)
+            if isinstance(hint, Refusal):
+                return hint
+            if refusal := self._place(need, hint):
+                return refusal
+        return None
+
+    def _hint(self, need: Need) -> Hint | Refusal:
+        if self.settings.topology_policy == "none":
+            return Hint(0, False)
+        for_cpus, for_memory = None, []
+        if need.cpus and self.settings.cpu_policy == "static":
+            by_socket = BY_SOCKET in self.settings.cpu_options
+            for_cpus = CpuHints(self.topology, by_socket, self.free, self.reusable, need.cpus)
+        if need.memory and self.memory and any(hints := MemoryHints(self.memory, need.memory)):
+            for_memory = [hints] * len(need.memory)
+        hint = self.kubelet.manager.choose(for_cpus, for_memory)
+        return hint or refusals.misaligned(self.settings, need, for_cpus, self.memory)
+
+    def _place(self, need: Need, hint: Hint) -> Refusal | None:
+        taken = self._pin(need, hint) if need.cpus and self.settings.cpu_policy == "static" else 0
+        if isinstance(taken, Refusal):
+            return taken
+        if twice := taken & ~(self.free | self.reusable):
+            self.warnings.append(
+                f"container {need.name} is given CPUs {cpuset.show(twice)}, which are reserved or "
+                "already pinned: the kubelet miscounts cores that differ in their number of threads"
+            )
+        self.free &= ~taken
+        self.reusable = self.reusable | taken if need.role == "init" else self.reusable & ~taken
+        grant, refusal = Grant(need.name, need.role, taken), None
+        if need.memory and self.memory:
+            try:
+                grant = grant._replace(blocks=self.memory.bind(need.memory, hint))
+            except NoMemory as error:
+                refusal = refusals.no_memory(str(error), need, self.memory)
+        if grant.cpus or grant.blocks:
+            self.grants.append(grant)
+        return refusal
+
+    def _pin(self, need: Need, hint: Hint) -> CpuSet | Refusal:
+        """As many as possible from the hint's nodes, and the rest from anywhere."""
+        topology, options = self.topology, self.settings.cpu_options
+        if FULL_CORES in options:
+            if need.cpus % topology.per_core:
+                return refusals.part_of_a_core(need, topology.per_core)
+            if need.cpus > (left := (self.free & ~self.kubelet.reserved_cores).bit_count()):
+                return refusals.too_few_cores(need, topology, self.free, left)
+        pool = self.free | self.reusable
+        if BY_SOCKET in options:
+            near = pool & cpuset.union(topology.sockets_of(hint.nodes))
+        else:
+            near = pool & topology.cpus_of(hint.nodes)
+        taken = cpus.take(topology, options, near, min(need.cpus, near.bit_count())) if near else 0
+        missing, far = need.cpus - taken.bit_count(), pool & ~taken
+        if missing > far.bit_count():
+            return refusals.too_few_cpus(need, topology, pool, missing, far.bit_count())
+        return taken | cpus.take(topology, options, far, missing) if missing else taken
+
+
+def _whole_pod(containers: Sequence[Need]) -> Need:
+    """The most that the pod needs at once. Memory of a kind that no app asks for is overlooked."""
+    if len(containers) == 1:
+        return containers[0]
+    running: Counter[str] = Counter()
+    peak: Counter[str] = Counter()
+    for need in containers:
+        now = running + Counter({**dict(need.memory), "cpu": need.cpus})
+        peak |= now
+        if need.role != "init":
+            running = now
+    kinds = {resource for need in containers if need.role == "app" for resource, _ in need.memory}
+    amounts: Amounts = tuple((resource, peak[resource]) for resource in sorted(kinds))
+    return Need("", cpus=peak["cpu"], memory=amounts)
+
+
+def _harm(room: Room, grants: Sequence[Grant]) -> Iterator[str]:
+    held = in_use = 0
+    for grant in grants:
+        held |= grant.cpus
+        in_use |= 0 if grant.role == "init" else grant.cpus
+    if stranded := held & ~in_use:
+        yield (
+            f"CPUs {cpuset.show(stranded)} are stranded: only an init container uses them, "
+            "but the kubelet keeps them until the pod is deleted"
+        )
+    if held and not room.shared & ~held:
+        yield "the shared pool is left empty, so containers that are not pinned have no CPUs"

@@ -1,0 +1,135 @@
+"""The kubelet's rejections, in its words, each with what a person can do about it."""
+
+from corefit.allocator.kubelet.hints import CpuHints
+from corefit.allocator.kubelet.memory import Memory
+from corefit.allocator.kubelet.topology import Topology
+from corefit.allocator.offer import Refusal
+from corefit.allocator.settings import BY_CACHE, FULL_CORES, Settings
+from corefit.hardware import cpuset
+from corefit.hardware.cpuset import CpuSet
+from corefit.objects import quantity
+from corefit.objects.demand import Level, Need
+
+REJECTED = "Pod was rejected: "
+
+_LEVELS = {
+    "l3": ("L3 cache", f"The CPU policy option {BY_CACHE}"),
+    "numa": ("NUMA node", "topologyManagerPolicy: best-effort"),
+    "socket": ("socket", "topologyManagerPolicy: best-effort"),
+}
+
+
+def misaligned(
+    settings: Settings, need: Need, cpus: CpuHints | None, memory: Memory | None
+) -> Refusal:
+    wants, has, remedies = [], [], []
+    if cpus:
+        width = 1 if settings.topology_policy == "single-numa-node" else cpus.narrowest
+        wants.append(f"{need.cpus} CPUs on {width} NUMA node{'s' * (width > 1)}")
+        if cpus.tied:
+            wants[0] += f", including node {cpuset.show(cpus.tied)} where its init containers ran"
+        has.append(_free_cpus(cpus.topology, cpus.pool))
+    if memory and need.memory:
+        wants.append(f"{_memory(need)} on {'just as many' if cpus else 'the fewest NUMA nodes'}")
+        has.append(_free_memory(need, memory))
+    if not need.name:
+        remedies.append("topologyManagerScope: container would align each container by itself.")
+    if cpus and cpus.pool.bit_count() < need.cpus:
+        remedies = ["The machine as a whole has too few free, so no topology policy would help."]
+    else:
+        remedies.append("topologyManagerPolicy: best-effort would let it spread.")
+    return Refusal(
+        "TopologyAffinityError",
+        f"{REJECTED}Resources cannot be allocated with Topology locality",
+        f"could not align the pod under topology policy {settings.topology_policy}",
+        " ".join([f"{_who(need)} needs {' and '.join(wants)}.", *has, *remedies]),
+    )
+
+
+def part_of_a_core(need: Need, per_core: int) -> Refusal:
+    whole = -(-need.cpus // per_core) * per_core
+    return Refusal(
+        "SMTAlignmentError",
+        f"{REJECTED}SMT Alignment Error: requested {need.cpus} cpus not multiple cpus per core = "
+        f"{per_core}",
+        "pin only whole cores",
+        f"{_who(need)} needs {need.cpus} CPUs, but a core has {per_core}. "
+        f"Ask for {whole}, or turn off {FULL_CORES}.",
+    )
+
+
+def too_few_cores(need: Need, topology: Topology, free: CpuSet, left: int) -> Refusal:
+    return Refusal(
+        "SMTAlignmentError",
+        f"{REJECTED}SMT Alignment Error: not enough free physical CPUs: available physical CPUs = "
+        f"{left}, requested CPUs = {need.cpus}, CPUs per core = {topology.per_core}",
+        "had too few whole cores free",
+        f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, free)} {FULL_CORES} counts "
+        "neither the siblings of reserved CPUs nor those that init containers hold; "
+        "without it, both could be used.",
+    )
+
+
+def too_few_cpus(need: Need, topology: Topology, pool: CpuSet, missing: int, left: int) -> Refusal:
+    return _unexpected(
+        f"not enough cpus available to satisfy request: requested={missing}, available={left}",
+        "had too few CPUs free to pin",
+        f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, pool)} Free "
+        f"{missing - left} more, or reserve fewer (reservedSystemCPUs, kubeReserved, "
+        "systemReserved).",
+    )
+
+
+def no_memory(words: str, need: Need, memory: Memory) -> Refusal:
+    return _unexpected(
+        f"[memorymanager] {words}",
+        "had no NUMA nodes with room for the pod's memory",
+        f"{_who(need)} needs {_memory(need)}. {_free_memory(need, memory)} Nodes in use are only "
+        "offered in the groups that they already form. memoryManagerPolicy: None would lift that.",
+    )
+
+
+def unmet(level: Level, need: Need, predicted: CpuSet, span: int) -> Refusal:
+    """Ours, not the kubelet's: it would admit the pod, but not as the pod requires."""
+    group, remedy = _LEVELS[level]
+    if predicted:
+        advice = f"would get CPUs {cpuset.show(predicted)}, in {span} {group}s. {remedy} may help."
+    else:
+        advice = "would not be pinned. Set cpuManagerPolicy: static."
+    return Refusal(
+        "RequirementNotMet",
+        f"The kubelet would not keep container {need.name} within one {group}",
+        f"would not keep each pinned container within one {group}",
+        f"{_who(need)} {advice}",
+    )
+
+
+def _unexpected(error: str, cause: str, advice: str) -> Refusal:
+    message = f"{REJECTED}Allocate failed due to {error}, which is unexpected"
+    return Refusal("UnexpectedAdmissionError", message, cause, advice)
+
+
+def _who(need: Need) -> str:
+    return f"Container {need.name}" if need.name else "The pod"
+
+
+def _memory(need: Need) -> str:
+    return ", ".join(
+        f"{quantity.show(resource, size)} of {resource}" for resource, size in need.memory
+    )
+
+
+def _free_cpus(topology: Topology, free: CpuSet) -> str:
+    counts = [f"{(cpus & free).bit_count()} on {node}" for node, cpus in topology.nodes.items()]
+    return f"Free CPUs by NUMA node: {', '.join(counts)}."
+
+
+def _free_memory(need: Need, memory: Memory) -> str:
+    sentences = []
+    for resource, _ in need.memory:
+        sizes = [f"{memory.free(node, resource) >> 20}Mi on {node}" for node in memory.capacity]
+        sentences.append(f"Free {resource}: {', '.join(sizes)}.")
+    if groups := sorted({group for group in memory.books.groups.values() if len(group) > 1}):
+        lists = " and ".join(cpuset.show(cpuset.of(group)) for group in groups)
+        sentences.append(f"Nodes {lists} are grouped.")
+    return " ".join(sentences)

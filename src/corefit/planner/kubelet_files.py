@@ -1,0 +1,35 @@
+"""A kubelet's configuration and checkpoints, as a user copied them from a node."""
+
+from pathlib import Path
+
+from corefit import documents
+from corefit.allocator.config import assumed_settings, settings_from
+from corefit.allocator.policies import policy_for
+from corefit.allocator.settings import PolicyName, Settings
+from corefit.errors import InputError, within
+from corefit.hardware.machine import Machine
+
+
+def read_settings(path: str | Path | None, machine: Machine, policy: PolicyName) -> Settings:
+    """From a file, or a folder with its drop-ins, checked against the machine."""
+    if path is None:
+        return assumed_settings(machine, policy)
+    texts = []
+    for file in _config_files(Path(path)) if Path(path).is_dir() else [path]:
+        with within(file):
+            texts.append(b"\n".join(documents.split(documents.read_bytes(file))))
+    with within(path):
+        settings = settings_from(texts, policy)
+        policy_for(machine, settings)
+    return settings
+
+
+def _config_files(folder: Path) -> list[Path]:
+    """The main file, if there is one, then the drop-ins in the order in which the kubelet walks."""
+    main = sorted(file for file in folder.iterdir() if file.suffix in (".yaml", ".yml", ".json"))
+    # Beside the main file there may be pods' volumes, which are not to be searched.
+    patterns = ("*.conf", "*.d/**/*.conf") if main else ("**/*.conf",)
+    files = main + sorted(file for pattern in patterns for file in folder.glob(pattern))
+    if not files:
+        raise InputError(f"{folder}: holds no .yaml or .json file, and no .conf drop-in")
+    return files
