@@ -1,5 +1,7 @@
 """Machines, pods and ledgers for the tests of `cachefit`."""
 
+from itertools import pairwise
+
 from corefit.allocator.cachefit import Cachefit
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Grant, Offer
@@ -54,7 +56,11 @@ def random_machine(rng, most=11, nested=True):
             divide(units[cut:], rest)
 
     l3, numa, sockets = levels = [], [], []
-    if nested:
+    if nested and rng.random() < 0.4:  # as on most machines, no cache spans a node or a socket
+        cuts = sorted({0, len(cores), *rng.choices(range(len(cores)), k=1 + len(cores) // 2)})
+        l3 += [cpuset.union(cores[start:end]) for start, end in pairwise(cuts)]
+        divide(l3, [numa, sockets])
+    elif nested:
         divide(cores, levels)
     else:
         threads = [1 << cpu for cpu in cpuset.members(cpuset.union(cores))]

@@ -5,6 +5,9 @@ from itertools import combinations
 
 import pytest
 
+from corefit.allocator.cachefit.search import cheapest
+from corefit.allocator.cachefit.sweep import sweep
+from corefit.allocator.cachefit.tree import Tree
 from corefit.allocator.offer import Offer, Refusal
 from corefit.hardware import cpuset
 from tests.allocator.cachefit.machines import WHOLE_CORES, ledger, pod, random_machine
@@ -81,3 +84,21 @@ def test_where_groups_overlap_an_offer_is_sound_and_either_best_or_labelled(seed
         assert offer.assumptions or aims(machine, node.free, cpus) == best
         labelled += bool(offer.assumptions)
     assert labelled
+
+
+def test_the_short_cuts_agree_with_the_full_sweep_on_machines_too_large_for_brute_force():
+    rng = random.Random(1)
+    for _ in range(60):
+        tree = Tree(large := random_machine(rng, most=60))
+        for _ in range(20):
+            threads = [1 << cpu for cpu in cpuset.members(large.online)]
+            busy = (
+                rng.sample(large.cores, len(large.cores) // 3) + threads[:: rng.choice([3, 11, 99])]
+            )
+            free = large.online & ~cpuset.union(busy[:-1])
+            count, whole = rng.randint(1, 1 + free.bit_count()), tree.whole_cores(free)
+            quick = cheapest(tree, free, count, free, False)
+            full = sweep(tree, free, whole, count, free, False, least_only=False)
+            assert bool(quick) == bool(full)
+            if quick:
+                assert aims(large, free, quick[1]) == aims(large, free, full[1])

@@ -48,6 +48,9 @@ class Placer:
         self.whole_only = FULL_CORES in settings.cpu_options
         self.allocatable = memory.allocatable(machine, settings)
         self.nodes = {node.id: node.cpus for node in machine.numa}
+        self.distances = {
+            node.id: dict(zip(self.nodes, node.distances, strict=False)) for node in machine.numa
+        }
         if homeless := machine.online & ~cpuset.union(self.nodes.values()):
             self.nodes[NO_NODE] = homeless
         self.groups: dict[Level, tuple[CpuSet, ...]] = {
@@ -60,27 +63,33 @@ class Placer:
         self, need: Need, require: Level | None, free: Supply, limit: int, lent: Supply = NOTHING
     ) -> Seat | None:
         """The best seat on at most `limit` NUMA nodes, using what is `lent` before what is free."""
-        seat = self._within(-1, need.cpus, require, free.cpus, lent.cpus)
+        seat = self._within(-1, need, require, free, lent)
         if not seat or (not need.memory and limit >= len(self.nodes)):
             return seat
+        own = self.nodes_of([seat])
+        if not need.memory and len(own) <= limit:
+            return seat
+        if not need.memory and not lent.cpus:
+            return None  # the search has already found the fewest nodes
+
         stock = free.memory + lent.memory if lent.memory else free.memory
-        nodes = self.nodes_of([seat])
-        if len(nodes) > limit or not memory.covers(stock, nodes, need.memory):
-            if not need.memory and not lent.cpus:
-                return None  # the search has already found the fewest nodes
-            seats = []
-            for sets in self._node_sets(need, Supply(free.cpus | lent.cpus, stock), limit):
-                for nodes in sets:
-                    region = self.cpus_of(nodes)
-                    if seat := self._within(region, need.cpus, require, free.cpus, lent.cpus):
-                        seats.append((seat, sorted(nodes)))
-                if seats:
-                    break
-            else:
-                return None
-            seat, nodes = min(seats)
-        nodes = [node for node in nodes if node != NO_NODE]
-        return seat._replace(blocks=memory.bind(free.memory, lent.memory, nodes, need.memory))
+        supply = Supply(free.cpus | lent.cpus, stock)
+        for size in range(self.fewest_nodes(need, supply), min(limit, len(self.nodes)) + 1):
+            # The best CPUs, with neighbours for any memory that they lack; or else other CPUs.
+            seats = [
+                (seat, nodes) for nodes in islice(self._around(own, size, need, stock), 1)
+            ] or [
+                (other, nodes)
+                for nodes in _covering([], self._best_stocked(need, supply), size, need, stock)
+                if (other := self._within(self.cpus_of(nodes), need, require, free, lent))
+            ]
+            if seats:
+                seat, nodes = min(seats)
+                nodes = [node for node in nodes if node != NO_NODE]
+                return seat._replace(
+                    blocks=memory.bind(free.memory, lent.memory, nodes, need.memory)
+                )
+        return None
 
     def limit(self, need: Need) -> int:
         """How many NUMA nodes the topology policy lets this need spread over."""
@@ -111,28 +120,32 @@ class Placer:
         for name, size in need.memory:
             yield size, [supply.memory[node, name] for node in self.nodes]
 
-    def _node_sets(self, need: Need, supply: Supply, limit: int) -> Iterator[list[list[int]]]:
-        """Sets of nodes with enough memory: the smallest first, each from the best stocked."""
-        shares = [
-            [min(1, size / wanted) for size in sizes]
-            for wanted, sizes in self._resources(need, supply)
-        ]
-        stocked = dict(zip(self.nodes, map(sum, zip(*shares, strict=True)), strict=True))
-        useful = sorted(filter(stocked.get, stocked), key=lambda node: -stocked[node])
-        for size in range(self.fewest_nodes(need, supply), min(limit, len(useful)) + 1):
-            sets = islice(combinations(useful, size), max(NODE_SETS, len(useful)))
-            yield [list(s) for s in sets if memory.covers(supply.memory, s, need.memory)]
+    def _around(self, own: list[int], size: int, need: Need, stock: Stock) -> Iterator[list[int]]:
+        others = [node for node in self._nearest(own[0]) if node not in own]
+        return _covering(own, others, size, need, stock)
+
+    def _nearest(self, origin: int) -> list[int]:
+        """Nodes without CPUs come last: their memory is a GPU's, or of another speed."""
+        distance = self.distances.get(origin, {})
+        return sorted(self.nodes, key=lambda node: (not self.nodes[node], distance.get(node, 0)))
+
+    def _best_stocked(self, need: Need, supply: Supply) -> list[int]:
+        shares = dict.fromkeys(self.nodes, 0.0)
+        for wanted, sizes in self._resources(need, supply):
+            for node, size in zip(self.nodes, sizes, strict=True):
+                shares[node] += min(1, size / wanted)
+        return sorted(filter(shares.get, shares), key=lambda node: -shares[node])
 
     def _within(
-        self, region: CpuSet, count: int, require: Level | None, free: CpuSet, lent: CpuSet
+        self, region: CpuSet, need: Need, require: Level | None, free: Supply, lent: Supply
     ) -> Seat | None:
-        seat = self._take(region, count, free, lent)
+        seat = self._take(region, need.cpus, free.cpus, lent.cpus)
         if not seat or not require:
             return seat
         groups = self.groups[require]
         if any(seat.cpus & group == seat.cpus for group in groups):
             return seat
-        seats = (self._take(region & group, count, free, lent) for group in groups)
+        seats = (self._take(region & group, need.cpus, free.cpus, lent.cpus) for group in groups)
         return min(filter(None, seats), default=None)
 
     def _take(self, region: CpuSet, count: int, free: CpuSet, lent: CpuSet) -> Seat | None:
@@ -149,3 +162,13 @@ class Placer:
         if lent and (pick := cheapest(tree, free & region | lent, count, free, whole_only)):
             return Seat((pick[1] & free).bit_count(), *pick)
         return None
+
+
+def _covering(
+    own: list[int], others: list[int], size: int, need: Need, stock: Stock
+) -> Iterator[list[int]]:
+    """Sets of this size that add some of `others` to `own`, and have enough memory."""
+    if size >= len(own):
+        for more in islice(combinations(others, size - len(own)), max(NODE_SETS, len(others))):
+            if memory.covers(stock, nodes := sorted([*own, *more]), need.memory):
+                yield nodes

@@ -6,7 +6,10 @@ count can fill its field: a machine has at most 8,192 CPUs.
 
 from typing import TypeAlias
 
+from corefit.hardware.cpuset import CpuSet
+
 Cost: TypeAlias = int
+Pick: TypeAlias = tuple[Cost, CpuSet]
 
 _FIELD = 14
 
@@ -21,3 +24,5 @@ L3 = 1
 SOCKET = L3 << _FIELD
 NUMA = SOCKET << _FIELD
 SMALLEST_SPAN = NUMA + SOCKET + L3
+
+ENDLESS = NUMA << _FIELD << SPAN  # dearer than any choice

@@ -103,12 +103,15 @@ class Planner:
         listed = [i for i, need in enumerate(needs) if need.role != "init"]
         largest = sorted(listed, key=lambda i: -needs[i].cpus)
         yield largest, {}
+
+        # Swapping like apps changes nothing. Sidecars differ in whom they can lend to.
+        kinds = [need._replace(name="") if need.role == "app" else need for need in needs]
         orders = (
             permutations(largest)
             if len(listed) <= EVERY_ORDER
             else (largest, largest[::-1], listed)
         )
-        distinct = {tuple((needs[i].cpus, needs[i].memory) for i in o): o for o in orders}
+        distinct = {tuple(kinds[i] for i in order): order for order in orders}
         yield from product(list(distinct.values())[1:], [{}])
 
         # Seat the largest init container first, and the containers after it in its CPUs.

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from corefit.allocator.cachefit.cores import Leaf
 from corefit.allocator.cachefit.cost import L3, NUMA, SOCKET
+from corefit.allocator.cachefit.leaf import Leaf
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine
@@ -42,7 +42,8 @@ class Tree:
         order: dict[CpuSet, Leaf | None] = {}
         for kind in sorted(alike, key=lambda kind: [*map(cpuset.lowest, kind[0])]):
             path, threads, slow = kind
-            leaf = Leaf(cpuset.union(alike[kind]), tuple(alike[kind]), threads, slow)
+            cache = next(group for group in path if spans[group] & L3)
+            leaf = Leaf(cpuset.union(alike[kind]), tuple(alike[kind]), threads, slow, cache)
             order |= dict.fromkeys(path)
             order[leaf.cpus] = leaf
             self.leaves.append(leaf)
@@ -58,8 +59,11 @@ class Tree:
         self.even = len({(leaf.threads, leaf.slow) for leaf in self.leaves}) == 1
         # If not, the tree only approximates the machine: it has groups cut where they cross.
         self.nested = (sockets, caches) == machine.levels[1:] and len(intact) == len(machine.cores)
-        self.leaf_cpus = [leaf.cpus for leaf in self.leaves]
-        self.leaf_caches = [next(c for c in caches if c & cpus) for cpus in self.leaf_cpus]
+        # Plain, as most machines are: every leaf is a whole cache of like, fast cores.
+        self.plain = (
+            self.even and self.nested and not machine.slow and len(self.leaves) == len(caches)
+        )
+        self.largest_leaf = max(leaf.cpus.bit_count() for leaf in self.leaves)
 
     def whole_cores(self, cpus: CpuSet) -> CpuSet:
         whole = 0

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from corefit.allocator.cachefit.cost import BROKEN, SLOW, SPLIT, Cost
+from corefit.allocator.cachefit.cost import BROKEN, ENDLESS, SLOW, SPLIT, Cost
 from corefit.hardware.cpuset import CpuSet
 
 
@@ -15,12 +15,15 @@ class Leaf:
     cores: tuple[CpuSet, ...]
     threads: int
     slow: bool
+    cache: CpuSet
 
-    def prices(self, whole: CpuSet, loose: CpuSet) -> tuple[Cost, ...]:
+    def prices(self, whole: CpuSet, loose: CpuSet, whole_only: bool = False) -> tuple[Cost, ...]:
         """The cost of taking none, one, two and so on, up to all that is on offer."""
         pieces = [(core & loose).bit_count() for core in self.cores] if loose & self.cpus else []
         pieces.sort(reverse=True)
-        return _prices(self.threads, self.slow, (whole & self.cpus).bit_count(), *pieces)
+        return _prices(
+            self.threads, self.slow, whole_only, (whole & self.cpus).bit_count(), *pieces
+        )
 
     def take(self, whole: CpuSet, loose: CpuSet, count: int) -> CpuSet:
         """Whole cores first, then the fewest pieces that make up the count."""
@@ -48,10 +51,12 @@ class Leaf:
 
 
 @lru_cache(maxsize=1 << 12)
-def _prices(threads: int, slow: bool, whole: int, *pieces: int) -> tuple[Cost, ...]:
-    largest = max(pieces, default=0)
+def _prices(
+    threads: int, slow: bool, whole_only: bool, whole: int, *pieces: int
+) -> tuple[Cost, ...]:
+    largest, split = max(pieces, default=0), ENDLESS if whole_only else SPLIT
     prices = [
-        (SPLIT if count % threads else 0) + (BROKEN if count % threads > largest else 0)
+        (split if count % threads else 0) + (BROKEN if count % threads > largest else 0)
         for count in range(whole + 1)
     ]
     for used, size in enumerate(pieces, start=1):
