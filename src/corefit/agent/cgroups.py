@@ -98,14 +98,15 @@ class Cgroup:
         `cgroup_root` is the kubelet's setting of that name. A static pod goes by the UID in its
         mirror's `kubernetes.io/config.mirror` annotation.
         """
-        above = [*filter(None, cgroup_root.split("/")), "kubepods"]
-        for qos in ["burstable"], [], ["besteffort"]:
-            parts = [*above, *qos, f"pod{uid}"]
-            escaped = [part.replace("-", "_") for part in parts]
-            slices = ["-".join(escaped[: n + 1]) + ".slice" for n in range(len(parts))]
-            if found := self._child("/".join(slices)) or self._child("/".join(parts)):
-                return found
-        return None
+        classes = ("burstable",), (), ("besteffort",)
+        return next(filter(None, (self.pods(cgroup_root, *c, f"pod{uid}") for c in classes)), None)
+
+    def pods(self, cgroup_root: str = "/", *below: str) -> "Cgroup | None":
+        """The cgroup that holds every pod, or one below it, under either driver."""
+        parts = [*filter(None, cgroup_root.split("/")), "kubepods", *below]
+        escaped = [part.replace("-", "_") for part in parts]
+        slices = ["-".join(escaped[: n + 1]) + ".slice" for n in range(len(parts))]
+        return self._child("/".join(slices)) or self._child("/".join(parts))
 
     def container(self, container_id: str) -> "Cgroup | None":
         """A container's cgroup, by its ID with or without `containerd://`. Ask this of a pod's."""

@@ -1,0 +1,163 @@
+"""Burst for one pod: samples its cgroups, asks its containers' controllers, and writes."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from math import inf
+from typing import NamedTuple
+
+from corefit.agent.bursting import files
+from corefit.agent.cgroups import Cgroup
+from corefit.burst import allowance
+from corefit.burst.bandwidth import Allowance
+from corefit.burst.controller import TICK, Controller, Sample
+from corefit.burst.grant import Grant, Limit
+from corefit.burst.node import NodeState
+from corefit.burst.strategy import Strategy
+from corefit.hardware.cpuset import CpuSet
+
+# Seconds between readings of files that others may have reset.
+_RECHECK_RAISED, _RECHECK_AT_REST = 1.0, 30.0
+# Seconds that the pod's new spec may trail the runtime's word of a resize.
+_RESIZE_NOTICE = 2.0
+# To be throttled is to use a whole quota in a period, so half of one in some tick, or nearly.
+_STIRS_AT = 0.4
+
+
+@dataclass(slots=True)
+class Host:
+    """What the governors of one node share."""
+
+    top: Cgroup
+    cgroup_root: str
+    pinned: CpuSet = 0
+    state: NodeState = NodeState.COOLING
+    configured: bool = False  # the administrator has said something of burst, if only "none"
+
+
+class Member(NamedTuple):
+    name: str
+    limit: Limit
+    levels: list[Cgroup]
+    pinned: bool
+
+
+class Governor:
+    def __init__(self, host: Host, grant: Grant) -> None:
+        self.grant, self.strategy = grant, Strategy()
+        self.cgroup: Cgroup | None = None
+        self.members: list[Member] = []
+        self.has_burst = True  # whether the kernel does
+        self.stirs_at = inf  # microseconds used in a tick, below which nothing can be throttled
+        self.due = -inf  # when it needs a tick, even if the pod uses no CPU
+        self._host = host
+        # By name, and kept while the policy is off, so that a bucket lasts as long as its pod.
+        self._controllers: defaultdict[str, Controller] = defaultdict(Controller)
+        self._started: dict[str, str] = {}
+        self._room: int | None = None
+        self._usage = 0
+        self._stale, self._wrote = True, False
+        self._recheck = self._watch_until = self._frozen_until = -inf
+
+    def refresh(self) -> None:
+        """Something changed: find the cgroups again at the next tick."""
+        self._stale, self.due, self._recheck = True, -inf, -inf
+
+    def started(self, name: str, container_id: str) -> None:
+        self._started[name] = container_id
+        self.refresh()
+
+    def freeze(self, now: float) -> None:
+        self._frozen_until = now + _RESIZE_NOTICE
+        self.refresh()
+
+    def stirred(self, now: float) -> bool:
+        """One cheap reading: is the pod busy enough to be worth a tick?"""
+        if self.cgroup is None or self.stirs_at == inf:
+            return False
+        last, self._usage = self._usage, self.cgroup.usage()
+        if busy := self._usage - last >= self.stirs_at:
+            self._watch_until = now + 1.5 * TICK  # throttling is counted when its period ends
+        return busy
+
+    def tick(self, now: float) -> None:
+        if self._stale:
+            self._locate()
+        if self.cgroup is None:
+            self.due = inf
+            return
+        pod = self.cgroup
+        changed = self._decide(pod, now)
+        raised = any(self._controllers[member.name].raised for member in self.members)
+        frozen = now < self._frozen_until
+        if changed or now >= self._recheck:
+            files.reconcile(self._allowances(pod, frozen), lambda: self._mark(pod, True))
+            wait = TICK if frozen else _RECHECK_RAISED if raised else _RECHECK_AT_REST
+            self._recheck = now + wait
+        self.due = now if raised or now < self._watch_until else self._recheck
+        if self.strategy.policy == "none" and not (frozen or self.grant.resizing):
+            self._mark(pod, False)
+            self.cgroup, self.members, self.due = None, [], inf
+
+    def _mark(self, pod: Cgroup, marked: bool) -> None:
+        files.set_mark(pod, marked)
+        self._wrote = marked
+
+    def _locate(self) -> None:
+        host, on = self._host, self.strategy.policy != "none"
+        self.cgroup, self.members, self.stirs_at = None, [], inf
+        pod = (
+            host.top.pod(self.grant.cgroup_uid, host.cgroup_root) if self.grant.containers else None
+        )
+        if pod and (on or self._left_raised(pod)):
+            for name, reported_id, limit in self.grant.containers:
+                found = pod.container(self._started.get(name, "")) or pod.container(reported_id)
+                if found and found.limitable:
+                    cpus = found.cpus() if host.pinned else 0
+                    pinned = cpus != 0 and cpus & host.pinned == cpus
+                    self.members.append(Member(name, limit, found.levels(), pinned))
+            # A pod's limit that we cannot account for is one more that is not ours to move.
+            self._room = (pod if self.grant.limit else pod / "any").ceiling()
+            if self.strategy.scales:
+                limits = (member.limit.granted for member in self.members if not member.pinned)
+                self.stirs_at = _STIRS_AT * min(limits, default=inf) * 1000 * TICK
+            self.cgroup, self.has_burst = pod, pod.bandwidth().burst is not None
+        self._stale = False
+
+    def _left_raised(self, pod: Cgroup) -> bool:
+        marked = files.is_marked(pod)
+        return self._wrote or self._host.configured if marked is None else marked
+
+    def _decide(self, pod: Cgroup, now: float) -> bool:
+        """Step each controller, and say whether any changed its mind."""
+        changed = False
+        above = pod.throttled()  # the pod's quota can run out first, and then only it counts
+        for name, limit, levels, pinned in self.members:
+            if not pinned:
+                controller = self._controllers[name]
+                throttled = above + sum(level.throttled() for level in levels)
+                sample, before = Sample(now, levels[0].usage(), throttled), controller.raised
+                controller.step(sample, limit.granted, self.strategy, self._host.state)
+                changed |= controller.raised != before
+        return changed
+
+    def _allowances(self, pod: Cgroup, frozen: bool) -> list[tuple[Cgroup, Allowance]]:
+        def yielding(limit: Limit) -> Allowance:
+            """No burst, nothing raised, and whichever limit the kubelet wrote last left alone."""
+            return Allowance(at_most=max(limit) if self.grant.resizing or not frozen else None)
+
+        def allowed(member: Member) -> Allowance:
+            if resizing or member.pinned:
+                return yielding(member.limit)
+            raised = self._controllers[member.name].raised
+            return allowance.for_container(member.limit.granted, self.strategy, raised, self._room)
+
+        resizing, limit = frozen or self.grant.resizing, self.grant.limit
+        given = [(member, allowed(member)) for member in self.members]
+        if limit is None:
+            outer = Allowance()
+        elif resizing:
+            outer = yielding(limit)
+        else:
+            inside = [(member.limit.granted, each) for member, each in given]
+            outer = allowance.for_pod(limit.granted, self.strategy, inside, self._room)
+        return [(pod, outer), *((level, each) for member, each in given for level in member.levels)]

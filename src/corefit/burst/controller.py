@@ -1,0 +1,46 @@
+"""Should a container's quota be raised now? A function of its samples and their times.
+
+There are two quotas, the base and the ceiling. A clump of requests is over before small steps
+could reach it, and a quota that is not used costs nobody anything.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from corefit.burst.bucket import Bucket
+from corefit.burst.node import NodeState
+from corefit.burst.strategy import Strategy
+
+TICK = 0.1  # seconds between samples: the kernel's usual period
+HOLD = 10.0  # seconds for which a quota stays raised after it was last needed
+
+
+class Sample(NamedTuple):
+    time: float  # seconds
+    usage: int  # microseconds of CPU time, cumulative
+    throttled: int  # periods, cumulative
+
+
+@dataclass(slots=True)
+class Controller:
+    raised: bool = False
+    bucket: Bucket | None = None
+    _last: Sample | None = None
+    _needed_until: float = float("-inf")
+
+    def step(self, sample: Sample, limit: int, strategy: Strategy, node: NodeState) -> None:
+        """Take a sample of a container whose limit is `limit` millicores."""
+        last, self._last = self._last, sample
+        if strategy.capacity is not None and self.bucket is None:
+            self.bucket = Bucket(strategy.capacity / 2)
+        if last and sample.usage >= last.usage:  # a restarted container counts from zero
+            seconds, used = sample.time - last.time, (sample.usage - last.usage) / (1000 * limit)
+            # Once raised it is no longer throttled, and only its use shows that it would be.
+            if used > seconds or (used and sample.throttled > last.throttled):
+                self._needed_until = sample.time + HOLD
+            if self.bucket and strategy.capacity is not None:
+                self.bucket.charge(used, seconds, strategy.capacity)
+        in_credit = strategy.capacity is None or (self.bucket and self.bucket.tokens > 0)
+        room = node is NodeState.IDLE or (node is NodeState.COOLING and self.raised)
+        needed = sample.time < self._needed_until
+        self.raised = bool(strategy.scales and needed and in_credit and room)

@@ -1,0 +1,158 @@
+"""The CPU limits that the kubelet granted a pod, in millicores, from the pod's JSON.
+
+The spec says what was asked for, which may be a resize that was refused. The status says what the
+containers were given.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeAlias
+
+import msgspec
+
+from corefit import documents
+from corefit.burst.strategy import ANNOTATIONS
+from corefit.errors import within
+from corefit.objects import quantity
+
+_Amounts: TypeAlias = dict[str, quantity.Quantity] | None
+
+_SMALLEST = 10  # the kubelet rounds a limit up to this
+
+
+class _Object(msgspec.Struct, rename="camel", gc=False): ...
+
+
+class _Resources(_Object):
+    limits: _Amounts = None
+
+
+class _Container(_Object):
+    name: str
+    resources: _Resources | None = None
+    restart_policy: str | None = None
+
+
+class _ContainerStatus(_Object):
+    name: str
+    resources: _Resources | None = None
+    container_id: str = msgspec.field(default="", name="containerID")
+
+
+class _Condition(_Object):
+    type: str
+    status: str
+
+
+class _Metadata(_Object):
+    name: str
+    uid: str
+    namespace: str = "default"
+    annotations: dict[str, str] | None = None
+
+
+class _Spec(_Object):
+    containers: tuple[_Container, ...]
+    init_containers: tuple[_Container, ...] = ()
+    resources: _Resources | None = None
+    overhead: _Amounts = None
+
+
+class _Status(_Object):
+    conditions: tuple[_Condition, ...] = ()
+    container_statuses: tuple[_ContainerStatus, ...] = ()
+    init_container_statuses: tuple[_ContainerStatus, ...] = ()
+    resources: _Resources | None = None
+    resize: str = ""  # before Kubernetes 1.33
+
+
+class _Pod(_Object):
+    metadata: _Metadata
+    spec: _Spec
+    status: _Status = msgspec.field(default_factory=_Status)
+
+
+class Limit(NamedTuple):
+    granted: int
+    asked: int
+
+
+class ContainerGrant(NamedTuple):
+    name: str
+    id: str  # empty until the status has it
+    limit: Limit
+
+
+class Grant(NamedTuple):
+    namespace: str
+    name: str
+    uid: str
+    cgroup_uid: str  # differs for a static pod
+    annotations: Mapping[str, str]  # those that bear on burst
+    limit: Limit | None  # of the pod's own cgroup
+    containers: tuple[ContainerGrant, ...]  # those that have a limit
+    resizing: bool  # the kubelet may be writing new limits, so the base is not known
+
+
+def _cpu(amounts: _Amounts) -> int:
+    return quantity.milli((amounts or {}).get("cpu", 0))
+
+
+def _limit(resources: _Resources | None) -> int:
+    return _cpu(resources.limits) if resources else 0
+
+
+def _pod_limit(spec: _Spec, own: int, of: Callable[[_Container], int]) -> int:
+    """The most that its containers may use at once, as the kubelet sums it. Zero for no limit."""
+    if not own:
+        if not all(map(of, spec.init_containers + spec.containers)):
+            return 0
+        sidecars = 0
+        for container in spec.init_containers:
+            own = max(own, sidecars + of(container))
+            sidecars += of(container) if container.restart_policy == "Always" else 0
+        own = max(own, sidecars + sum(map(of, spec.containers)))
+    return own + _cpu(spec.overhead)
+
+
+def _both(granted: int, asked: int) -> Limit | None:
+    return Limit(max(granted, _SMALLEST), max(asked, _SMALLEST)) if granted else None
+
+
+def read_grant(raw: bytes | msgspec.Raw) -> Grant:
+    pod = documents.decode(raw, _Pod)
+    meta, spec, status = pod.metadata, pod.spec, pod.status
+    statuses = {s.name: s for s in status.init_container_statuses + status.container_statuses}
+    reported = {name: s.resources for name, s in statuses.items() if s.resources}
+
+    def asked(container: _Container) -> int:
+        return _limit(container.resources)
+
+    def granted(container: _Container) -> int:
+        return _limit(reported.get(container.name, container.resources))
+
+    with within(f"pod {meta.namespace}/{meta.name}"):
+        own_granted, own_asked = _limit(status.resources or spec.resources), _limit(spec.resources)
+        limit = _both(_pod_limit(spec, own_granted, granted), _pod_limit(spec, own_asked, asked))
+        # A container with no limit of its own is given the pod's.
+        containers = tuple(
+            ContainerGrant(
+                c.name, statuses[c.name].container_id if c.name in statuses else "", both
+            )
+            for c in spec.init_containers + spec.containers
+            if (both := _both(granted(c) or own_granted, asked(c) or own_asked))
+        )
+
+    conditions = {c.type for c in status.conditions if c.status == "True"}
+    refused = "PodResizePending" in conditions or status.resize in ("Deferred", "Infeasible")
+    if refused and "PodResizeInProgress" not in conditions:
+        # The grant stands, but where the status does not give it the spec is no guide.
+        resizing = any(c.name not in reported for c in spec.containers)
+    else:
+        limits = [limit, *(container.limit for container in containers)]
+        resizing = any(each.granted != each.asked for each in limits if each)
+
+    annotations = meta.annotations or {}
+    # Anyone can write the annotation, but the kubelet reports only on a true mirror.
+    cgroup_uid = annotations.get("kubernetes.io/config.mirror", meta.uid) if statuses else meta.uid
+    ours = {name: annotations[name] for name in ANNOTATIONS if name in annotations}
+    return Grant(meta.namespace, meta.name, meta.uid, cgroup_uid, ours, limit, containers, resizing)
