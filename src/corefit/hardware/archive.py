@@ -57,6 +57,7 @@ class _Metered:
     def __init__(self, stream: io.BufferedIOBase) -> None:
         self.stream = stream
         self.tell = stream.tell
+        self.last_read = b""
         self.next_entry()
 
     def next_entry(self) -> None:
@@ -66,7 +67,8 @@ class _Metered:
         if not 0 <= size <= self.allowance:
             raise InputError("an entry of the archive has an oversized header")
         self.allowance -= size
-        return self.stream.read(size)
+        self.last_read = self.stream.read(size)
+        return self.last_read
 
     def seek(self, position: int) -> int:
         if position < self.tell():
@@ -80,6 +82,8 @@ def _entries(stream: _Metered) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInf
     with tarfile.TarFile(fileobj=cast("IO[bytes]", stream)) as tar:
         for _ in range(_ENTRIES):
             if (entry := tar.next()) is None:
+                if stream.last_read != bytes(tarfile.BLOCKSIZE):  # `tarfile` also stops at damage
+                    raise EOFError("it lacks the empty block that ends one")
                 stream.seek(stream.tell() + (1 << 20))  # past the padding, to the checksum
                 return
             yield tar, entry

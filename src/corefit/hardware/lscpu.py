@@ -16,7 +16,7 @@ from corefit.hardware.machine import Machine, NumaNode
 
 _Row: TypeAlias = dict[str, str]  # by lower-case column name
 
-_COLUMN = r"(?:[A-Za-z][\w:-]{0,30})"
+_COLUMN = r"(?:[A-Za-z][\w:%-]{0,30})"
 _TABLE_HEADER = re.compile(rf"[ \t]*(?:{_COLUMN}[ \t]+)*CPU(?:[ \t]+{_COLUMN})*\s*")
 _CSV_HEADER = re.compile(rf"[ \t]*# (?:{_COLUMN}?,)*CPU(?:,{_COLUMN}?)*\s*")
 _JSON = re.compile(r'\s*\{\s*"cpus"\s*:\s*\[\s*\{')
@@ -58,6 +58,7 @@ def _json_rows(text: str) -> Iterable[tuple[str, _Row]]:
 def _text_rows(lines: list[str], header: int) -> Iterable[tuple[str, _Row]]:
     separator = "," if "#" in lines[header] else None
     names = lines[header].lower().strip("# \t").split(separator)
+    caches = [name for name in names if re.fullmatch(r"l\d[di]?", name)]
     for index, line in enumerate(lines[header + 1 :], header + 2):
         if not (line := line.strip()) or line.startswith("#"):
             continue
@@ -65,11 +66,12 @@ def _text_rows(lines: list[str], header: int) -> Iterable[tuple[str, _Row]]:
         if "modelname" in names and (spare := len(cells) - len(names)) > 0:
             start = names.index("modelname")  # the one cell that may hold spaces
             del cells[start : start + spare]
-        # `-p` ends a row early when the CPU lacks a cache that others have.
-        absent = names[len(cells) :]
-        if len(cells) > len(names) or not all(re.fullmatch(r"l\d[di]?", name) for name in absent):
+        # `-p` leaves no cell for an outer cache that this CPU lacks and others have.
+        lacking = caches[::-1][: max(len(names) - len(cells), 0)]
+        present = [name for name in names if name not in lacking]
+        if len(cells) != len(present):
             raise InputError(f"line {index}: has {len(cells)} cells for {len(names)} columns")
-        yield f"line {index}", dict(zip(names, cells, strict=False))
+        yield f"line {index}", dict(zip(present, cells, strict=True))
 
 
 def _machine(rows: Iterable[tuple[str, _Row]]) -> Machine:
