@@ -1,0 +1,51 @@
+import json
+
+import pytest
+
+from corefit.burst.grant import Limit, read_grant
+from tests.burst.pods import UID, pod
+
+
+@pytest.mark.parametrize(
+    ("raw", "limit"),
+    [
+        (pod({"a": 250, "b": 500}), 750),
+        (pod({"a": 250, "b": 0}), None),
+        (pod({"s": 100, "a": 250}, sidecars=["s"]), 350),
+        (pod({"s": 100, "i": 900, "a": 250}, sidecars=["s"], inits=["i"]), 1000),
+        (pod({"i": 900, "s": 100, "a": 250}, sidecars=["s"], inits=["i"]), 900),
+        (pod({"i": 0, "a": 250}, inits=["i"]), None),
+        (pod({"a": 250}, overhead={"cpu": "50m"}), 300),
+        (pod({"a": 250, "b": 0}, resources={"limits": {"cpu": 2}}), 2000),
+    ],
+    ids=range(8),
+)
+def test_the_pods_limit_is_the_kubelets(raw, limit):
+    assert read_grant(raw).limit == (limit and Limit(limit, limit))
+
+
+def test_a_container_without_a_limit_has_the_pods_or_is_left_out():
+    assert [c.name for c in read_grant(pod({"a": 250, "b": 0})).containers] == ["a"]
+    grant = read_grant(pod({"a": 250, "b": 0}, resources={"limits": {"cpu": "2"}}))
+    assert [c.limit.granted for c in grant.containers] == [250, 2000]
+
+
+@pytest.mark.parametrize(
+    ("conditions", "resizing"),
+    [
+        ([], True),
+        (["PodResizeInProgress"], True),
+        (["PodResizePending"], False),
+        (["PodResizePending", "PodResizeInProgress"], True),
+    ],
+)
+def test_a_refused_resize_is_not_under_way(conditions, resizing):
+    grant = read_grant(pod({"a": 250}, asked={"a": 64_000}, conditions=conditions))
+    assert (grant.containers[0].limit.granted, grant.resizing) == (250, resizing)
+
+
+def test_only_a_mirror_that_the_kubelet_reports_on_names_another_cgroup():
+    mirror = json.loads(pod({"a": 250}, annotations={"kubernetes.io/config.mirror": "abc"}))
+    assert read_grant(json.dumps(mirror).encode()).cgroup_uid == "abc"
+    del mirror["status"]
+    assert read_grant(json.dumps(mirror).encode()).cgroup_uid == UID
