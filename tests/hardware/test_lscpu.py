@@ -67,8 +67,9 @@ def test_core_numbers_may_restart_for_each_kind_of_core():
         (LSCPU_E + "7 0 0 0 0 yes\n", "line 10: CPU 7 appears twice"),
         (LSCPU_E + "8 x 0 0 0 yes\n", "line 10: NODE: 'x'"),
         (LSCPU_E + "8 0 - 0 0 yes\n", "line 10: an online CPU lacks"),
+        (LSCPU_P + "#N/A,0,0,0,,0,0,0,0\n", "line 11: CPU: '#N/A'"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bad_listings(text, message):
     with pytest.raises(InputError, match=message):

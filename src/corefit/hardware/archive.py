@@ -20,7 +20,7 @@ _OPENERS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_ENTRIES = 128 * limits.CPUS  # a full copy of sysfs has about a hundred files for each CPU
+_ENTRIES = 32 * limits.CPUS  # fewer than this describe the largest machine; `tarfile` is slow
 _KEPT_BYTES = 256 << 20
 
 
@@ -75,7 +75,10 @@ class _Metered:
             raise InputError("an entry of the archive has a negative size")
         if position > limits.INPUT_BYTES:
             raise InputError(f"unpacks past the limit of {limits.INPUT_BYTES >> 30} GiB of input")
-        return self.stream.seek(position)
+        # A decompressor's own `seek` takes much smaller steps.
+        while self.stream.read(min(position - self.tell(), 1 << 18)):
+            pass
+        return self.tell()
 
 
 def _entries(stream: _Metered) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo]]:

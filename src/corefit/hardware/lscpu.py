@@ -60,7 +60,7 @@ def _text_rows(lines: list[str], header: int) -> Iterable[tuple[str, _Row]]:
     names = lines[header].lower().strip("# \t").split(separator)
     caches = [name for name in names if re.fullmatch(r"l\d[di]?", name)]
     for index, line in enumerate(lines[header + 1 :], header + 2):
-        if not (line := line.strip()) or line.startswith("#"):
+        if not (line := line.strip()) or line.startswith("# "):
             continue
         cells = line.split(separator)
         if "modelname" in names and (spare := len(cells) - len(names)) > 0:
