@@ -48,8 +48,10 @@ def check_offer(node, demand, offer):
                 machine.span(everything if settings.topology_scope == "pod" else grant.cpus).numa
                 == 1
             )
-        if settings.static_memory and need.role != "init":
-            assert sum(grant.blocks[0].amounts) == need.memory[0][1]
+        if settings.static_memory:
+            lenders = offer.grants[offer.grants.index(grant) :] if need.role == "init" else [grant]
+            booked = memory.held(lender.blocks[0] for lender in lenders)
+            assert memory.covers(booked, grant.blocks[0].nodes, need.memory)
 
 
 @pytest.mark.parametrize("seed", range(4))

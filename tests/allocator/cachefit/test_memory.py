@@ -89,3 +89,10 @@ def test_the_nodes_chosen_are_the_fewest_that_cover_cpus_and_memory():
             assert chosen in covering
             assert len(chosen) == len(covering[0])
             assert not offer.grants[0].cpus & ~cpuset.union(six.numa[n].cpus for n in chosen)
+
+
+def test_binding_memory_does_not_make_an_init_container_take_more_cpus():
+    offer = ledger(regular(3, 1, 4), static_memory=True).offer(
+        pod(("init", 4, 1), ("app", 3, 5), ("app", 3, 5))
+    )
+    assert cpuset.union(grant.cpus for grant in offer.grants).bit_count() == 6

@@ -10,7 +10,14 @@ from corefit.allocator.cachefit.sweep import sweep
 from corefit.allocator.cachefit.tree import Tree
 from corefit.allocator.offer import Offer, Refusal
 from corefit.hardware import cpuset
-from tests.allocator.cachefit.machines import WHOLE_CORES, ledger, pod, random_machine
+from tests.allocator.cachefit.machines import (
+    WHOLE_CORES,
+    ledger,
+    lists,
+    pod,
+    random_machine,
+    regular,
+)
 
 
 def aims(machine, free, cpus):
@@ -89,16 +96,22 @@ def test_where_groups_overlap_an_offer_is_sound_and_either_best_or_labelled(seed
 def test_the_short_cuts_agree_with_the_full_sweep_on_machines_too_large_for_brute_force():
     rng = random.Random(1)
     for _ in range(60):
-        tree = Tree(large := random_machine(rng, most=60))
+        wide = regular(rng.randint(1, 4), rng.randint(1, 12), 6, threads=rng.randint(1, 3))
+        tree = Tree(large := rng.choice([wide, random_machine(rng, most=60)]))
         for _ in range(20):
-            threads = [1 << cpu for cpu in cpuset.members(large.online)]
-            busy = (
-                rng.sample(large.cores, len(large.cores) // 3) + threads[:: rng.choice([3, 11, 99])]
-            )
-            free = large.online & ~cpuset.union(busy[:-1])
-            count, whole = rng.randint(1, 1 + free.bit_count()), tree.whole_cores(free)
+            busy = rng.sample(large.cores, len(large.cores) // 4)
+            numbers = cpuset.members(large.online)
+            busy.append(cpuset.of(rng.sample(numbers, len(numbers) // rng.choice([3, 9, 999]))))
+            free = large.online & ~cpuset.union(busy)
+            count, whole = rng.randint(1, min(30, 1 + free.bit_count())), tree.whole_cores(free)
             quick = cheapest(tree, free, count, free, False)
             full = sweep(tree, free, whole, count, free, False, least_only=False)
             assert bool(quick) == bool(full)
             if quick:
                 assert aims(large, free, quick[1]) == aims(large, free, full[1])
+
+
+def test_as_many_like_caches_are_kept_in_the_search_as_could_be_used():
+    # Only lone threads are free: four in the first cache, and three in each of the others.
+    node = ledger(regular(1, 3, 8, threads=2), busy="1,3,5,7,9,11,13-15,17,19,21-23")
+    assert lists(node.offer(pod(6))) == ["8,10,12,16,18,20"]

@@ -20,6 +20,7 @@ from corefit.objects.demand import Level, Need
 # Covering CPUs, memory and huge pages at once is a knapsack problem, so only this many sets of
 # NUMA nodes are tried for each size of set. That is all of them, up to nine nodes.
 NODE_SETS = 128
+ANYWHERE: CpuSet = ~0
 NO_NODE = -1  # stands for the CPUs that belong to no NUMA node
 
 
@@ -63,7 +64,7 @@ class Placer:
         self, need: Need, require: Level | None, free: Supply, limit: int, lent: Supply = NOTHING
     ) -> Seat | None:
         """The best seat on at most `limit` NUMA nodes, using what is `lent` before what is free."""
-        seat = self._within(-1, need, require, free, lent)
+        seat = self._within(ANYWHERE, need, require, free, lent)
         if not seat or (not need.memory and limit >= len(self.nodes)):
             return seat
         own = self.nodes_of([seat])
@@ -74,27 +75,27 @@ class Placer:
 
         stock = free.memory + lent.memory if lent.memory else free.memory
         supply = Supply(free.cpus | lent.cpus, stock)
-        for size in range(self.fewest_nodes(need, supply), min(limit, len(self.nodes)) + 1):
+        fewest = self.fewest_nodes(need, supply)
+        if lent.cpus and len(own) <= limit:
+            fewest = max(fewest, len(own))  # an init container takes no more CPUs just to be snug
+        neighbours = [node for node in self._nearest(own[0]) if node not in own]
+        for size in range(fewest, min(limit, len(self.nodes)) + 1):
             # The best CPUs, with neighbours for any memory that they lack; or else other CPUs.
-            seats = [
-                (seat, nodes) for nodes in islice(self._around(own, size, need, stock), 1)
-            ] or [
+            if nodes := next(_covering(own, neighbours, size, need, stock), None):
+                return _bound(seat, nodes, need, free, lent)
+            others = [
                 (other, nodes)
                 for nodes in _covering([], self._best_stocked(need, supply), size, need, stock)
                 if (other := self._within(self.cpus_of(nodes), need, require, free, lent))
             ]
-            if seats:
-                seat, nodes = min(seats)
-                nodes = [node for node in nodes if node != NO_NODE]
-                return seat._replace(
-                    blocks=memory.bind(free.memory, lent.memory, nodes, need.memory)
-                )
+            if others:
+                return _bound(*min(others), need, free, lent)
         return None
 
     def limit(self, need: Need) -> int:
         """How many NUMA nodes the topology policy lets this need spread over."""
         if self.topology_policy == "restricted":
-            return self.fewest_nodes(need, Supply(-1, self.allocatable))
+            return self.fewest_nodes(need, Supply(ANYWHERE, self.allocatable))
         return 1 if self.aligned else len(self.nodes)
 
     def fewest_nodes(self, need: Need, supply: Supply) -> int:
@@ -119,10 +120,6 @@ class Placer:
         yield need.cpus, [(cpus & supply.cpus).bit_count() for cpus in self.nodes.values()]
         for name, size in need.memory:
             yield size, [supply.memory[node, name] for node in self.nodes]
-
-    def _around(self, own: list[int], size: int, need: Need, stock: Stock) -> Iterator[list[int]]:
-        others = [node for node in self._nearest(own[0]) if node not in own]
-        return _covering(own, others, size, need, stock)
 
     def _nearest(self, origin: int) -> list[int]:
         """Nodes without CPUs come last: their memory is a GPU's, or of another speed."""
@@ -172,3 +169,8 @@ def _covering(
         for more in islice(combinations(others, size - len(own)), max(NODE_SETS, len(others))):
             if memory.covers(stock, nodes := sorted([*own, *more]), need.memory):
                 yield nodes
+
+
+def _bound(seat: Seat, nodes: list[int], need: Need, free: Supply, lent: Supply) -> Seat:
+    real = [node for node in nodes if node != NO_NODE]
+    return seat._replace(blocks=memory.bind(free.memory, lent.memory, real, need.memory))

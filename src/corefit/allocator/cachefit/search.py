@@ -34,6 +34,8 @@ def _in_least_span(
     nodes, likely = _fewest_nodes(tree, usable, count)
     if plain and (pick := by_sums(tree, likely, whole, count, nodes)):
         return pick
+    if plain and tree.leaves[0].threads <= 2:
+        likely &= ~_outdone(tree, likely, whole, count)
     return sweep(tree, likely, whole, count, free, whole_only)
 
 
@@ -73,3 +75,21 @@ def _fewest_nodes(tree: Tree, usable: CpuSet, count: int) -> tuple[int, CpuSet]:
         needed += 1
         count -= size
     return needed, usable & sum([tree.nodes[i] for i, size in enumerate(sizes) if size >= count])
+
+
+def _outdone(tree: Tree, usable: CpuSet, whole: CpuSet, count: int) -> CpuSet:
+    """Leaves with enough siblings that offer as many CPUs, and no fewer in whole cores.
+
+    That makes a sibling as good only if loose threads all come singly, as from two-thread cores.
+    """
+    outdone = 0
+    for family in tree.families:
+        if len(family) * tree.largest_leaf <= count:
+            continue
+        offered: dict[int, int] = {}
+        for cpus in sorted(family, key=lambda cpus: -(cpus & whole).bit_count()):
+            size = (cpus & usable).bit_count()
+            if offered.get(size, 0) >= count:
+                outdone |= cpus
+            offered[size] = offered.get(size, 0) + size
+    return outdone

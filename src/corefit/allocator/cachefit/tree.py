@@ -39,6 +39,7 @@ class Tree:
                 alike[path, core.bit_count(), bool(core & machine.slow)].append(core & path[-1])
 
         self.leaves: list[Leaf] = []
+        families = defaultdict(list)
         order: dict[CpuSet, Leaf | None] = {}
         for kind in sorted(alike, key=lambda kind: [*map(cpuset.lowest, kind[0])]):
             path, threads, slow = kind
@@ -47,6 +48,8 @@ class Tree:
             order |= dict.fromkeys(path)
             order[leaf.cpus] = leaf
             self.leaves.append(leaf)
+            families[path[:-1], spans[path[-1]]].append(leaf.cpus)
+        self.families = list(families.values())  # leaves that could stand in for one another
         self.branches = _branches(order, spans, set(caches))
 
         # Cores of one pattern, such as CPUs n and n + 64, are checked together by shifting.
