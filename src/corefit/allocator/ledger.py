@@ -38,6 +38,12 @@ class Ledger:
         """The CPUs that can still be pinned."""
         return self.room.shared & ~self.policy.reserved
 
+    @property
+    def holders(self) -> dict[str, CpuSet]:
+        """The CPUs of each pod that has some."""
+        held = {pod: cpuset.union(g.cpus for g in grants) for pod, grants in self.held.items()}
+        return {pod: cpus for pod, cpus in held.items() if cpus}
+
     def offer(self, demand: Demand) -> Offer | Refusal:
         return _offer(self.policy, self.room, demand)
 
@@ -97,8 +103,7 @@ class Ledger:
     def validate(self) -> None:
         """Recompute the room from what is held, and check that nothing is held twice."""
         taken = self.policy.reserved
-        for pod, grants in self.held.items():
-            cpus = cpuset.union(grant.cpus for grant in grants)
+        for pod, cpus in self.holders.items():
             assert not cpus & taken, f"{pod} holds CPUs {cpuset.show(cpus & taken)} of another's"
             taken |= cpus
         assert self.free == self.policy.machine.online & ~taken, "free CPUs are out of step"

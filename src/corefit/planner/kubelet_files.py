@@ -1,13 +1,17 @@
 """A kubelet's configuration and checkpoints, as a user copied them from a node."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from corefit import documents
-from corefit.allocator.config import assumed_settings, settings_from
+from corefit.allocator import checkpoints
+from corefit.allocator.config import assumed_settings, for_version, settings_from
+from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import PolicyName, Settings
 from corefit.errors import InputError, within
 from corefit.hardware.machine import Machine
+from corefit.objects.pod import Pod
 
 
 def read_settings(path: str | Path | None, machine: Machine, policy: PolicyName) -> Settings:
@@ -22,6 +26,32 @@ def read_settings(path: str | Path | None, machine: Machine, policy: PolicyName)
         settings = settings_from(texts, policy)
         policy_for(machine, settings)
     return settings
+
+
+def read_ledger(
+    machine: Machine,
+    config: str | None,
+    policy: PolicyName,
+    state: str | None,
+    pods: Iterable[Pod] = (),
+) -> Ledger:
+    """One node, from `--kubelet-config` and `--state`. `pods` give names to the state's UIDs."""
+    settings = read_settings(config, machine, policy)
+    with within(config):
+        settings = for_version(settings, "")
+    if state is None:
+        return Ledger.empty(policy_for(machine, settings))
+    with within(state):
+        if not Path(state).is_dir():
+            raise InputError(f"is not a folder; give the one that holds {checkpoints.CPU_FILE}")
+        files = {}
+        for name in (checkpoints.CPU_FILE, checkpoints.MEMORY_FILE):
+            if (file := Path(state, name)).exists():
+                with within(name):
+                    files[name] = documents.read_bytes(file)
+        if config is None:
+            settings = checkpoints.fitted(settings, files)
+        return checkpoints.restore(policy_for(machine, settings), files, pods)
 
 
 def _config_files(folder: Path) -> list[Path]:

@@ -40,7 +40,7 @@ class Memory:
         self.capacity, self.books, self.grants = capacity, Books(room), grants
 
     def free(self, node: int, resource: str) -> int:
-        return self.capacity[node][resource] - self.books.used[node, resource]
+        return max(self.capacity[node][resource] - self.books.used[node, resource], 0)
 
     def has_room(self, nodes: tuple[int, ...], request: Amounts, reusing: bool) -> bool:
         return all(
@@ -92,12 +92,12 @@ class Memory:
             blocks = list(grant.blocks) if grant.role == "init" else []
             for position, block in enumerate(blocks):
                 if block[:2] == (resource, nodes):
-                    moved = _fill(size - sum(inherited), block.amounts)
+                    moved = fill(size - sum(inherited), block.amounts)
                     inherited = [a + b for a, b in zip(inherited, moved, strict=True)]
                     kept = tuple(a - b for a, b in zip(block.amounts, moved, strict=True))
                     blocks[position] = Block(resource, nodes, kept)
                     self.grants[index] = grant._replace(blocks=tuple(blocks))
-        fresh = _fill(size - sum(inherited), tuple(self.free(node, resource) for node in nodes))
+        fresh = fill(size - sum(inherited), tuple(self.free(node, resource) for node in nodes))
         self.books.add([Block(resource, nodes, fresh)])
         return Block(resource, nodes, tuple(a + b for a, b in zip(inherited, fresh, strict=True)))
 
@@ -138,7 +138,7 @@ def _ids(nodes: NodeSet) -> tuple[int, ...]:
     return tuple(cpuset.members(nodes))
 
 
-def _fill(size: int, limits: tuple[int, ...]) -> tuple[int, ...]:
+def fill(size: int, limits: tuple[int, ...]) -> tuple[int, ...]:
     """Take `size` from each in turn."""
     taken = []
     for limit in limits:

@@ -1,0 +1,48 @@
+"""Record cases from the kubelet on PATH, and compare corefit with them."""
+
+import json
+import random
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import click
+
+from lab.kubelet_oracle import cases, generate, machine, sandbox
+
+
+@click.command(help=__doc__)
+@click.argument("questions", nargs=-1, type=click.File())
+@click.option("--seed", type=int, help="Of the random cases, used when no file is given.")
+@click.option("--count", default=50, show_default=True)
+@click.option("--profile", type=click.Choice(generate.PROFILES), default="mixed", show_default=True)
+@click.option("--save", type=Path, help="Keep the recordings in this .jsonl.xz file.")
+@click.option("--jobs", default=2, show_default=True, help="Kubelets to run at once.")
+def main(
+    questions, seed: int | None, count: int, profile: str, save: Path | None, jobs: int
+) -> None:
+    if not (kubelet := shutil.which("kubelet")):
+        sys.exit("no kubelet on PATH")
+    if questions:
+        asked = [json.loads(line) for file in questions for line in file]
+    else:
+        seed = random.randrange(10**6) if seed is None else seed
+        print(f"seed {seed}")
+        asked = list(generate.PROFILES[profile](seed, count, list(machine.catalogue().values())))
+    with ThreadPoolExecutor(jobs) as pool:
+        recorded = list(pool.map(lambda case: sandbox.record(case, Path(kubelet).resolve()), asked))
+    if save:
+        cases.write(save, recorded)
+
+    agreed = []
+    for case in recorded:
+        if found := cases.difference(cases.Case(case["name"], case)):
+            print(f"{case['name']}: {found}")
+        else:
+            agreed.append(sum("add" in step for step in case.get("steps", ())))
+    print(f"{len(agreed)} of {len(recorded)} cases agree, with {sum(agreed)} admissions")
+    sys.exit(len(agreed) < len(recorded))
+
+
+main()

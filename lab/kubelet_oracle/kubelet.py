@@ -1,0 +1,151 @@
+"""A kubelet in its sandbox: what we ask it, and how we read its answers."""
+
+import json
+import os
+import queue
+import re
+import subprocess
+import time
+from pathlib import Path
+
+from lab.kubelet_oracle import fake_api
+from lab.kubelet_oracle import machine as machines
+
+TIMEOUT_SECONDS = 60
+STATE_FILES = ("cpu_manager_state", "memory_manager_state")
+
+# Settings that make the kubelet run here. None of them bears on placement.
+HARNESS_CONFIG = {
+    "apiVersion": "kubelet.config.k8s.io/v1beta1",
+    "kind": "KubeletConfiguration",
+    "containerRuntimeEndpoint": "unix:///run/cri.sock",
+    "cgroupsPerQOS": False,
+    "enforceNodeAllocatable": ["none"],
+    "protectKernelDefaults": True,
+    "failSwapOn": False,
+    "failCgroupV1": False,
+    "localStorageCapacityIsolation": False,
+    "makeIPTablesUtilChains": False,
+    "enableServer": False,
+    "healthzPort": 0,
+    "resolvConf": "",
+    "contentType": "application/json",
+    "kubeAPIQPS": 10000,
+    "kubeAPIBurst": 10000,
+    "eventRecordQPS": 1,
+    "eventBurst": 1,
+    "cpuManagerReconcilePeriod": "1h",
+}
+
+
+class RecordingError(Exception):
+    """The case could not be played to its end."""
+
+
+class KubeletExited(RecordingError):
+    pass
+
+
+class Kubelet:
+    """A running kubelet, with the API server it listens to."""
+
+    def __init__(self, root: Path, config: dict, state: dict[str, str]) -> None:
+        self.api = fake_api.ApiServer()
+        self.state_dir = root / "var/lib/kubelet"
+        self.log = root / "var/log/kubelet.log"
+        for name, text in state.items():
+            (self.state_dir / name).write_text(text)
+        kubeconfig = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [
+                {"name": "c", "cluster": {"server": f"http://127.0.0.1:{self.api.server_port}"}}
+            ],
+            "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+            "current-context": "c",
+        }
+        (root / "etc/kubeconfig").write_text(json.dumps(kubeconfig))
+        (root / "etc/kubelet.json").write_text(json.dumps(config | HARNESS_CONFIG))
+        flags = [
+            "--config=/etc/kubelet.json",
+            "--kubeconfig=/etc/kubeconfig",
+            f"--hostname-override={fake_api.NODE}",
+        ]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                ["unshare", f"--root={root}", "/kubelet", *flags],
+                env={"PATH": os.environ["PATH"], "GOGC": "400"},
+                stdout=log,
+                stderr=log,
+            )
+
+    def wait_until_started(self) -> None:
+        """Offer pods that select another node until one is reported as failed.
+
+        Until its first housekeeping pass, about 2 s in, the kubelet withholds rejections.
+        """
+        for attempt in range(TIMEOUT_SECONDS * 5):
+            name = f"oracle-probe-{attempt}"
+            spec = {
+                "nodeSelector": {"no": "match"},
+                "containers": [{"name": "probe", "image": "pause"}],
+            }
+            metadata = {"name": name, "namespace": "default"}
+            self.api.add({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+            status = self._first_status(name)
+            self.api.remove(name)
+            if status.get("phase") == "Failed":
+                return
+            time.sleep(0.2)
+        raise RecordingError(f"the kubelet did not finish starting\n{self._log_tail()}")
+
+    def add(self, pod: dict) -> dict:
+        """Submit a pod and return what the kubelet decided."""
+        uid = self.api.add(pod)
+        status = self._first_status(pod["metadata"]["name"])
+        if status.get("phase") == "Failed":
+            return {"admitted": False, "reason": status["reason"], "message": status["message"]}
+        if "containerStatuses" not in status:
+            raise RecordingError(f"neither admitted nor rejected: {status}")
+        cpu, memory = map(json.loads, self.state().values())
+        verdict = {"admitted": True, "cpus": cpu.get("entries", {}).get(uid, {})}
+        if memory["policyName"] == "Static":
+            verdict["memoryNodes"] = {
+                container: machines.cpu_list(
+                    {node for block in blocks for node in block["numaAffinity"]}
+                )
+                for container, blocks in memory.get("entries", {}).get(uid, {}).items()
+            }
+        return verdict | {"shared": cpu["defaultCpuSet"]}
+
+    def _first_status(self, name: str) -> dict:
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while time.monotonic() < deadline:
+            try:
+                reported, status = self.api.statuses.get(timeout=0.1)
+            except queue.Empty:
+                if self.process.poll() is not None:
+                    raise KubeletExited(
+                        f"the kubelet exited at pod {name}\n{self._log_tail()}"
+                    ) from None
+            else:
+                if reported == name:
+                    return status
+        raise RecordingError(f"no verdict on pod {name} in {TIMEOUT_SECONDS} s\n{self._log_tail()}")
+
+    def _log_tail(self) -> str:
+        return self.log.read_text()[-6000:]
+
+    def reserved(self) -> str:
+        """The CPUs that the static policy set aside at start-up; only the log names them."""
+        found = re.search(r'reservedSize=\d+ reserved="([^"]*)"', self.log.read_text())
+        return found[1] if found else ""
+
+    def state(self) -> dict[str, str]:
+        return {name: (self.state_dir / name).read_text() for name in STATE_FILES}
+
+    def refusal(self) -> str | None:
+        """The error with which the kubelet declined to start, if it did."""
+        pattern = r'"(?:command failed|Failed to start ContainerManager)" err=(".*")'
+        found = re.search(pattern, self.log.read_text())
+        return json.loads(found[1]).partition(", path: &TypeMeta")[0] if found else None

@@ -1,0 +1,206 @@
+"""From a kubelet's checkpoint files to a ledger, refusing what the kubelet would refuse."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec.structs import replace
+
+from corefit.allocator.kubelet import state_files
+from corefit.allocator.kubelet.memory import capacity, fill
+from corefit.allocator.kubelet.state_files import CpuState, MemoryState, State
+from corefit.allocator.ledger import Ledger
+from corefit.allocator.offer import Block, Grant, Policy, Room, Tally
+from corefit.allocator.settings import Settings
+from corefit.allocator.tally import Books
+from corefit.errors import InputError, within
+from corefit.hardware import cpuset
+from corefit.hardware.cpuset import CpuSet, show
+from corefit.objects.pod import Pod
+
+CPU_FILE, MEMORY_FILE = "cpu_manager_state", "memory_manager_state"
+
+_STATIC_POD_UID = "kubernetes.io/config.mirror"  # a mirror pod's own UID is unknown to its kubelet
+
+
+def restore(
+    policy: Policy, files: Mapping[str, bytes], pods: Iterable[Pod] = (), live: bool = False
+) -> Ledger:
+    """The ledger that `files` describe, by name. Holders not among `pods` go by their UID.
+
+    `live` says that the kubelet is running and `pods` are all that it has. Other holders are then
+    gone, and are released as the kubelet will release them; and faults that would only stop its
+    next start are let through.
+    """
+    doubts: list[str] = []
+    with within(CPU_FILE):
+        shared, cpus = _cpus(policy, _read(CPU_FILE, files, CpuState, doubts, live), live)
+    blocks: dict[tuple[str, str], list[Block]] = {}
+    tally = None
+    if policy.settings.static_memory or MEMORY_FILE in files:
+        with within(MEMORY_FILE):
+            blocks, tally = _memory(policy, _read(MEMORY_FILE, files, MemoryState, doubts, live))
+
+    known = {pod.annotations.get(_STATIC_POD_UID, pod.uid): pod for pod in pods}
+    held: dict[str, tuple[Grant, ...]] = defaultdict(tuple)
+    for holder in sorted({*cpus, *blocks}):
+        uid, container = holder
+        pod = known.get(uid)
+        roles = {size.name: size.role for size in pod.spec.sizes} if pod else {}
+        role = roles.get(container, "app")
+        grant = Grant(container, role, cpus.get(holder, 0), tuple(blocks.get(holder, ())))
+        held[pod.key if pod else uid] += (grant,)
+
+    bound = tuple(sorted(block for each in blocks.values() for block in each))
+    room = Room(shared, bound, Books(Room(shared, bound, tally)).drift(bound))
+    ledger = Ledger(policy, room, dict(held), (*policy.settings.assumptions, *doubts))
+    for uid, container in [*cpus, *blocks] if live else ():
+        if container and uid not in known:  # the older format cannot say whose a container is
+            ledger = ledger.release(uid)
+    return ledger
+
+
+def fitted(assumed: Settings, files: Mapping[str, bytes]) -> Settings:
+    """Assumed settings, corrected by what the checkpoints show."""
+    with within(CPU_FILE):
+        cpu = _read(CPU_FILE, files, CpuState, [], live=False)
+        shared = cpuset.parse(cpu.default_cpu_set)
+    reserved = assumed.reserved_cpus & shared or shared & -shared or assumed.reserved_cpus
+    settings = replace(
+        assumed,
+        cpu_policy="none" if (cpu.policy_name, assumed.policy) == ("none", "kubelet") else "static",
+        reserved_cpus=reserved,
+        assumptions=(
+            "no kubelet configuration was given: assuming the checkpoints' policies with no "
+            f"options, and CPUs {show(reserved)} reserved",
+        ),
+    )
+    if MEMORY_FILE not in files:
+        return settings
+    with within(MEMORY_FILE):
+        memory = _read(MEMORY_FILE, files, MemoryState, [], live=False)
+    kept = tuple(
+        (node, resource, table.system_reserved)
+        for node, state in memory.machine_state.items()
+        for resource, table in state.memory_map.items()
+        if table.system_reserved
+    )
+    if not kept:
+        return settings
+    total = sum(size for _, _, size in kept)
+    return replace(settings, static_memory=True, reserved_memory=kept, eviction_bytes=total)
+
+
+def _read(
+    name: str, files: Mapping[str, bytes], kind: type[State], doubts: list[str], live: bool
+) -> State:
+    if name not in files:
+        raise InputError("not found; it is in the kubelet's folder, usually /var/lib/kubelet")
+    state, unknown = state_files.parse(files[name], kind)
+    if unknown:
+        doubts.append(f"{name} is in an unknown format, with {', '.join(unknown)}: not verified")
+        return state
+    try:
+        state_files.verify_checksum(state)
+    except InputError:
+        if not live:
+            raise
+        doubts.append(f"{name} has a checksum that kubelet 1.34 would not write")
+    return state
+
+
+def _check_policy(policy: Policy, written: str, configured: str) -> None:
+    if written != configured and policy.settings.policy == "kubelet":
+        raise InputError(
+            f"was written under policy {written!r}, but the configuration has {configured!r}; "
+            "the kubelet will not start until the node is drained and this file removed"
+        )
+
+
+def _cpus(
+    policy: Policy, state: CpuState, live: bool
+) -> tuple[CpuSet, dict[tuple[str, str], CpuSet]]:
+    """The shared pool, and CPUs by pod and container."""
+    _check_policy(policy, state.policy_name, policy.settings.cpu_policy)
+    with within("defaultCpuSet"):
+        shared = cpuset.parse(state.default_cpu_set)
+    cpus = {}
+    for uid, entry in state.entries.items():
+        with within(f"entries.{uid}"):
+            for container, text in [("", entry)] if isinstance(entry, str) else entry.items():
+                cpus[uid, container] = cpuset.parse(text)
+    pool = Ledger.empty(policy).room.shared
+    if state.policy_name == "none" or not (shared or cpus):
+        return pool, {}
+    if not live and (fault := next(_faults(policy, pool, shared, cpus), None)):
+        raise InputError(fault)
+    # A live kubelet that gave away a reserved CPU may have it in neither place, or in both.
+    known = cpuset.union([shared, *cpus.values()]) | (policy.reserved if live else 0)
+    if changed := known ^ (pool | (policy.reserved if live else 0)):
+        raise InputError(
+            f"accounts for CPUs {show(known)}, but the machine has {show(pool)} to share or pin; "
+            f"they differ in {show(changed)}"
+        )
+    return shared, cpus
+
+
+def _faults(
+    policy: Policy, pool: CpuSet, shared: CpuSet, cpus: Mapping[tuple[str, str], CpuSet]
+) -> Iterator[str]:
+    reserved = policy.reserved
+    if not shared:
+        yield "the default set is empty, and the kubelet does not start from that"
+    if reserved & pool & ~shared:
+        yield f"reserved CPUs {show(reserved)} are not all in the default set {show(shared)}"
+    if reserved & ~pool & shared:
+        yield (
+            f"under strict-cpu-reservation, reserved CPUs {show(reserved)} must not be in "
+            f"the default set {show(shared)}"
+        )
+    for holder, held in cpus.items():
+        if held & shared:
+            name = "/".join(filter(None, holder))
+            yield f"{name} holds CPUs {show(held)}, which overlap the default set {show(shared)}"
+
+
+def _memory(
+    policy: Policy, state: MemoryState
+) -> tuple[dict[tuple[str, str], list[Block]], Tally | None]:
+    """Blocks by pod and container, and the kubelet's books."""
+    _check_policy(policy, state.policy_name, "Static" if policy.settings.static_memory else "None")
+    if not policy.settings.static_memory or not (state.machine_state or state.entries):
+        return {}, None
+    _check_capacity(policy, state)
+    nodes = state.machine_state.items()
+    used = {(n, name): t.reserved for n, each in nodes for name, t in each.memory_map.items()}
+    tally = Tally(frozenset(used.items()), frozenset((n, each.cells) for n, each in nodes))
+
+    # The file does not say how a block is split. Any split will do, since the tally rules.
+    blocks = defaultdict(list)
+    for uid, containers in state.entries.items():
+        for container, assignments in containers.items():
+            for each in assignments:
+                keys = [(node, each.type) for node in each.numa_affinity]
+                if not used.keys() >= set(keys):
+                    raise InputError(f"{uid}/{container} holds {each.type} on a node without any")
+                amounts = fill(each.size, (*(used[key] for key in keys[:-1]), each.size))
+                for key, amount in zip(keys, amounts, strict=True):
+                    used[key] = max(used[key] - amount, 0)
+                blocks[uid, container].append(Block(each.type, each.numa_affinity, amounts))
+    return blocks, tally
+
+
+def _check_capacity(policy: Policy, state: MemoryState) -> None:
+    expected = capacity(policy.machine, policy.settings)
+    if expected.keys() != state.machine_state.keys():
+        raise InputError(
+            f"has NUMA nodes {sorted(state.machine_state)}, but the machine has {sorted(expected)}"
+        )
+    for node in policy.machine.numa:
+        tables = state.machine_state[node.id].memory_map
+        for resource in sorted({*tables, *expected[node.id]}) if node.memory is not None else ():
+            written = tables[resource].allocatable if resource in tables else 0
+            if written != expected[node.id][resource]:
+                raise InputError(
+                    f"NUMA node {node.id} had {written} bytes of {resource} to bind, but the "
+                    f"machine and reservedMemory now leave {expected[node.id][resource]}"
+                )

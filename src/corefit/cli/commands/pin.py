@@ -1,0 +1,114 @@
+"""`corefit pin`: which CPUs would these pods get on one node?"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from corefit.cli import output
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from corefit.allocator.settings import PolicyName
+    from corefit.planner.pin import Result
+
+
+@click.command("pin")
+@click.option(
+    "-f",
+    "--filename",
+    "files",
+    metavar="FILE",
+    multiple=True,
+    required=True,
+    help="Pods, workloads or watch events: a file, a folder or -. May be repeated.",
+)
+@click.option(
+    "--machine", "source", metavar="SOURCE", help="As for `corefit topology`. Default: this one."
+)
+@click.option(
+    "--kubelet-config",
+    "config",
+    metavar="PATH",
+    help="A KubeletConfiguration, or its folder. Default: the static policy, one core reserved.",
+)
+@click.option(
+    "--policy",
+    type=click.Choice(["kubelet", "cachefit"]),
+    default="kubelet",
+    help="Who picks the CPUs: the kubelet (the default), or corefit's agent.",
+)
+@click.option("--state", metavar="DIR", help="Start from the kubelet's checkpoint files in DIR.")
+@click.option(
+    "-o",
+    "--output",
+    "form",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="A list and a drawing (the default), or JSON.",
+)
+def command(
+    files: tuple[str, ...],
+    source: str | None,
+    config: str | None,
+    policy: "PolicyName",
+    state: str | None,
+    form: str,
+) -> None:
+    """Show which CPUs pods would get on one node, in the order given.
+
+    The status is 1 if a pod would be rejected.
+
+    \b
+    Examples:
+      corefit pin --machine 'package:2 numa:1 l3:4 core:8 pu:2' -f pods.yaml
+      corefit pin --kubelet-config /var/lib/kubelet --state /var/lib/kubelet -f next.yaml
+    """
+    from corefit.hardware.sources import read_machine
+    from corefit.objects.manifests import read_events
+    from corefit.objects.pod import Pod
+    from corefit.planner.kubelet_files import read_ledger
+    from corefit.planner.pin import Node
+
+    machine, events = read_machine(source), read_events(files)
+    pods = [event.object for event in events if isinstance(event.object, Pod)]
+    node = Node(read_ledger(machine, config, policy, state, pods))
+    results = node.play(events)
+
+    notes = [*node.ledger.assumptions, *(each for result in results for each in result.assumptions)]
+    if node.settings.cpu_policy == "none":
+        notes.append("cpuManagerPolicy is none, so the kubelet pins nothing")
+    if not results:
+        notes.append("the input has no pods to place")
+    for note in dict.fromkeys(notes):
+        output.note(note)
+
+    if form == "json":
+        output.print_json({"results": results})
+    else:
+        from corefit.cli.drawing import draw
+
+        picture = draw(machine, node.ledger.holders, node.ledger.policy.reserved)
+        output.console().print(_listing(results), "", picture)
+    raise click.exceptions.Exit(0 if all(result.admitted for result in results) else 1)
+
+
+def _listing(results: "list[Result]") -> "RenderableType":
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table.grid(Column(overflow="fold"), Column(overflow="fold"), padding=(0, 2))
+    for result in results:
+        lines = []
+        for container in result.cpus | result.memory_nodes:
+            cpus, nodes = result.cpus.get(container), result.memory_nodes.get(container)
+            place = f"CPUs {cpus}" if cpus else "shared pool"
+            lines.append(
+                (f"{container}: {place}{f', memory on NUMA {nodes}' if nodes else ''}", "")
+            )
+        if not result.admitted:
+            lines += [(f"{result.reason}: {result.message}", "red"), (result.advice, "")]
+        lines += [(f"warning: {warning}", "yellow") for warning in result.warnings]
+        texts = [Text(output.printable(line), style) for line, style in lines]
+        table.add_row(output.printable(result.pod), Text("\n").join(texts) or "shared pool")
+    return table
