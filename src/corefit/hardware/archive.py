@@ -75,10 +75,7 @@ class _Metered:
             raise InputError("an entry of the archive has a negative size")
         if position > limits.INPUT_BYTES:
             raise InputError(f"unpacks past the limit of {limits.INPUT_BYTES >> 30} GiB of input")
-        # A decompressor's own `seek` takes much smaller steps.
-        while self.stream.read(min(position - self.tell(), 1 << 18)):
-            pass
-        return self.tell()
+        return self.stream.seek(position)
 
 
 def _entries(stream: _Metered) -> Iterator[tuple[tarfile.TarFile, tarfile.TarInfo]]:
