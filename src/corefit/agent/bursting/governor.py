@@ -33,6 +33,13 @@ class Host:
     state: NodeState = NodeState.COOLING
     configured: bool = False  # the administrator has said something of burst, if only "none"
 
+    def is_pinned(self, container: Cgroup) -> bool:
+        try:
+            cpus = container.cpus() if self.pinned else 0
+        except FileNotFoundError:  # it has no cpuset controller
+            return False
+        return cpus != 0 and cpus & self.pinned == cpus
+
 
 class Member(NamedTuple):
     name: str
@@ -87,7 +94,7 @@ class Governor:
             return
         pod = self.cgroup
         changed = self._decide(pod, now)
-        raised = any(self._controllers[member.name].raised for member in self.members)
+        raised = any(self._controllers[m.name].raised for m in self.members if not m.pinned)
         frozen = now < self._frozen_until
         if changed or now >= self._recheck:
             files.reconcile(self._allowances(pod, frozen), lambda: self._mark(pod, True))
@@ -112,15 +119,14 @@ class Governor:
             for name, reported_id, limit in self.grant.containers:
                 found = pod.container(self._started.get(name, "")) or pod.container(reported_id)
                 if found and found.limitable:
-                    cpus = found.cpus() if host.pinned else 0
-                    pinned = cpus != 0 and cpus & host.pinned == cpus
-                    self.members.append(Member(name, limit, found.levels(), pinned))
-            # A pod's limit that we cannot account for is one more that is not ours to move.
-            self._room = (pod if self.grant.limit else pod / "any").ceiling()
+                    self.members.append(Member(name, limit, found.levels(), host.is_pinned(found)))
+            now = pod.bandwidth()
+            # A pod's quota that its spec does not account for is not ours to move.
+            self._room = (None if self.grant.limit else now.millicores) or pod.ceiling()
             if self.strategy.scales:
                 limits = (member.limit.granted for member in self.members if not member.pinned)
                 self.stirs_at = _STIRS_AT * min(limits, default=inf) * 1000 * TICK
-            self.cgroup, self.has_burst = pod, pod.bandwidth().burst is not None
+            self.cgroup, self.has_burst = pod, now.burst is not None
         self._stale = False
 
     def _left_raised(self, pod: Cgroup) -> bool:
