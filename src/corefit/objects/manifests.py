@@ -106,7 +106,7 @@ def events_in(
 
 
 def _head(document: bytes | Raw) -> _Head:
-    if memoryview(document)[:1] == b"[":  # a bare list, as `jq .items` leaves it
+    if memoryview(document)[0] == ord("["):  # a bare list, as `jq .items` leaves it
         return _Head(items=Raw(document))
     return documents.decode(document, _Head)
 

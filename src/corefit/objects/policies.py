@@ -1,14 +1,16 @@
 """The small objects that give pods their defaults, their peers and their protection."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from msgspec import field
+from msgspec import Meta, field
 
 from corefit.objects import quantity
 from corefit.objects.constraints import Toleration
 from corefit.objects.meta import Fields, Global, Namespaced
 from corefit.objects.quantity import Quantity
 from corefit.objects.selectors import LabelSelector
+
+_Percentage = Annotated[str, Meta(pattern="^[0-9]{1,3}%$")]
 
 
 class Namespace(Global, frozen=True):
@@ -26,8 +28,8 @@ class Service(Namespaced, frozen=True):
 
 class _BudgetSpec(Fields, frozen=True):
     selector: LabelSelector | None = None
-    min_available: int | str | None = None
-    max_unavailable: int | str | None = None
+    min_available: int | _Percentage | None = None
+    max_unavailable: int | _Percentage | None = None
 
 
 class BudgetStatus(Fields, frozen=True):

@@ -1,0 +1,127 @@
+"""Whom to evict so that a pod fits, chosen as kube-scheduler chooses."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from corefit.allocator.offer import Refusal
+from corefit.engine.budgets import Budgets
+from corefit.engine.checks import Filter, Fixed, first_failures
+from corefit.engine.cluster import Cluster
+from corefit.engine.decisions import Preemption
+from corefit.engine.host import Host, Load
+from corefit.engine.replay import start_order
+from corefit.engine.shapes import Shape
+from corefit.hardware import cpuset
+from corefit.objects.pod import Pod
+
+_LATEST_FIRST = str.maketrans("0123456789n", "9876543210 ")  # also turns `start_order` round
+_Harm = tuple[int, int, int, int, str, str]
+
+
+def harm(plan: Preemption) -> _Harm:
+    """Least is best: budgets broken, top priority, summed priority, count, the longest run."""
+    top = min(plan.victims, key=_importance)
+    return (
+        plan.violations,
+        top.priority,
+        sum(victim.priority + (1 << 31) for victim in plan.victims),
+        len(plan.victims),
+        start_order(top).translate(_LATEST_FIRST),
+        plan.node,
+    )
+
+
+def _importance(pod: Pod) -> tuple[int, str, str]:
+    return -pod.priority, start_order(pod), pod.key
+
+
+class _Known(NamedTuple):
+    """Plans made earlier for a shape. Each holds until its row or a budget changes."""
+
+    seen: int
+    budgets: Budgets
+    plans: dict[int, tuple[_Harm, Preemption]]
+
+
+def candidates(pod: Pod, shape: Shape, cluster: Cluster) -> list[Preemption]:
+    """A plan for each node where evictions would make room, the least harmful first."""
+    filters = [each for each in shape.filters if not isinstance(each, Fixed)]
+    budgets, known = Budgets(cluster), shape.scratch.get(_Known)
+    hopeful = cluster.columns.present.copy()
+    failures, _ = first_failures(shape.filters, hopeful.nonzero()[0])
+    for check, rows in zip(shape.filters, failures, strict=True):
+        hopeful[rows] = check.curable
+        if isinstance(check, Fixed):
+            hopeful &= ~check.failing
+    plans, changed = {}, None
+    if known and all(each.local for each in filters):
+        changed = cluster.log.since(known.seen, len(cluster.hosts))
+    if known and changed is not None and all(budgets[n] == was for n, was in known.budgets.items()):
+        plans = known.plans
+    else:
+        changed = hopeful.nonzero()[0].tolist()
+    for row in set(changed):
+        plans.pop(row, None)
+        if hopeful[row] and (plan := _Trial(pod, filters, cluster.hosts[row], budgets).best()):
+            plans[row] = harm(plan), plan
+    shape.scratch[_Known] = _Known(cluster.log.end, budgets, plans)
+    return [plan for _, plan in sorted(plans.values())]
+
+
+class _Trial:
+    """One pod against one node."""
+
+    def __init__(self, pod: Pod, filters: list[Filter], host: Host, budgets: Budgets) -> None:
+        self._demand, self._filters, self._host = pod.spec.demand, filters, host
+        lower = [each for each in host.pods.values() if each.priority < pod.priority]
+        self._lower = sorted(lower, key=_importance)
+        self._violating = budgets.violating(self._lower)
+        self._budgets = budgets
+        self._shape_mattered = False
+
+    def best(self) -> Preemption | None:
+        plan = self._spare_most(self._lower) if self._lower else None
+        if not (plan and self._shape_mattered):
+            return plan
+        # Sparing pods in order of importance can settle on a cache or NUMA node that is dear to
+        # clear, so try each of them by itself as well.
+        others = filter(None, map(self._spare_most, self._confined()))
+        return min(plan, *others, plan, key=harm)
+
+    def _spare_most(self, evictable: list[Pod]) -> Preemption | None:
+        """Take all of them away, then put back each that can be, the protected ones first."""
+        gone = Load(evictable)
+        if not self._fits(gone):
+            return None
+        violating = self._violating
+        if violating and evictable is not self._lower:
+            violating = self._budgets.violating(evictable)
+        for pod in sorted(evictable, key=lambda each: each.key not in violating):
+            gone.count(pod, -1)
+            if not self._fits(gone):
+                gone.count(pod, +1)
+        victims = tuple(pod for pod in evictable if pod.key in gone.pods)
+        violations = len(violating.intersection(gone.pods))
+        return Preemption(self._host.name, victims, violations) if victims else None
+
+    def _fits(self, gone: Load) -> bool:
+        for each in self._filters:
+            if each.fails_on(self._host, gone):
+                return False
+        if self._demand and (ledger := self._host.ledger):
+            for key in gone.pods:
+                ledger = ledger.release(key)
+            if isinstance(ledger.offer(self._demand), Refusal):
+                self._shape_mattered = True
+                return False
+        return True
+
+    def _confined(self) -> Iterator[list[Pod]]:
+        """For each group of CPUs, the evictable pods that hold some of it, or hold none at all."""
+        ledger, demand = self._host.ledger, self._demand
+        assert ledger and demand
+        size = max(need.cpus for need in demand.containers)
+        held = {key: cpuset.union(g.cpus for g in grants) for key, grants in ledger.held.items()}
+        for group in dict.fromkeys(g for level in ledger.policy.machine.levels for g in level):
+            if group.bit_count() >= size:
+                yield [pod for pod in self._lower if (held.get(pod.key) or group) & group]

@@ -1,0 +1,98 @@
+"""A shape's total on every node, repaired from the change log instead of computed afresh."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from corefit.engine.checks import Even, Filter, Fixed, LocalScore, Score
+from corefit.engine.cluster import Cluster
+from corefit.engine.columns import ALL, Ints, Mask, Rows
+from corefit.engine.host import NOBODY
+
+INFEASIBLE = -1
+# Up to this many rows, plain Python is quicker than NumPy's overhead.
+_FEW = 6
+
+
+@dataclass(slots=True)
+class CacheStats:
+    hits: int = 0  # lookups of a shape
+    misses: int = 0
+    kept: int = 0  # results, one to a shape and node
+    discarded: int = 0
+
+
+class Ranking:
+    def __init__(
+        self,
+        cluster: Cluster,
+        filters: Sequence[Filter],
+        scores: Sequence[tuple[int, Score]],
+        stats: CacheStats,
+    ) -> None:
+        self._cluster, self._stats = cluster, stats
+        self._possible: Mask = cluster.columns.present
+        self._filters: list[Filter] = []
+        self._live_filters: list[Filter] = []
+        for each in filters:
+            if isinstance(each, Fixed):
+                self._possible = self._possible & ~each.failing
+            else:
+                (self._filters if each.local else self._live_filters).append(each)
+        self._scores = [(w, s) for w, s in scores if isinstance(s, LocalScore)]
+        self.live_scores = [(w, s) for w, s in scores if not isinstance(s, LocalScore | Even)]
+        self._totals = np.full(len(self._possible), INFEASIBLE, np.int32)
+        self._seen: int | None = None
+
+    def __len__(self) -> int:
+        return len(self._totals)
+
+    def totals(self, refused: Mask | None = None) -> Ints:
+        """Each row's total, less what all get alike, or `INFEASIBLE`. Not to be written to."""
+        self._repair()
+        if not (self._live_filters or self.live_scores) and refused is None:
+            return self._totals
+        feasible = self._totals >= 0
+        for each in self._live_filters:
+            feasible &= ~each.fails(ALL)
+        if refused is not None:
+            feasible &= ~refused
+        totals = np.where(feasible, self._totals, INFEASIBLE)
+        if self.live_scores and len(rows := feasible.nonzero()[0]):
+            totals[rows] += sum(weight * each.points(rows) for weight, each in self.live_scores)
+        return totals
+
+    def _repair(self) -> None:
+        log, size = self._cluster.log, len(self._totals)
+        changed = log.since(self._seen, max(_FEW, size // 2))
+        if self._seen is not None:
+            stale = size if changed is None else min(size, len(changed))
+            self._stats.discarded += stale
+            self._stats.kept += size - stale
+        self._seen = log.end
+        if changed is None:
+            few = np.count_nonzero(self._possible) < size // 2
+            self._compute(self._possible.nonzero()[0] if few else ALL)
+        elif len(changed) > _FEW:
+            self._compute(np.array(changed, np.intp))
+        else:
+            for row in changed:
+                if self._possible[row]:
+                    self._totals[row] = self._total_on(row)
+
+    def _compute(self, rows: Rows) -> None:
+        feasible = self._possible[rows]
+        for each in self._filters:
+            feasible = feasible & ~each.fails(rows)
+        totals = sum(weight * score.points(rows) for weight, score in self._scores)
+        self._totals[rows] = np.where(feasible, totals, INFEASIBLE)
+
+    def _total_on(self, row: int) -> int:
+        host, total = self._cluster.hosts[row], 0
+        for each in self._filters:
+            if each.fails_on(host, NOBODY):
+                return INFEASIBLE
+        for weight, score in self._scores:
+            total += weight * score.points_on(host)
+        return total

@@ -1,0 +1,58 @@
+"""The node selector, and node affinity."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from corefit.engine.checks import Check, Fixed, Rule, ShareOfBest, Veto
+from corefit.engine.columns import Columns, Mask
+from corefit.objects.pod import Pod
+from corefit.objects.selectors import NodeSelector, NodeTerm, Requirement, equal_to
+from corefit.objects.spec import Spec
+
+
+class NodeAffinity(Rule):
+    name = "NodeAffinity"
+    weight = 2
+    preference = True
+
+    def checks(self, pod: Pod) -> Iterator[Check]:
+        own, added = pod.spec.affinity.node_affinity, self.profile.added_affinity
+        if own.required and (names := _named(own.required)) is not None:
+            if not names:
+                yield Veto("pod affinity terms conflict")
+            term = NodeTerm(match_fields=(Requirement("metadata.name", "In", names),))
+            reason = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
+            yield Fixed(~self.columns.matching((term,)), reason, first=True)
+        if added.required:
+            reason = "node(s) didn't match scheduler-enforced node affinity"
+            yield Fixed(~self.columns.matching(added.required.node_selector_terms), reason)
+        if own.required or pod.spec.node_selector:
+            reason = "node(s) didn't match Pod's node affinity/selector"
+            yield Fixed(~selected(self.columns, pod.spec), reason)
+        if preferred := own.preferred + added.preferred:
+            matched = [
+                each.weight * self.columns.matching((each.preference,)) for each in preferred
+            ]
+            yield ShareOfBest(np.sum(matched, axis=0))
+
+
+def selected(columns: Columns, spec: Spec) -> Mask:
+    """The nodes that the node selector and the required affinity admit."""
+    rows = columns.present
+    if spec.node_selector:
+        rows = columns.matching((NodeTerm(equal_to(spec.node_selector)),))
+    if required := spec.affinity.node_affinity.required:
+        rows = rows & columns.matching(required.node_selector_terms)
+    return rows
+
+
+def _named(required: NodeSelector) -> tuple[str, ...] | None:
+    """The only nodes that could match, if every term names some."""
+    names: set[str] = set()
+    for term in required.node_selector_terms:
+        named = [set(each.values) for each in term.match_fields if each.operator == "In"]
+        if not named:
+            return None
+        names |= set.intersection(*named)
+    return tuple(sorted(names)) if required.node_selector_terms else None

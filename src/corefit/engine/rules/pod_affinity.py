@@ -1,0 +1,168 @@
+"""Pod affinity and anti-affinity: the pod's own terms, and those of running pods aimed at it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
+from operator import or_
+
+import numpy as np
+
+from corefit.engine.census import NO_PEERS, Peers, Tally
+from corefit.engine.checks import MAX_SCORE, Check, Filter, Rule, Score, Veto
+from corefit.engine.cluster import Cluster
+from corefit.engine.columns import Ints, Mask, Rows
+from corefit.engine.host import Host, Load
+from corefit.engine.profile import Profile
+from corefit.engine.terms import CarriedTerms, Term, terms_of
+from corefit.objects.pod import Pod
+from corefit.objects.policies import Namespace
+from corefit.objects.selectors import Labels, matches
+
+_NAME = "kubernetes.io/metadata.name"  # the one label that every namespace has
+_INHABITED = "the namespaces that have pods"
+
+
+class InterPodAffinity(Rule):
+    name = "InterPodAffinity"
+    weight = 2
+    preference = True
+
+    def __init__(self, cluster: Cluster, profile: Profile) -> None:
+        super().__init__(cluster, profile)
+        self._carried = CarriedTerms(cluster.facts)
+        self._inhabited: Counter[str] = Counter()
+        cluster.on_pod.append(self._count)
+
+    def _count(self, pod: Pod, host: Host, sign: int) -> None:
+        self._carried.count(pod, host, sign)
+        self._inhabited[pod.namespace] = count = self._inhabited[pod.namespace] + sign
+        if not count:
+            del self._inhabited[pod.namespace]
+        if count == (sign > 0):  # it was the first to come, or the last to go
+            self.facts.change(_INHABITED)
+
+    def checks(self, pod: Pod) -> Iterator[Check]:
+        own = terms_of(pod)
+        theirs = [
+            (term, carriers.by(self.cluster.domains(term.topology_key)))
+            for term, carriers in self._carried.aimed_at(pod)
+            if self._reaches(term, pod.namespace)
+        ]
+        yield from self._undescribed(pod, own)
+        if attracting := [term for term in own if term.effect == "attracts"]:
+            peers = self._peers(pod, *attracting)
+            yield _Near(peers, [self._tally(peers, t) for t in attracting], peers.include(pod))
+        for term in (term for term in own if term.effect == "repels"):
+            peers = self._peers(pod, term)
+            reason = "node(s) didn't match pod anti-affinity rules"
+            yield _Apart(self._tally(peers, term), peers.among, reason)
+        for term, tally in theirs:
+            if term.effect == "repels":
+                reason = "node(s) didn't satisfy existing pods anti-affinity rules"
+                yield _Apart(tally, partial(_carrying, term), reason)
+        pulls = [(t.weight, self._tally(self._peers(pod, t), t)) for t in own if t.weight]
+        if pulls or not self.profile.ignore_preferences_of_existing_pods:
+            hard = self.profile.hard_pod_affinity_weight
+            pulls += [(hard if t.effect == "attracts" else t.weight, tally) for t, tally in theirs]
+        if pulls := [(weight, tally) for weight, tally in pulls if weight]:
+            yield _Pull(pulls)
+
+    def _tally(self, peers: Peers, term: Term) -> Tally:
+        return self.cluster.census.headcount(peers).by(self.cluster.domains(term.topology_key))
+
+    def _peers(self, pod: Pod, *terms: Term) -> Peers:
+        """The pods that match every one of the terms."""
+        if any(term.selector is None for term in terms):
+            return NO_PEERS
+        selector = tuple(each for term in terms for each in term.selector or ())
+        if not (bounded := [term for term in terms if term.namespace_selector != ()]):
+            return Peers(None, selector)
+        names = bounded[0].namespaces
+        if bounded[0].namespace_selector:
+            names |= self._namespaces(pod)
+        names = frozenset(n for n in names if all(self._reaches(term, n) for term in bounded))
+        return Peers(names, selector)
+
+    def _namespaces(self, pod: Pod) -> set[str]:
+        self.facts.read(_INHABITED)
+        return {pod.namespace, *self._inhabited}
+
+    def _reaches(self, term: Term, namespace: str) -> bool:
+        if namespace in term.namespaces or term.namespace_selector == ():
+            return True
+        selector = term.namespace_selector
+        return selector is not None and matches(selector, self._labels(namespace))
+
+    def _labels(self, namespace: str) -> Labels:
+        known = self.facts.get(Namespace, namespace)
+        return (known.metadata.labels if known else {}) | {_NAME: namespace}
+
+    def _undescribed(self, pod: Pod, terms: tuple[Term, ...]) -> Iterator[Veto]:
+        """A required term that picks namespaces by label needs to know their labels."""
+        asked = (each for t in terms if not t.weight for each in t.namespace_selector or ())
+        if any(each.key != _NAME for each in asked):
+            for name in sorted(self._namespaces(pod)):
+                if not self.facts.get(Namespace, name):
+                    yield Veto(f"corefit cannot judge a namespaceSelector without Namespace {name}")
+
+
+def _carrying(term: Term, load: Load) -> int:
+    return sum(terms_of(pod).count(term) for pod in load.pods.values())
+
+
+class _Apart(Filter):
+    local = False
+
+    def __init__(self, tally: Tally, among: Callable[[Load], int], reason: str) -> None:
+        self._tally, self._among, self.reason = tally, among, reason
+        self.helped_by = (tally.headcount,)
+
+    def fails(self, rows: Rows) -> Mask:
+        return (self._tally.counts > 0).take(self._tally.domains.of_row[rows])
+
+    def fails_on(self, host: Host, gone: Load) -> bool:
+        here = int(self._tally.counts[self._tally.domains.of_row[host.row]])
+        return here > 0 and here > self._among(gone)
+
+
+class _Near(Filter):
+    """The first pod of a group that attracts itself may go anywhere that has the labels."""
+
+    reason = "node(s) didn't match pod affinity rules"
+    local = False
+    curable = False
+
+    def __init__(self, peers: Peers, tallies: list[Tally], matches_itself: bool) -> None:
+        self._peers, self._tallies, self._matches_itself = peers, tallies, matches_itself
+        self.helped_by = (tallies[0].headcount,)
+
+    def fails(self, rows: Rows) -> Mask:
+        domains = [(tally.counts, tally.domains.of_row[rows]) for tally in self._tallies]
+        first = self._matches_itself and not any(counts.any() for counts, _ in domains)
+        lacking = [(domain if first else counts[domain]) < 1 for counts, domain in domains]
+        return reduce(or_, lacking)
+
+    def fails_on(self, host: Host, gone: Load) -> bool:
+        leaving = self._peers.among(gone)
+        domains = [(tally.counts, tally.domains.of_row[host.row]) for tally in self._tallies]
+        if not all(domain for _, domain in domains):
+            return True
+        if all(counts[domain] > leaving for counts, domain in domains):
+            return False
+        return not (self._matches_itself and all(c.sum() == leaving for c, _ in domains))
+
+
+class _Pull(Score):
+    def __init__(self, pulls: list[tuple[int, Tally]]) -> None:
+        self._pulls = pulls
+
+    @property
+    def skipped(self) -> bool:
+        return not any(tally.counts.any() for _, tally in self._pulls)
+
+    def points(self, feasible: Ints) -> Ints:
+        raw = np.zeros(len(feasible), np.int64)
+        for weight, tally in self._pulls:
+            raw += weight * tally.counts[tally.domains.of_row[feasible]]
+        raw -= raw.min()
+        return (MAX_SCORE * (raw / max(1, int(raw.max())))).astype(np.int64)

@@ -1,0 +1,150 @@
+"""Topology spread constraints, and the default ones for pods with a Service or a controller."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from corefit.engine.census import NO_PEERS, Domains, Peers, Tally
+from corefit.engine.checks import MAX_SCORE, Check, Filter, Fixed, Rule, Score
+from corefit.engine.columns import Ints, Mask, Rows
+from corefit.engine.host import Host, Load
+from corefit.engine.rules.node_affinity import selected
+from corefit.engine.rules.taints import BARRING, count_untolerated
+from corefit.objects.constraints import Spread
+from corefit.objects.node import HOSTNAME, ZONE
+from corefit.objects.pod import Pod
+from corefit.objects.policies import Service
+from corefit.objects.selectors import LabelSelector, Requirement, equal_to, same_as
+from corefit.objects.workloads import Workload, workload_key
+
+_BUILT_IN = (Spread(3, HOSTNAME, "ScheduleAnyway"), Spread(5, ZONE, "ScheduleAnyway"))
+_REASON = "node(s) didn't match pod topology spread constraints"
+
+
+class _Counted(NamedTuple):
+    """A constraint, with its pods counted by domain."""
+
+    spread: Spread
+    peers: Peers
+    domain: Ints  # of each row
+    tally: Tally
+
+
+class PodTopologySpread(Rule):
+    name = "PodTopologySpread"
+    weight = 2
+    preference = True
+
+    def checks(self, pod: Pod) -> Iterator[Check]:
+        own = pod.spec.topology_spread_constraints
+        constraints = own or self._defaults(pod)
+        if hard := [each for each in constraints if each.when_unsatisfiable == "DoNotSchedule"]:
+            labelled = self._labelled(hard)
+            for counted in (self._count(pod, each, labelled) for each in hard):
+                yield Fixed(counted.domain == 0, f"{_REASON} (missing required label)")
+                yield _WithinSkew(counted, counted.peers.include(pod))
+        if soft := [each for each in constraints if each.when_unsatisfiable == "ScheduleAnyway"]:
+            # The built-in constraints also spread over nodes that lack a zone.
+            labelled = self._labelled(soft if own or self.profile.default_spread else ())
+            yield _Sparse([self._count(pod, each, labelled) for each in soft], labelled)
+
+    def _defaults(self, pod: Pod) -> Sequence[Spread]:
+        shared: dict[str, str] = {}
+        for service in self.facts.all(Service, pod.namespace):
+            if service.spec.selector.items() <= pod.labels.items():
+                shared |= service.spec.selector
+        selector = equal_to(shared)
+        if pod.owner and pod.owner.kind in ("ReplicaSet", "StatefulSet", "ReplicationController"):
+            key = workload_key(pod.owner.kind, pod.namespace, pod.owner.name)
+            selector += owner.selector if (owner := self.facts.get(Workload, key)) else ()
+        if not selector:
+            return ()
+        defaults = _BUILT_IN if self.profile.default_spread is None else self.profile.default_spread
+        return [replace(each, label_selector=LabelSelector({}, selector)) for each in defaults]
+
+    def _labelled(self, constraints: Sequence[Spread]) -> Mask:
+        keys = tuple(Requirement(each.topology_key, "Exists") for each in constraints)
+        return self.columns.derived(("labelled", keys), lambda: self.columns.with_labels(keys))
+
+    def _count(self, pod: Pod, spread: Spread, eligible: Mask) -> _Counted:
+        peers = NO_PEERS
+        if spread.label_selector is not None:
+            selector = spread.label_selector.requirements
+            selector += same_as(pod.labels, spread.match_label_keys)
+            peers = Peers(frozenset([pod.namespace]), selector)
+        # An empty selector matches the pod itself, yet counts no others.
+        counts = peers._replace(terminating=False) if peers.selector else NO_PEERS
+        headcount = self.cluster.census.headcount(counts)
+        domains = self.cluster.domains(spread.topology_key)
+        if spread.topology_key == HOSTNAME and spread.when_unsatisfiable == "ScheduleAnyway":
+            alone = self.cluster.each_alone()
+            return _Counted(spread, peers, alone.of_row * (domains.of_row > 0), headcount.by(alone))
+        if spread.node_affinity_policy == "Honor":
+            eligible = eligible & selected(self.columns, pod.spec)
+        if spread.node_taints_policy == "Honor":
+            barred = count_untolerated(self.columns, pod.spec.tolerations, BARRING)
+            eligible = eligible & (barred == 0)
+        counting = self.columns.derived(
+            (domains, np.packbits(eligible).tobytes()),
+            lambda: Domains(domains.of_row * eligible, domains.size),
+        )
+        return _Counted(spread, peers, domains.of_row, headcount.by(counting))
+
+
+class _WithinSkew(Filter):
+    reason = _REASON
+    local = False
+
+    def __init__(self, counted: _Counted, counts_itself: bool) -> None:
+        spread, self._peers, self._domain, self._tally = counted
+        self._slack = spread.max_skew - counts_itself
+        self._eligible = np.bincount(self._tally.domains.of_row)[1:].nonzero()[0] + 1
+        self._too_few = len(self._eligible) < max(1, spread.min_domains)
+        self.helped_by = (self._tally.headcount,)
+
+    def _least(self) -> int:
+        return 0 if self._too_few else int(self._tally.counts[self._eligible].min())
+
+    def fails(self, rows: Rows) -> Mask:
+        return (self._tally.counts > self._least() + self._slack)[self._domain[rows]]
+
+    def fails_on(self, host: Host, gone: Load) -> bool:
+        here = int(self._tally.counts[self._domain[host.row]])
+        least = self._least()
+        if self._tally.domains.of_row[host.row]:
+            here -= self._peers.among(gone)
+            least = least if self._too_few else min(least, here)
+        return here > least + self._slack
+
+
+class _Sparse(Score):
+    """The fewer peers the better, each weighing more where there are more domains."""
+
+    def __init__(self, constraints: list[_Counted], labelled: Mask) -> None:
+        self._constraints = constraints
+        self._labelled = None if labelled.all() else labelled
+
+    def points(self, feasible: Ints) -> Ints:
+        if self._labelled is None:
+            return self._among(feasible)
+        points, labelled = np.zeros(len(feasible), np.int64), self._labelled[feasible]
+        if labelled.any():
+            points[labelled] = self._among(feasible[labelled])
+        return points
+
+    def _among(self, rows: Ints) -> Ints:
+        crowding = np.zeros(len(rows))
+        for spread, _, domain, tally in self._constraints:
+            here = domain[rows]
+            distinct = len(rows)
+            if spread.topology_key != HOSTNAME:
+                distinct = int(np.count_nonzero(np.bincount(here)))
+            by_domain = tally.counts * math.log(distinct + 2) + (spread.max_skew - 1)
+            by_domain[0] = 0
+            crowding += by_domain[here]
+        raw = (crowding + 0.5).astype(np.int64)
+        least, most = int(raw.min()), int(raw.max())
+        return MAX_SCORE * (most + least - raw) // most if most else np.full(len(rows), MAX_SCORE)
