@@ -23,3 +23,5 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True):
     ignore_preferences_of_existing_pods: bool = False
     default_spread: tuple[Spread, ...] | None = None  # none for the built-in constraints
     require_exact: bool = False  # whether `corefit.dev/require` may rest on an estimate
+    legacy_volume_limits: bool = False  # whether to assume an EBS limit where no CSINode gives one
+    max_pd_volumes: int | None = None  # KUBE_MAX_PD_VOLS: that limit, whatever the instance type
