@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
@@ -71,16 +72,21 @@ def _too_deep(data: bytes) -> bool:
     return b"[]" in skeleton
 
 
-def decode(document: bytes | msgspec.Raw, into: type[T]) -> T:
+def decode(
+    document: bytes | msgspec.Raw,
+    into: type[T],
+    hook: Callable[[type, object], object] | None = None,
+) -> T:
+    """`hook` makes the values of any types that msgspec does not know."""
     try:
         try:
-            return msgspec.json.decode(document, type=into)
+            return msgspec.json.decode(document, type=into, dec_hook=hook)
         except msgspec.ValidationError as error:
             if "got `null`" not in str(error):
                 raise
             # To Kubernetes a null field is an absent one. Saying so here keeps it out of each type.
             tidy = msgspec.json.encode(_without_nulls(msgspec.json.decode(document)))
-            return msgspec.json.decode(tidy, type=into)
+            return msgspec.json.decode(tidy, type=into, dec_hook=hook)
     except msgspec.DecodeError as error:
         raise InputError(str(error)) from None
 
