@@ -41,6 +41,7 @@ _CPU_OPTIONS = {
     BY_SOCKET: _ALPHA,
 }
 _TOPOLOGY_OPTIONS = {_CLOSEST: "", _MAX_NODES: "TopologyManagerPolicyBetaOptions"}
+_RESERVABLE = ("cpu", "memory", "ephemeral-storage", "pid")
 
 
 class _Reservation(msgspec.Struct, rename="camel"):
@@ -125,6 +126,8 @@ def _with_cpu_manager(settings: Settings, config: _Config) -> Settings:
         on = frozenset(key for key in options if key in _CPU_OPTIONS and _is_on(key, options[key]))
     with within("reservedSystemCPUs"):
         listed = cpuset.parse(config.reserved_system_cpus)
+        if re.search(r"\s", config.reserved_system_cpus):
+            raise InputError("the kubelet allows no spaces in a CPU list")
     return replace(
         settings,
         cpu_policy=name,
@@ -190,6 +193,8 @@ def _reserved(config: _Config, resource: str) -> int:
         ("kubeReserved", config.kube_reserved),
         ("systemReserved", config.system_reserved),
     ):
+        if others := amounts.keys() - set(_RESERVABLE):
+            raise InputError(f"{field}: {min(others)!r} is not one of {', '.join(_RESERVABLE)}")
         total += quantity.in_milli(amounts, field).get(resource, 0)
     return quantity.amounts({resource: total})[resource]
 

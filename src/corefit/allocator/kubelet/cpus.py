@@ -7,28 +7,28 @@ and CPU 0 taken, a request for three gets core 1,5 and then thread 4.
 
 from collections.abc import Iterable, Iterator
 
-from corefit.allocator.kubelet.spread import shares
+from corefit.allocator.kubelet import spread
 from corefit.allocator.kubelet.topology import Topology
 from corefit.allocator.settings import ACROSS_CORES, ACROSS_NUMA, BY_CACHE, FULL_CORES
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 
 
+class Shortfall(Exception):
+    """The kubelet lost track of the NUMA nodes it chose, and came up this many CPUs short."""
+
+
 def take(topology: Topology, options: frozenset[str], free: CpuSet, count: int) -> CpuSet:
     """`count` CPUs, of which `free` must have enough. On uneven hardware some may not be free."""
     step = topology.per_core if FULL_CORES in options else 1
+    pick = _Pick(topology, free, count)
     if ACROSS_NUMA in options and count and count % step == 0:
-        nodes = list(_Pick(topology, free, count).nodes())
-        sizes = [(node & free).bit_count() for node in nodes]
+        nodes = [node & free for node in pick.nodes()]
         steps = -(-sum(node.bit_count() for node in topology.nodes.values()) // step)
-        largest_share = -(-steps // len(topology.nodes)) * step
-        if portions := shares(sizes, count, step, fewest=-(-count // largest_share)):
-            taken = 0
-            for position, size in portions:
-                if (left := nodes[position] & free & ~taken).bit_count() >= size:
-                    taken |= _Pick(topology, left, size).packed(options)
-            return taken
-    return _Pick(topology, free, count).packed(options)
+        fewest = -(-count // (-(-steps // len(topology.nodes)) * step))
+        if split := spread.split([node.bit_count() for node in nodes], count, step, fewest):
+            return pick.evenly(nodes, split, step)
+    return pick.packed(options)
 
 
 def _fullest_first(groups: Iterable[CpuSet], free: CpuSet) -> list[CpuSet]:
@@ -59,6 +59,21 @@ class _Pick:
             if self.wanted <= 0:
                 break
             stage()
+        return self.taken
+
+    def evenly(self, nodes: list[CpuSet], split: spread.Split, step: int) -> CpuSet:
+        def take_from(node: int, count: int) -> None:
+            if (free := nodes[node] & self.free).bit_count() >= count:
+                self._take(_Pick(self.topology, free, count).packed(frozenset()))
+
+        extra = self.wanted - split.share * len(split.nodes)
+        for node in split.nodes:
+            take_from(node, split.share)
+        left = [(node & self.free).bit_count() for node in nodes]
+        for node in spread.deal(left, split.dealt_to, extra // step, step):
+            take_from(node, step)
+        if self.wanted:
+            raise Shortfall(self.wanted)
         return self.taken
 
     def nodes(self) -> Iterable[CpuSet]:

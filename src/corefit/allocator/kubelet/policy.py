@@ -124,11 +124,15 @@ class _Admission:
             near = pool & cpuset.union(topology.sockets_of(hint.nodes))
         else:
             near = pool & topology.cpus_of(hint.nodes)
-        taken = cpus.take(topology, options, near, min(need.cpus, near.bit_count())) if near else 0
-        missing, far = need.cpus - taken.bit_count(), pool & ~taken
-        if missing > far.bit_count():
-            return refusals.too_few_cpus(need, topology, pool, missing, far.bit_count())
-        return taken | cpus.take(topology, options, far, missing) if missing else taken
+        try:
+            aligned = min(need.cpus, near.bit_count())
+            taken = cpus.take(topology, options, near, aligned) if aligned else 0
+            missing, far = need.cpus - taken.bit_count(), pool & ~taken
+            if missing > far.bit_count():
+                return refusals.too_few_cpus(need, topology, pool, missing, far.bit_count())
+            return taken | cpus.take(topology, options, far, missing) if missing else taken
+        except cpus.Shortfall as shortfall:
+            return refusals.miscounted(need, topology, pool, *shortfall.args)
 
 
 def _whole_pod(containers: Sequence[Need]) -> Need:

@@ -4,7 +4,7 @@ from corefit.allocator.kubelet.hints import CpuHints
 from corefit.allocator.kubelet.memory import Memory
 from corefit.allocator.kubelet.topology import Topology
 from corefit.allocator.offer import Refusal
-from corefit.allocator.settings import BY_CACHE, FULL_CORES, Settings
+from corefit.allocator.settings import ACROSS_NUMA, BY_CACHE, FULL_CORES, Settings
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.objects import quantity
@@ -77,6 +77,15 @@ def too_few_cpus(need: Need, topology: Topology, pool: CpuSet, missing: int, lef
         f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, pool)} Free "
         f"{missing - left} more, or reserve fewer (reservedSystemCPUs, kubeReserved, "
         "systemReserved).",
+    )
+
+
+def miscounted(need: Need, topology: Topology, pool: CpuSet, missing: int) -> Refusal:
+    return _unexpected(
+        f"accounting error, not enough CPUs allocated, remaining: {missing}",
+        "would fail to spread the pod over NUMA nodes",
+        f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, pool)} That is enough, but "
+        f"{ACROSS_NUMA} has a fault on four or more nodes. Turn it off, or ask for fewer.",
     )
 
 

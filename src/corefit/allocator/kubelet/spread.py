@@ -1,72 +1,106 @@
 """`distribute-cpus-across-numa`: equal shares of as few NUMA nodes as can give them.
 
-Of the ways to do that, the kubelet takes the first that leaves the nodes' free CPUs with the
+Of the ways to do that, the kubelet picks the first that leaves the nodes' free CPUs with the
 smallest standard deviation. All ways take the same total, so that is the smallest sum of squares.
+With four or more nodes it then uses others than it picked: see `_overwritten`.
 """
 
 from collections.abc import Iterator, Sequence
 from itertools import cycle
+from typing import NamedTuple, TypeAlias
+
+Nodes: TypeAlias = tuple[int, ...]  # positions in a list of free CPUs by node
 
 
-def shares(free: Sequence[int], count: int, step: int, fewest: int) -> list[tuple[int, int]]:
-    """(Position in `free`, CPUs) in the order of taking; nothing if no even split exists.
+class Split(NamedTuple):
+    share: int
+    nodes: Nodes  # each gives one share
+    dealt_to: Nodes  # these give what is left over, a step each in turn
 
-    CPUs come `step` at a time. What does not divide evenly is dealt out afterwards.
-    """
+
+def split(free: Sequence[int], count: int, step: int, fewest: int) -> Split | None:
+    """CPUs come `step` at a time. None if no even split exists."""
+    everyone = tuple(range(len(free)))
     for width in range(fewest, min(count // step, len(free)) + 1):
         share = count // width // step * step
         extra = count - share * width
-        able = [position for position, size in enumerate(free) if size >= share]
-        roomiest = sorted(sorted(able, key=free.__getitem__)[-width:])
-        if len(able) < width or sum(free[p] // step for p in roomiest) * step < count:
+        able = [node for node in everyone if free[node] >= share]
+        roomiest = tuple(sorted(sorted(able, key=free.__getitem__)[-width:]))
+        if len(able) < width or sum(free[node] // step for node in roomiest) * step < count:
             continue
-        # The roomiest nodes are nearly always best, so few others are worth dealing out.
-        bar, _ = _split(free, roomiest, share, extra, step)
-        best: list[tuple[int, int]] = []
-        for chosen in _choices(free, able, width):
-            sizes = [free[position] for position in chosen]
-            if share * sum(sizes) + extra * (max(sizes) - share) >= bar:
-                gain, portions = _split(free, chosen, share, extra, step)
-                if portions and gain >= bar:
-                    bar, best = gain + 0.5, portions
-        return best
-    return []
+
+        # The roomiest nodes set a bar, so that few of the others are worth dealing out.
+        bar, _ = _best_deal(free, roomiest, share, extra, step)
+        best = Split(share, (), ())
+        for nodes in _choices(free, able, width):
+            sizes = [free[node] for node in nodes]
+            if 2 * (share * sum(sizes) + extra * max(sizes)) - width * share**2 >= bar:
+                gain, dealt_to = _best_deal(free, nodes, share, extra, step)
+                if gain >= bar:
+                    bar, best = gain + 1, Split(share, nodes, dealt_to)
+        squares_left = sum(size**2 for size in free) - (bar - 1)
+        level = squares_left * len(free) == (sum(free) - count) ** 2
+        return best._replace(nodes=_overwritten(best.nodes, everyone, just_once=level))
+    return None
 
 
-def _split(
-    free: Sequence[int], chosen: Sequence[int], share: int, extra: int, step: int
-) -> tuple[float, list[tuple[int, int]]]:
-    """The best split over these nodes, and its gain: what it takes off half the sum of squares."""
-    even = [(position, share) for position in chosen]
-    base = share * sum(free[position] for position in chosen)  # less a part that all splits share
+def deal(left: Sequence[int], dealt_to: Nodes, steps: int, step: int) -> Iterator[int]:
+    """The node that gives each step, for as long as any has one."""
+    has = {node: left[node] // step for node in dealt_to}
+    turns = cycle(dealt_to)
+    for _ in range(min(steps, sum(has.values()))):
+        node = next(node for node in turns if has[node])
+        has[node] -= 1
+        yield node
+
+
+def _best_deal(
+    free: Sequence[int], nodes: Nodes, share: int, extra: int, step: int
+) -> tuple[int, Nodes]:
+    """The most that these nodes can take off the sum of squares, and who then gives the extra."""
+    after = [size - share for size in free]
+    even = sum(free[node] ** 2 - after[node] ** 2 for node in nodes)
     if not extra:
-        return base, even
-    spare = [position for position in chosen if free[position] - share >= step]
-    best: tuple[float, list[tuple[int, int]]] = 0, []
-    for width in range(min(len(spare), extra // step), 0, -1):
-        for dealt_to in _choices(free, spare, width):
-            left = {position: free[position] - share for position in dealt_to}
-            if sum(size // step for size in left.values()) * step < extra:
-                continue
-            gain, portions, turns = float(base), list(even), cycle(dealt_to)
-            while len(portions) < len(even) + extra // step:
-                if left[position := next(turns)] >= step:
-                    gain += step * (left[position] - step / 2)
-                    left[position] -= step
-                    portions.append((position, step))
-            if gain > best[0]:
-                best = gain, portions
-    return best
+        return even, ()
+    spare, steps = tuple(node for node in nodes if after[node] >= step), extra // step
+    most, best = 0, Nodes()
+    for width in range(len(spare), 0, -1):
+        idle = max(width - steps, 0)  # nodes at the end, whose turn never comes
+        for dealt_to in _choices(free, spare[: len(spare) - idle], width - idle):
+            left = list(after)
+            for node in deal(after, dealt_to, steps, step):
+                left[node] -= step
+            gain = even + sum(after[node] ** 2 - left[node] ** 2 for node in dealt_to)
+            if gain > most and sum(after) - sum(left) == extra:
+                most, best = gain, dealt_to + spare[spare.index(dealt_to[-1]) + 1 :][:idle]
+    return most, _overwritten(best, spare, just_once=False)
 
 
-def _choices(free: Sequence[int], among: Sequence[int], width: int) -> Iterator[tuple[int, ...]]:
+def _choices(free: Sequence[int], among: Sequence[int], width: int) -> Iterator[Nodes]:
     """Combinations in order, without those whose sizes repeat an earlier one's."""
     if not width:
         yield ()
         return
     seen = set()
-    for index, position in enumerate(among[: len(among) - width + 1]):
-        if free[position] not in seen:
-            seen.add(free[position])
+    for index, node in enumerate(among[: len(among) - width + 1]):
+        if free[node] not in seen:
+            seen.add(free[node])
             for rest in _choices(free, among[index + 1 :], width - 1):
-                yield position, *rest
+                yield node, *rest
+
+
+def _overwritten(best: Nodes, among: Nodes, just_once: bool) -> Nodes:
+    """What is left of the kubelet's best combination when its search ends.
+
+    It keeps a Go slice without copying it. Slices double as they grow, so later combinations share
+    and overwrite the entries past the 3rd, 5th, 9th and so on: of nodes 0 to 7, 0,1,2,3 becomes
+    0,1,2,7. A perfect balance ends the search one combination later, leaving 0,1,2,4.
+    """
+    if len(best) < 4:
+        return best
+    safe = (1 << (len(best) - 1).bit_length() - 1) + 1
+    last = best[:safe] + among[len(among) - (len(best) - safe) :]
+    if not just_once or best == last:
+        return last
+    moved = max(index for index in range(len(best)) if best[index] != last[index])
+    return best[:moved] + among[among.index(best[moved]) + 1 :][: len(best) - moved]

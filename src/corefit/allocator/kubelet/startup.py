@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from corefit.allocator.allocatable import withheld_memory
+from corefit.allocator.allocatable import node_memory, withheld_memory
 from corefit.allocator.settings import (
     ACROSS_CORES,
     ACROSS_NUMA,
@@ -31,6 +31,12 @@ def check_startup(machine: Machine, settings: Settings) -> None:
             f"topologyManagerPolicy: {settings.topology_policy} allows {settings.max_numa_nodes} "
             f"NUMA nodes, but the machine has {len(machine.numa)}; "
             "raise max-allowable-numa-nodes in topologyManagerPolicyOptions"
+        )
+    ordinary = sum(node_memory(node)["memory"] for node in machine.numa)
+    if (withheld := withheld_memory(machine, settings)) > ordinary:
+        raise InputError(
+            f"kubeReserved, systemReserved and evictionHard keep back {withheld >> 20}Mi of "
+            f"memory, but the machine has {ordinary >> 20}Mi"
         )
     if settings.static_memory:
         with within("reservedMemory"):
