@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from corefit import documents
 from corefit.allocator import checkpoints
 from corefit.allocator.config import assumed_settings, for_version, settings_from
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import PolicyName, Settings
+from corefit.documents import folders
 from corefit.errors import InputError, within
 from corefit.hardware.machine import Machine
 from corefit.objects.pod import Pod
@@ -18,10 +18,7 @@ def read_settings(path: str | Path | None, machine: Machine, policy: PolicyName)
     """From a file, or a folder with its drop-ins, checked against the machine."""
     if path is None:
         return assumed_settings(machine, policy)
-    texts = []
-    for file in _config_files(Path(path)) if Path(path).is_dir() else [path]:
-        with within(file):
-            texts.append(b"\n".join(documents.split(documents.read_bytes(file))))
+    texts = folders.read_as_json(_config_files(Path(path)) if Path(path).is_dir() else [path])
     with within(path):
         settings = settings_from(texts, policy)
         policy_for(machine, settings)
@@ -44,11 +41,7 @@ def read_ledger(
     with within(state):
         if not Path(state).is_dir():
             raise InputError(f"is not a folder; give the one that holds {checkpoints.CPU_FILE}")
-        files = {}
-        for name in (checkpoints.CPU_FILE, checkpoints.MEMORY_FILE):
-            if (file := Path(state, name)).exists():
-                with within(name):
-                    files[name] = documents.read_bytes(file)
+        files = folders.read_present(Path(state), checkpoints.CPU_FILE, checkpoints.MEMORY_FILE)
         if config is None:
             settings = checkpoints.fitted(settings, files)
         return checkpoints.restore(policy_for(machine, settings), files, pods)
