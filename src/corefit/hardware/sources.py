@@ -1,6 +1,7 @@
 """Tells the formats apart by their contents, and hands each to its reader."""
 
 import os.path
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -11,7 +12,7 @@ from corefit.hardware import archive, cadvisor, hwloc, lscpu, native, synthetic,
 from corefit.hardware.machine import Machine
 
 
-def read_machine(source: str | None) -> Machine:
+def read_machine(source: str | None, parse: Callable[[bytes], Machine] | None = None) -> Machine:
     """From a path, `-` or an hwloc-style line; None is this machine. Errors name the source."""
     if source is None:
         with within("this machine"):
@@ -24,7 +25,7 @@ def read_machine(source: str | None) -> Machine:
             return sysfs.read_folder(Path(source))
         if synthetic.recognises(source) and not os.path.exists(source):  # noqa: PTH110
             return synthetic.parse(source)
-        return parse_machine(documents.read_bytes(source))
+        return (parse or parse_machine)(documents.read_bytes(source))
 
 
 def parse_machine(data: bytes) -> Machine:

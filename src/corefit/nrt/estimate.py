@@ -1,0 +1,140 @@
+"""The policy of a node that another producer reports: a kubelet, as far as the report shows one."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import TypeAlias
+
+from msgspec.structs import replace
+
+from corefit import limits
+from corefit.allocator.kubelet import cpus
+from corefit.allocator.kubelet.policy import Kubelet
+from corefit.allocator.kubelet.refusals import REJECTED
+from corefit.allocator.offer import Block, Grant, Offer, Refusal, Room
+from corefit.allocator.settings import Settings
+from corefit.hardware.machine import Machine
+from corefit.objects import quantity
+from corefit.objects.demand import Demand, Level, Need
+
+Stock: TypeAlias = Counter[tuple[int, str]]  # bytes or pieces, by NUMA node and resource
+Listed: TypeAlias = frozenset[tuple[tuple[int, str], int]]  # the same, as a key
+
+_GROUPS = {"l3": "L3 cache", "numa": "NUMA node", "socket": "socket"}
+
+
+class Estimate:
+    """`stock` is the memory and devices to align with CPUs, under `single-numa-node`."""
+
+    def __init__(self, machine: Machine, settings: Settings, named: bool, stock: Listed) -> None:
+        self.machine, self.settings, self.named = machine, settings, named
+        self.reserved = settings.reserved_cpus
+        self.stock: Stock = Counter(dict(stock))
+        self._resources = {resource for _, resource in self.stock}
+        # The node runs, so its settings need not pass a kubelet's checks at start-up.
+        self._kubelet = Kubelet(
+            machine,
+            replace(
+                settings, policy="cachefit", eviction_bytes=0, max_numa_nodes=limits.NUMA_NODES
+            ),
+        )
+
+    def offer(self, room: Room, demand: Demand) -> Offer | Refusal:
+        if self.stock:
+            answer = self._aligned(room, demand.containers)
+        else:
+            answer = self._kubelet.offer(room, demand._replace(require=None))
+        if isinstance(answer, Refusal):
+            return answer
+        if demand.require and demand.pinned and not self._within(demand.require, answer.grants):
+            group = _GROUPS[demand.require]
+            return Refusal(
+                "RequirementNotMet",
+                f"The node's report does not show that each container would get one {group}",
+                f"would not keep each pinned container within one {group}",
+            )
+        return answer if self.named else answer._replace(warnings=())
+
+    def wants(self, need: Need) -> Counter[str]:
+        """What the container takes of the resources that the report counts."""
+        wanted = Counter({r: n for r, n in need.memory + need.devices if r in self._resources})
+        wanted["cpu"] = need.cpus if self.settings.cpu_policy == "static" else 0
+        return +wanted
+
+    def _within(self, level: Level, grants: Sequence[Grant]) -> bool:
+        spans = [self.machine.span(grant.cpus) for grant in grants if grant.cpus]
+        if not spans or (level == "l3" and not self.machine.l3):
+            return False
+        return all({"numa": s.numa, "socket": s.sockets, "l3": s.l3}[level] == 1 for s in spans)
+
+    def _aligned(self, room: Room, needs: Sequence[Need]) -> Offer | Refusal:
+        """Each container, or the whole pod, takes the lowest NUMA node that has all it wants."""
+        free, stock = room.shared & ~self.reserved, self.stock - held(room.blocks)
+        nodes, reusable, grants = self.machine.numa, 0, []
+        whole = self._peak(needs) if self.settings.topology_scope == "pod" else None
+        for need in needs:
+            wanted = self.wants(need)
+            if not (asked := whole or wanted):
+                continue
+            has = {
+                node: Counter({name: stock[node.id, name] for name in asked})
+                + Counter(cpu=(node.cpus & (free | reusable)).bit_count())
+                for node in nodes
+                # The kubelet keeps later containers with the CPUs that init containers left.
+                if not (asked["cpu"] and reusable & ~node.cpus)
+            }
+            node = next((node for node in has if asked <= has[node]), None)
+            if node is None:
+                return _misaligned(asked, {node.id: amounts for node, amounts in has.items()})
+            if whole:
+                nodes, whole = (node,), None
+            count, taken = wanted.pop("cpu", 0), 0
+            for pool in (reusable, free & node.cpus):
+                if part := min(count - taken.bit_count(), pool.bit_count()):
+                    taken |= cpus.take(self._kubelet.topology, frozenset(), pool, part)
+            free &= ~taken
+            blocks = tuple(Block(name, (node.id,), (size,)) for name, size in wanted.items())
+            if need.role == "init":  # later containers reuse its memory and devices
+                reusable, blocks = reusable | taken, ()
+            else:
+                reusable &= ~taken
+            stock -= held(blocks)
+            if taken or blocks:
+                grants.append(Grant(need.name, need.role, taken, blocks))
+        return Offer(room, tuple(grants))
+
+    def _peak(self, needs: Sequence[Need]) -> Counter[str]:
+        running: Counter[str] = Counter()
+        peak: Counter[str] = Counter()
+        for need in needs:
+            peak |= (now := running + self.wants(need))
+            if need.role != "init":
+                running = now
+        return peak
+
+
+estimate_for = lru_cache(maxsize=1 << 10)(Estimate)
+
+
+def held(blocks: Iterable[Block]) -> Stock:
+    stock: Stock = Counter()
+    for resource, nodes, amounts in blocks:
+        for node, amount in zip(nodes, amounts, strict=True):
+            stock[node, resource] += amount
+    return stock
+
+
+def _misaligned(asked: Counter[str], has: dict[int, Counter[str]]) -> Refusal:
+    def shown(amounts: Counter[str]) -> str:
+        return ", ".join(
+            f"{name}: {amounts[name] if name == 'cpu' else quantity.show(name, amounts[name])}"
+            for name in sorted(asked)
+        )
+
+    free = " ".join(f"Node {node} has {shown(amounts)}." for node, amounts in has.items())
+    return Refusal(
+        "TopologyAffinityError",
+        f"{REJECTED}Resources cannot be allocated with Topology locality",
+        "could not align the pod under topology policy single-numa-node",
+        f"One NUMA node must have {shown(asked)}. {free}",
+    )

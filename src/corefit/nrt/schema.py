@@ -1,0 +1,65 @@
+"""A NodeResourceTopology as it is on the wire, in any of its API versions."""
+
+from corefit.objects.meta import Fields
+from corefit.objects.quantity import Quantity
+
+API_VERSION = "topology.node.k8s.io/v1alpha2"
+KIND = "NodeResourceTopology"
+
+# The object's attributes.
+POLICY, SCOPE = "topologyManagerPolicy", "topologyManagerScope"
+FINGERPRINT, FINGERPRINT_METHOD = "nodeTopologyPodsFingerprint", "nodeTopologyPodsFingerprintMethod"
+
+# Types of zone. Schedulers read only the first; the rest are nri-plugins' words.
+NODE = "Node"
+ROOT, SOCKET, DIE, NUMA, L3 = "virtual node", "socket", "die", "numa node", "L3 cache"
+
+# A zone's attributes.
+MEMORY_SET = "memory set"
+SHARED, RESERVED, ISOLATED = "shared cpuset", "reserved cpuset", "isolated cpuset"
+
+
+class Attribute(Fields, frozen=True):
+    name: str
+    value: str | int  # people leave the quotes off
+
+
+class Cost(Fields, frozen=True):
+    name: str
+    value: int
+
+
+class Resource(Fields, frozen=True):
+    name: str
+    capacity: Quantity
+    allocatable: Quantity
+    available: Quantity
+
+
+class Zone(Fields, frozen=True):
+    name: str
+    type: str
+    parent: str = ""
+    costs: tuple[Cost, ...] = ()
+    attributes: tuple[Attribute, ...] = ()
+    resources: tuple[Resource, ...] = ()
+
+
+class Metadata(Fields, frozen=True):
+    annotations: dict[str, str] = {}
+
+
+class Head(Fields, frozen=True):
+    """All that need be decoded of an object that we wrote."""
+
+    attributes: tuple[Attribute, ...] = ()
+
+
+class Whole(Head, frozen=True):
+    metadata: Metadata = Metadata()
+    topology_policies: tuple[str, ...] = ()
+    zones: tuple[Zone, ...] = ()
+
+
+def by_name(attributes: tuple[Attribute, ...]) -> dict[str, str]:
+    return {each.name: str(each.value) for each in attributes}

@@ -1,0 +1,152 @@
+"""What another producer says of a node, and the ledger that we infer from it."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import get_args
+
+import msgspec
+
+from corefit.allocator.ledger import Ledger
+from corefit.allocator.offer import Block, Grant, Room
+from corefit.allocator.settings import Settings, TopologyPolicy
+from corefit.errors import InputError
+from corefit.hardware import cpuset
+from corefit.hardware.cpuset import CpuSet
+from corefit.hardware.machine import Machine
+from corefit.nrt import schema
+from corefit.nrt.estimate import Estimate, Stock, estimate_for, held
+from corefit.nrt.fingerprint import fingerprint
+from corefit.nrt.stored import in_whole_gib
+from corefit.objects.pod import Pod
+
+UNKNOWN_PODS = "(unknown pods)"  # holds what is in use, but by no pod that we know
+
+_OLDER_NAMES = {
+    "SingleNUMANode": "single-numa-node",
+    "Restricted": "restricted",
+    "BestEffort": "best-effort",
+    "None": "none",
+}
+
+
+@dataclass(frozen=True)
+class Survey:
+    machine: Machine
+    named: bool  # or else the machine's CPU numbers are invented
+    settings: Settings
+    free: CpuSet
+    allocatable: Stock = field(default_factory=Counter)  # these two are memory and devices
+    available: Stock = field(default_factory=Counter)
+    holders: Mapping[str, tuple[str, CpuSet]] = field(default_factory=dict)  # a UID and its CPUs
+    fingerprint: str = ""
+
+    def ledger(self, pods: Collection[Pod], complete: bool) -> Ledger:
+        policy, live = self._policy(), {pod.key: pod for pod in pods if not pod.finished}
+        free, grants = self.free, dict[str, tuple[Grant, ...]]()
+        unclaimed = self.machine.online & ~free & ~policy.reserved
+        for key, (uid, cpus) in self.holders.items():
+            cpus, unclaimed = cpus & unclaimed, unclaimed & ~cpus
+            pod = live.get(key)
+            if (pod and (pod.uid == uid or not (pod.uid and uid))) or not (pod or complete):
+                grants[key] = (Grant("", "app", cpus),)
+            else:
+                free |= cpus
+
+        in_use = _InUse(policy, unclaimed, self.allocatable - self.available)
+        asking = [pod for pod in live.values() if pod.spec.demand]
+        pinned = [pod for pod in asking if pod.spec.demand and pod.spec.demand.pinned]
+        vouched = next((s for s in (pods, asking, pinned) if self._accounts_for(s)), ())
+        certain = {pod.key for pod in vouched}
+        for pod in sorted(live.values(), key=lambda pod: pod.started or "not yet"):
+            if pod.key not in grants and (pod.key in certain or in_use.covers(pod)):
+                grants[pod.key] = in_use.take(pod)
+
+        blocks = [block for each in grants.values() for grant in each for block in grant.blocks]
+        rest = policy.stock - self.available - held(blocks)
+        unknown = tuple(Block(name, (node,), (size,)) for (node, name), size in rest.items())
+        if in_use.cpus or unknown:
+            grants[UNKNOWN_PODS] = (Grant("", "app", in_use.cpus, unknown),)
+        room = Room(free | policy.reserved, tuple(sorted([*blocks, *unknown])))
+        return Ledger(policy, room, grants, self.settings.assumptions)
+
+    def _policy(self) -> Estimate:
+        """Like nodes differ by a few pages of memory, which must not give each its own policy."""
+        stock = {
+            (node, name): in_whole_gib(size) if name == "memory" else size
+            for (node, name), size in self.allocatable.items()
+        }
+        nodes = tuple(node._replace(memory=None, hugepages=()) for node in self.machine.numa)
+        machine = replace(self.machine, numa=nodes)
+        return estimate_for(machine, self.settings, self.named, frozenset(stock.items()))
+
+    def _accounts_for(self, pods: Collection[Pod]) -> bool:
+        return bool(self.fingerprint) and fingerprint(pods) == self.fingerprint
+
+
+class _InUse:
+    """What the report shows to be taken. It does not say by whom, so we share it out.
+
+    A pod that wants more than is left cannot be in the report yet.
+    """
+
+    def __init__(self, policy: Estimate, cpus: CpuSet, stock: Stock) -> None:
+        self.policy, self.cpus, self.stock = policy, cpus, stock
+
+    def covers(self, pod: Pod) -> bool:
+        wanted = sum((each for _, each in self._wants(pod)), Counter[str]())
+        if wanted["cpu"]:
+            return wanted["cpu"] <= self.cpus.bit_count()
+        return all(size <= sum(self._left(name).values()) for name, size in wanted.items())
+
+    def take(self, pod: Pod) -> tuple[Grant, ...]:
+        grants = []
+        for grant, wanted in self._wants(pod):
+            # From the NUMA node that fits it most tightly, or else from the fullest ones.
+            first = "cpu" if wanted["cpu"] else min(wanted)
+            left, size = self._left(first), wanted[first]
+            nodes = sorted(
+                self.policy.machine.numa, key=lambda n: (left[n.id] < size, abs(left[n.id] - size))
+            )
+            cpus, blocks = 0, []
+            for node in nodes:
+                own = cpuset.of(cpuset.members(node.cpus & self.cpus)[: wanted["cpu"]])
+                cpus, wanted["cpu"] = cpus | own, wanted["cpu"] - own.bit_count()
+                for name in wanted:
+                    if part := min(wanted[name], self.stock[node.id, name]):
+                        blocks.append(Block(name, (node.id,), (part,)))
+                        wanted[name] -= part
+            self.cpus &= ~cpus
+            self.stock -= held(blocks)
+            if cpus or blocks:
+                grants.append(grant._replace(cpus=cpus, blocks=tuple(blocks)))
+        return tuple(grants)
+
+    def _wants(self, pod: Pod) -> list[tuple[Grant, Counter[str]]]:
+        needs = pod.spec.demand.containers if pod.spec.demand else ()
+        return [
+            (Grant(need.name, need.role, 0), wanted)
+            for need in needs
+            if need.role != "init" and (wanted := self.policy.wants(need))
+        ]
+
+    def _left(self, resource: str) -> dict[int, int]:
+        nodes = self.policy.machine.numa
+        if resource == "cpu":
+            return {node.id: (node.cpus & self.cpus).bit_count() for node in nodes}
+        return {node.id: self.stock[node.id, resource] for node in nodes}
+
+
+def topology_manager(whole: schema.Whole) -> Settings:
+    """The policy and scope, from the attributes or else the older `topologyPolicies`."""
+    older = whole.topology_policies[0] if whole.topology_policies else "None"
+    given = schema.by_name(whole.attributes)
+    policy = given.get(schema.POLICY) or next(
+        (name for prefix, name in _OLDER_NAMES.items() if older.startswith(prefix)), older
+    )
+    scope = given.get(schema.SCOPE) or ("pod" if older.endswith("PodLevel") else "container")
+    if policy not in get_args(TopologyPolicy):
+        raise InputError(f"{policy[:60]!r} is not a topology manager policy")
+    if scope not in ("container", "pod"):
+        raise InputError(f"{scope[:60]!r} is not a topology manager scope")
+    return msgspec.convert({"topology_policy": policy, "topology_scope": scope}, Settings)

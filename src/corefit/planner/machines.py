@@ -1,0 +1,35 @@
+"""A command's SOURCE: any format that `hardware` reads, or a NodeResourceTopology."""
+
+from msgspec import Raw, Struct
+
+from corefit import documents
+from corefit.errors import InputError
+from corefit.hardware import archive, sources
+from corefit.hardware.machine import Machine
+from corefit.nrt.schema import KIND
+
+
+class _Object(Struct):
+    kind: str = ""
+    items: list[Raw] = []
+
+
+def read_machine(source: str | None) -> Machine:
+    """From a path, `-` or an hwloc-style line; None is this machine. Errors name the source."""
+    return sources.read_machine(source, _parse)
+
+
+def _parse(data: bytes) -> Machine:
+    if archive.recognises(data) or KIND not in documents.text(data):
+        return sources.parse_machine(data)
+    from corefit.nrt.read import machine_of
+
+    listed = (
+        item
+        for document in documents.split(data)
+        for item in documents.decode(document, _Object).items or [document]
+    )
+    reports = [each for each in listed if documents.decode(each, _Object).kind in (KIND, "")]
+    if len(reports) != 1:
+        raise InputError(f"expected the {KIND} of one node, found {len(reports)}")
+    return machine_of(bytes(reports[0]))
