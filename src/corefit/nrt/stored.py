@@ -42,7 +42,7 @@ class _Grant(msgspec.Struct, omit_defaults=True):
     name: str
     role: Role = "app"
     cpus: str = ""
-    memory: tuple[tuple[str, dict[int, _Size]], ...] = ()  # a resource, and bytes by NUMA node
+    memory: tuple[tuple[str, tuple[int, ...], tuple[_Size, ...]], ...] = ()  # as in `Block`
 
 
 class _Holder(msgspec.Struct, omit_defaults=True):
@@ -139,8 +139,7 @@ def _stored(ledger: Ledger, pods: Collection[Pod]) -> _Ledger:
 
 
 def _stored_grant(grant: Grant) -> _Grant:
-    memory = tuple((b.resource, dict(zip(b.nodes, b.amounts, strict=True))) for b in grant.blocks)
-    return _Grant(grant.container, grant.role, cpuset.show(grant.cpus), memory)
+    return _Grant(grant.container, grant.role, cpuset.show(grant.cpus), grant.blocks)
 
 
 def _restored(policy: Policy, stored: _Ledger) -> Ledger:
@@ -161,8 +160,10 @@ def _restored(policy: Policy, stored: _Ledger) -> Ledger:
 
 
 def _grant(stored: _Grant) -> Grant:
-    blocks = (Block(name, tuple(sizes), tuple(sizes.values())) for name, sizes in stored.memory)
-    return Grant(stored.name, stored.role, _cpus(stored.cpus), tuple(blocks))
+    blocks = tuple(map(Block._make, stored.memory))
+    if any(len(block.nodes) != len(block.amounts) for block in blocks):
+        raise InputError("memory: there must be one amount for each NUMA node")
+    return Grant(stored.name, stored.role, _cpus(stored.cpus), blocks)
 
 
 _cpus = lru_cache(maxsize=1 << 13)(cpuset.parse)
@@ -212,7 +213,8 @@ def _text(given: Mapping[str, str], name: str) -> str:
 
 
 def _json(value: object) -> str:
-    return msgspec.json.encode(value, order="deterministic").decode()
+    """Sorted, so that an unchanged ledger is unchanged text."""
+    return msgspec.json.encode(msgspec.to_builtins(value, str_keys=True), order="sorted").decode()
 
 
 def _deflated(text: str) -> str:
