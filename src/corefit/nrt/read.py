@@ -28,7 +28,7 @@ def ledger_of(
     if given.get(stored.VERSION) == stored.CURRENT:
         return stored.ledger(given, pods or (), complete, kubelet_version)
     survey = _survey(document)
-    return survey and survey.ledger(pods or (), complete)
+    return survey.ledger(pods or (), complete) if survey else None
 
 
 def machine_of(document: bytes) -> Machine:

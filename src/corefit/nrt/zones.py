@@ -46,7 +46,7 @@ def survey(whole: schema.Whole) -> Survey | None:
         return None
     named = all(_named(zone).every.bit_count() == _cpu_counts(zone)[0] for zone in leaves)
     named = named and any(_named(zone).every for zone in leaves)
-    cpus = {zone.name: _named(zone) for zone in leaves} if named else _invented(leaves, flat)
+    cpus = {zone.name: _named(zone) for zone in leaves} if named else _invented(leaves)
     every, reserved, free = map(cpuset.union, zip(*cpus.values(), strict=True))
 
     given, settings = schema.by_name(whole.attributes), topology_manager(whole)
@@ -95,7 +95,15 @@ def _amounts(zone: Zone, resource: schema.Resource) -> tuple[int, int, int]:
 
 
 def _cpu_counts(zone: Zone) -> tuple[int, int, int]:
-    return next((_amounts(zone, each) for each in zone.resources if each.name == "cpu"), (0, 0, 0))
+    counts = next((_amounts(zone, r) for r in zone.resources if r.name == "cpu"), (0, 0, 0))
+    if zone.type == schema.NODE or not zone.attributes:
+        return counts
+    # nri-plugins counts reserved CPUs as allocatable, isolated ones not at all, and as available
+    # the milli-CPU that is left in the shared pool.
+    _, kept, free = _named(zone)
+    capacity = counts[0] + _set(zone, schema.ISOLATED).bit_count()
+    allocatable = max(capacity - kept.bit_count(), 0)
+    return capacity, allocatable, min(allocatable, free.bit_count())
 
 
 def _set(zone: Zone, name: str) -> CpuSet:
@@ -112,15 +120,11 @@ def _named(zone: Zone) -> _Cpus:
     return _Cpus(shared | kept, kept, shared & ~kept)
 
 
-def _invented(leaves: list[Zone], flat: bool) -> dict[str, _Cpus]:
+def _invented(leaves: list[Zone]) -> dict[str, _Cpus]:
     """Numbers to stand in for counts: in each zone the reserved CPUs, the taken, then the free."""
     cpus, first = {}, 0
     for zone in leaves:
         capacity, allocatable, available = _cpu_counts(zone)
-        if not flat and zone.attributes:  # its `available` is milli-CPU left in the shared pool
-            _, kept, free = _named(zone)
-            allocatable = max(capacity - kept.bit_count(), 0)
-            available = min(allocatable, free.bit_count())
         capacity = capacity or int(not first)  # a machine must have a CPU
         if (end := first + capacity) > limits.CPUS:
             raise InputError(f"zones: more than the limit of {limits.CPUS:,} CPUs a machine")
@@ -139,7 +143,7 @@ def _machine(zones: Mapping[str, Zone], leaves: Mapping[str, CpuSet], named: boo
             cpus[zone.name] |= own
         # nri-plugins gives no zone to a NUMA node that is alone in its socket.
         home = next((z for z in lineage if z.type in (schema.NODE, schema.NUMA)), None)
-        id_ = home and _number(home)
+        id_ = _number(home) if home else None
         if id_ is None:
             id_ = max(cpuset.lowest(_set(lineage[0], schema.MEMORY_SET)), 0)
         node = nodes.get(id_) or _node(id_, home or lineage[0])

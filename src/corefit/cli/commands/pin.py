@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from corefit.cli import output
+from corefit.cli import one_node, output
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -26,26 +26,9 @@ if TYPE_CHECKING:
 @click.option(
     "--machine", "source", metavar="SOURCE", help="As for `corefit topology`. Default: this one."
 )
-@click.option(
-    "--kubelet-config",
-    "config",
-    metavar="PATH",
-    help="A KubeletConfiguration, or its folder. Default: the static policy, one core reserved.",
-)
-@click.option(
-    "--policy",
-    type=click.Choice(["kubelet", "cachefit"]),
-    default="kubelet",
-    help="Who picks the CPUs: the kubelet (the default), or corefit's agent.",
-)
-@click.option("--state", metavar="DIR", help="Start from the kubelet's checkpoint files in DIR.")
-@click.option(
-    "-o",
-    "--output",
-    "form",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    help="A list and a drawing (the default), or JSON.",
+@one_node.kubelet_options
+@one_node.output_options(
+    "A list and a drawing (the default), JSON, or the node's report afterwards."
 )
 def command(
     files: tuple[str, ...],
@@ -54,6 +37,8 @@ def command(
     policy: "PolicyName",
     state: str | None,
     form: str,
+    node_name: str,
+    dialect: str,
 ) -> None:
     """Show which CPUs pods would get on one node, in the order given.
 
@@ -64,10 +49,10 @@ def command(
       corefit pin --machine 'package:2 numa:1 l3:4 core:8 pu:2' -f pods.yaml
       corefit pin --kubelet-config /var/lib/kubelet --state /var/lib/kubelet -f next.yaml
     """
-    from corefit.hardware.sources import read_machine
     from corefit.objects.manifests import read_events
     from corefit.objects.pod import Pod
     from corefit.planner.kubelet_files import read_ledger
+    from corefit.planner.machines import read_machine
     from corefit.planner.pin import Node
 
     machine, events = read_machine(source), read_events(files)
@@ -85,6 +70,9 @@ def command(
 
     if form == "json":
         output.print_json({"results": results})
+    elif form == "nrt":
+        running = {pod.key: pod for pod in pods if pod.key in node.requests}
+        one_node.print_nrt(node_name, node.ledger, list(running.values()), dialect)
     else:
         from corefit.cli.drawing import draw
 

@@ -1,35 +1,54 @@
 """`corefit topology`: what is this machine?"""
 
+from typing import TYPE_CHECKING
+
 import click
 
-from corefit.cli import output
+from corefit.cli import one_node, output
+
+if TYPE_CHECKING:
+    from corefit.allocator.settings import PolicyName
 
 
 @click.command("topology")
 @click.argument("source", required=False)
-@click.option(
-    "-o",
-    "--output",
-    "form",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    help="A drawing (the default), or JSON that is itself a SOURCE.",
-)
-def command(source: str | None, form: str) -> None:
+@one_node.kubelet_options
+@one_node.output_options("A drawing (the default), JSON that is a SOURCE, or the node's report.")
+def command(
+    source: str | None,
+    config: str | None,
+    policy: "PolicyName",
+    state: str | None,
+    form: str,
+    node_name: str,
+    dialect: str,
+) -> None:
     """Show a machine's cores, L3 caches, NUMA nodes and sockets.
 
     Without SOURCE, this machine. SOURCE is a folder or .tar.gz holding sys/; hwloc XML; the output
-    of lscpu -e, -p or -J -e; cAdvisor machine info; this command's JSON; or an hwloc-style line.
+    of lscpu -e, -p or -J -e; cAdvisor machine info; a NodeResourceTopology that names its CPUs;
+    this command's JSON; or an hwloc-style line.
 
     \b
     Examples:
       corefit topology 'package:2 numa:1 l3:8 core:8 pu:2'
       ssh worker-1 lscpu -e | corefit topology - -o json > worker.json
+      corefit topology --kubelet-config /var/lib/kubelet --state /var/lib/kubelet -o nrt
     """
     from corefit.hardware import native
-    from corefit.hardware.sources import read_machine
+    from corefit.planner.machines import read_machine
 
     machine = read_machine(source)
+    ledger = None
+    if config or state or form == "nrt":
+        from corefit.planner.kubelet_files import read_ledger
+
+        ledger = read_ledger(machine, config, policy, state)
+        for assumption in ledger.assumptions:
+            output.note(assumption)
+        if form == "nrt":
+            one_node.print_nrt(node_name, ledger, (), dialect)
+            return
     if form == "json":
         output.print_json(native.describe(machine))
         return
@@ -37,6 +56,8 @@ def command(source: str | None, form: str) -> None:
     from corefit.cli.drawing import draw, draw_memory
 
     console = output.console()
-    console.print(draw(machine))
+    console.print(
+        draw(machine, ledger.holders, ledger.policy.reserved) if ledger else draw(machine)
+    )
     if memory := draw_memory(machine):
         console.print("", memory)

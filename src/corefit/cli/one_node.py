@@ -1,0 +1,85 @@
+"""What `topology` and `pin` share: the options that describe a node, and printing its report."""
+
+import re
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import click
+
+if TYPE_CHECKING:
+    from corefit.allocator.ledger import Ledger
+    from corefit.objects.pod import Pod
+
+_Command: TypeAlias = Callable[..., Any]
+
+_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+
+
+def _together(*options: Callable[[_Command], _Command]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+kubelet_options = _together(
+    click.option(
+        "--kubelet-config",
+        "config",
+        metavar="PATH",
+        help="A KubeletConfiguration, or its folder. "
+        "Default: the static policy, one core reserved.",
+    ),
+    click.option(
+        "--policy",
+        type=click.Choice(["kubelet", "cachefit"]),
+        default="kubelet",
+        help="Who picks the CPUs: the kubelet (the default), or corefit's agent.",
+    ),
+    click.option(
+        "--state", metavar="DIR", help="Start from the kubelet's checkpoint files in DIR."
+    ),
+)
+
+
+def output_options(forms: str) -> Callable[[_Command], _Command]:
+    return _together(
+        click.option(
+            "-o",
+            "--output",
+            "form",
+            type=click.Choice(["text", "json", "nrt"]),
+            default="text",
+            help=forms,
+        ),
+        click.option(
+            "--node-name",
+            metavar="NAME",
+            default="node",
+            callback=_node_name,
+            help="With -o nrt: the name of the node and its NodeResourceTopology. Default: node.",
+        ),
+        click.option(
+            "--dialect",
+            type=click.Choice(["corefit", "topology-aware"]),
+            default="corefit",
+            help="With -o nrt: zones that schedulers read (the default), or nri-plugins' tree.",
+        ),
+    )
+
+
+def print_nrt(node: str, ledger: "Ledger", pods: "Collection[Pod]", dialect: str) -> None:
+    import yaml
+
+    from corefit.nrt.write import document
+
+    report = document(node, ledger, pods, dialect)
+    click.echo(yaml.dump(report, Dumper=yaml.CSafeDumper, sort_keys=False, width=-1), nl=False)
+
+
+def _node_name(context: click.Context, option: click.Parameter, name: str) -> str:
+    if len(name) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", name):
+        raise click.BadParameter("a node's name has lower-case letters, digits, '-' and '.'")
+    return name
