@@ -42,6 +42,7 @@ class Machine:
     numa: tuple[NumaNode, ...]  # ordered by id
     isolated: CpuSet = 0
     slow: CpuSet = 0  # the efficiency cores of a hybrid chip
+    assumptions: tuple[str, ...] = ()  # what its source did not show
 
     @cached_property
     def online(self) -> CpuSet:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from corefit.allocator import checkpoints
 from corefit.allocator.config import assumed_settings, for_version, settings_from
 from corefit.allocator.ledger import Ledger
@@ -17,12 +19,13 @@ from corefit.objects.pod import Pod
 def read_settings(path: str | Path | None, machine: Machine, policy: PolicyName) -> Settings:
     """From a file, or a folder with its drop-ins, checked against the machine."""
     if path is None:
-        return assumed_settings(machine, policy)
-    texts = folders.read_as_json(_config_files(Path(path)) if Path(path).is_dir() else [path])
-    with within(path):
-        settings = settings_from(texts, policy)
-        policy_for(machine, settings)
-    return settings
+        settings = assumed_settings(machine, policy)
+    else:
+        texts = folders.read_as_json(_config_files(Path(path)) if Path(path).is_dir() else [path])
+        with within(path):
+            settings = settings_from(texts, policy)
+            policy_for(machine, settings)
+    return replace(settings, assumptions=(*settings.assumptions, *machine.assumptions))
 
 
 def read_ledger(
