@@ -55,8 +55,11 @@ class Queue:
             self._leave_line(key)
             del self._tickets[key]
 
-    def park(self, pod: Pod, helped_by: frozenset[Topic]) -> None:
-        shape = shape_key(pod)
+    def park(self, pod: Pod, helped_by: frozenset[Topic], alone: bool = False) -> None:
+        """`alone` is for a pod whose fate may differ from that of others of its shape."""
+        shape = pod.key if alone else shape_key(pod)
+        if self._line_of.get(pod.key) is not self._lines.get(shape):
+            self._leave_line(pod.key)
         line = self._line_of[pod.key] = self._lines.setdefault(shape, _Line(shape))
         line.pods[pod.key] = None
         self._listen(line, helped_by)
