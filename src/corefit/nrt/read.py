@@ -1,6 +1,7 @@
 """From a NodeResourceTopology, whoever wrote it, to a ledger or a machine."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from corefit import documents
 from corefit.allocator.ledger import Ledger
@@ -41,7 +42,7 @@ def machine_of(document: bytes) -> Machine:
             "this NodeResourceTopology does not name all of the node's CPUs, so it is not a "
             "machine; `plan` and `explain` can use its counts"
         )
-    return survey.machine
+    return replace(survey.machine, assumptions=survey.settings.assumptions)
 
 
 def is_ours(document: bytes) -> bool:

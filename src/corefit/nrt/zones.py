@@ -22,7 +22,7 @@ from corefit.objects import quantity
 from corefit.objects.containers import is_memory
 
 COUNTED = "the node's report only counts CPUs: caches, cores and policy options are unknown"
-NAMED = "the node's report shows no cores or policy options: CPUs are picked as a kubelet would"
+NAMED = "the node's report shows no cores or policy options: each CPU is taken for a core"
 NEWER = "the node's report is in a newer format, so only its standard zones were read"
 
 _TREE = (schema.L3, schema.NUMA, schema.DIE, schema.SOCKET, schema.ROOT)

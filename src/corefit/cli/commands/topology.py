@@ -44,11 +44,11 @@ def command(
         from corefit.planner.kubelet_files import read_ledger
 
         ledger = read_ledger(machine, config, policy, state)
-        for assumption in ledger.assumptions:
-            output.note(assumption)
-        if form == "nrt":
-            one_node.print_nrt(node_name, ledger, (), dialect)
-            return
+    for assumption in (ledger or machine).assumptions:
+        output.note(assumption)
+    if ledger and form == "nrt":
+        one_node.print_nrt(node_name, ledger, (), dialect)
+        return
     if form == "json":
         output.print_json(native.describe(machine))
         return

@@ -1,0 +1,83 @@
+"""The containers that run on a node, found without asking the cluster or the runtime.
+
+Cgroups give each container's pod and ID. The kubelet's log folders give their names.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from corefit.agent.cgroups import Cgroup
+from corefit.agent.kubelet import under
+from corefit.hardware.cpuset import CpuSet
+
+_POD = re.compile(r"(?:^|-)pod([^.]+)(?:\.slice)?$")
+_CONTAINER = re.compile(r"(?:cri-containerd-|crio-|docker-)?([0-9A-Za-z]+)(?:\.scope)?")
+_POD_LOGS = re.compile(r"([^_]+)_([^_]+)_(.+)")  # namespace, name and UID
+_CONTAINER_LOG = re.compile(r"[^_]+_[^_]+_(.+)-([0-9A-Za-z]+)\.log")  # name and ID
+_ID_DIGITS = 12
+
+
+class Container(NamedTuple):
+    id: str
+    name: str  # empty for a pod's sandbox, or if the logs are out of sight
+    cpus: CpuSet  # none if it may use them all
+
+    def __str__(self) -> str:
+        return self.name or self.id[:_ID_DIGITS]
+
+
+class RunningPod(NamedTuple):
+    guaranteed: bool
+    containers: tuple[Container, ...]
+
+
+class Logged(NamedTuple):
+    key: str  # namespace/name
+    started: frozenset[str]  # the containers that have ever run
+
+
+def pods(root: Path, cgroup_root: str) -> dict[str, RunningPod] | None:
+    """By UID. None if the pods' cgroups are out of sight."""
+    top = Cgroup.top(root)
+    if not top.pods(cgroup_root):
+        return None
+    logs = (_CONTAINER_LOG.fullmatch(f.name) for f in under(root, "/var/log/containers").glob("*"))
+    # A long name loses the end of its ID.
+    names = {log[2][:_ID_DIGITS]: log[1] for log in logs if log}
+    found = {}
+    for qos in (), ("burstable",), ("besteffort",):
+        for pod in _children(top.pods(cgroup_root, *qos)):
+            if uid := _POD.search(pod.name.name):
+                containers = tuple(_containers(pod, names))
+                found[uid[1].replace("_", "-")] = RunningPod(not qos, containers)
+    return found
+
+
+def logged(root: Path) -> dict[str, Logged]:
+    """By UID."""
+    return {
+        name[3]: Logged(f"{name[1]}/{name[2]}", frozenset(each.name for each in folder.glob("*")))
+        for folder in under(root, "/var/log/pods").glob("*")
+        if (name := _POD_LOGS.fullmatch(folder.name))
+    }
+
+
+def _children(cgroup: Cgroup | None) -> list[Cgroup]:
+    with suppress(FileNotFoundError):  # it has just gone
+        if cgroup:
+            return [cgroup / f.name for f in sorted(cgroup.folder().iterdir()) if f.is_dir()]
+    return []
+
+
+def _containers(pod: Cgroup, names: dict[str, str]) -> Iterator[Container]:
+    for cgroup in _children(pod):
+        if id_ := _CONTAINER.fullmatch(cgroup.name.name):
+            cpus = 0
+            for level in cgroup.levels():
+                with suppress(FileNotFoundError):  # without the cpuset controller
+                    cpus = level.cpus() or cpus
+            if cgroup.folder().exists():
+                yield Container(id_[1], names.get(id_[1][:_ID_DIGITS], ""), cpus)

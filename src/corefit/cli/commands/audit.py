@@ -1,0 +1,69 @@
+"""`corefit audit`: is this node pinned well?"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from corefit.cli import output
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from corefit.agent.audit import Pinned
+
+
+@click.command("audit")
+@click.option(
+    "--root",
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default="/",
+    help="Where the node's files are mounted or copied. Default: /.",
+)
+@click.option(
+    "-o",
+    "--output",
+    "form",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="A table and the faults (the default), or JSON.",
+)
+def command(root: Path, form: str) -> None:
+    """List this node's pinned containers, and find faults in how they are pinned.
+
+    A fault is a container split over more L3 caches than it needs, a CPU stranded or given twice,
+    or a cgroup that differs from the kubelet's checkpoint. The status is 1 if there is one.
+
+    \b
+    Examples:
+      sudo corefit audit
+      corefit audit --root /host -o json
+    """
+    from corefit.agent.audit import audit
+
+    found = audit(root)
+    for note in found.notes:
+        output.note(note)
+    if form == "json":
+        output.print_json(found)
+    else:
+        console = output.console()
+        console.print(_table(found.containers) if found.containers else "No container is pinned.")
+        console.print()
+        for fault in found.faults:
+            console.print(f"{fault.kind}: {output.printable(fault.message)}", style="red")
+        if not found.faults:
+            console.print("No faults found.")
+    raise click.exceptions.Exit(1 if found.faults else 0)
+
+
+def _table(containers: "list[Pinned]") -> "RenderableType":
+    from rich.table import Column, Table
+
+    texts = (Column(name, overflow="fold") for name in ("POD", "CONTAINER", "CPUS"))
+    table = Table(*texts, "NUMA", "SOCKETS", "L3", "STATE", box=None, pad_edge=False)
+    for each in containers:
+        names = map(output.printable, (each.pod, each.container))
+        table.add_row(*names, each.cpus, *map(str, each.span.values()), each.state)
+    return table

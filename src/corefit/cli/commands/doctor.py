@@ -1,0 +1,55 @@
+"""`corefit doctor`: can this node run each feature?"""
+
+from pathlib import Path
+
+import click
+
+from corefit.cli import output
+
+_STYLES = {"yes": "green", "partly": "yellow", "unknown": "yellow", "no": "red"}
+
+
+@click.command("doctor")
+@click.option(
+    "--root",
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default="/",
+    help="Where the node's files are mounted or copied. Default: /.",
+)
+@click.option(
+    "-o",
+    "--output",
+    "form",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    help="A list (the default), or JSON.",
+)
+def command(root: Path, form: str) -> None:
+    """Say which of corefit's features this node supports, and what to change for the rest.
+
+    It only reads files.
+
+    \b
+    Examples:
+      sudo corefit doctor
+      corefit doctor --root /host -o json
+    """
+    from corefit.agent.doctor import examine
+
+    report = examine(root)
+    if form == "json":
+        output.print_json(report)
+        return
+
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table.grid(Column(), Column(), Column(overflow="fold"), padding=(0, 2))
+    for each in report.features:
+        lines = [each.purpose, *(f"- {finding}" for finding in each.findings)]
+        verdict = Text(each.supported, _STYLES[each.supported])
+        table.add_row(each.feature, verdict, "\n".join(map(output.printable, lines)))
+    facts = {"Linux": report.kernel, "cgroup": report.cgroup, "runtime": report.runtime}
+    headline = ", ".join(f"{name} {value or 'unknown'}" for name, value in facts.items())
+    output.console().print(output.printable(headline), "", table, sep="\n")
