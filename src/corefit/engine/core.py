@@ -7,6 +7,7 @@ import numpy as np
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Offer
 from corefit.engine import preemption
+from corefit.engine.claims import Binding, Promises, remarks
 from corefit.engine.cluster import Cluster
 from corefit.engine.columns import Ints
 from corefit.engine.decisions import Opinion, Placement, Preemption, Unplaced
@@ -18,6 +19,7 @@ from corefit.engine.profile import Profile
 from corefit.engine.ranking import INFEASIBLE, Ranking
 from corefit.engine.replay import replayed, start_order
 from corefit.engine.rules import RULES
+from corefit.engine.rules.volume_binding import VolumeBinding
 from corefit.engine.shapes import Shape, Shapes
 from corefit.objects.meta import Object
 from corefit.objects.node import Node
@@ -31,6 +33,7 @@ class Engine:
         self.rules = {rule.name: rule(cluster, self.profile) for rule in RULES}
         self.shapes = Shapes(cluster, list(self.rules.values()), self.profile, cached)
         self._pinning = Pinning(cluster, cached)
+        self._promises = Promises(cluster)
         self._any_ledger = False
         self._priorities: Counter[int] = Counter()
         cluster.on_pod.append(self._count_priority)
@@ -79,7 +82,8 @@ class Engine:
             found = self._choose(pod, shape, opinion, nominated)
         if found := found or self._choose(pod, shape, opinion):
             host = self.cluster.hosts[found[0]]
-            return Placement(host.name, host.ledger, found[1])
+            assumed = remarks(self.cluster.facts, pod) if pod.spec.volumes else ()
+            return Placement(host.name, host.ledger, found[1], assumed)
         return unplaced(self.cluster, self.diagnose(pod, opinion).obstacles)
 
     def commit(self, pod: Pod, placement: Placement) -> None:
@@ -87,7 +91,13 @@ class Engine:
         host = self.cluster.named[placement.node]
         if host.ledger and placement.offer:
             host.ledger = host.ledger.commit(pod.key, placement.offer)
+        if pod.spec.volumes and isinstance(rule := self.rules[VolumeBinding.name], VolumeBinding):
+            self._promises.make(pod, host.name, rule.bindings(pod, host.row))
         self.cluster.add_pod(pod, host)
+
+    def bindings(self, pod_key: str) -> tuple[Binding, ...]:
+        """What `commit` assumed for the pod's claims. Each goes when its claim is seen bound."""
+        return self._promises.to(pod_key)
 
     def diagnose(self, pod: Pod, opinion: Opinion | None = None) -> Diagnosis:
         """Every node that would take the pod, and why the others would not. Mind the veto."""

@@ -20,12 +20,14 @@ class Placement(NamedTuple):
     node: str
     ledger: Ledger | None = None  # before the pod; none where the topology is unknown
     offer: Offer | None = None
+    remarks: tuple[str, ...] = ()  # what was assumed of the pod's claims
 
     @property
     def assumptions(self) -> tuple[str, ...]:
         if self.ledger is None:
-            return ()
-        return self.ledger.assumptions + (self.offer.assumptions if self.offer else ())
+            return self.remarks
+        offered = self.offer.assumptions if self.offer else ()
+        return self.ledger.assumptions + offered + self.remarks
 
     @property
     def certainty(self) -> Literal["exact", "estimated", "unknown"]:

@@ -12,6 +12,7 @@ from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 from corefit.objects.policies import LimitRange, PriorityClass, RuntimeClass
 from corefit.objects.spec import Spec
+from corefit.objects.volume_controllers import with_claims
 from corefit.objects.workloads import Workload, workload_key
 
 _GIVE_DEFAULTS = (LimitRange.kind, PriorityClass.kind, RuntimeClass.kind)
@@ -34,7 +35,7 @@ def play(events: Iterable[Event]) -> list[Event]:
     played = [Event("LOADED", each) for each in plane.load(list(loaded.values()))]
     for event in watched:
         played += plane.apply(event)
-    return played
+    return with_claims(played)
 
 
 class _ControlPlane:

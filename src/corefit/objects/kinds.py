@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw
 
 from corefit import documents
-from corefit.objects import policies
+from corefit.objects import policies, storage
 from corefit.objects.meta import Global, Object
 from corefit.objects.node import read_node
 from corefit.objects.pod import read_pod
@@ -51,4 +51,11 @@ KINDS = {
     **_plain("policy", policies.Budget),
     **_plain("scheduling.k8s.io", policies.PriorityClass),
     **_plain("node.k8s.io", policies.RuntimeClass),
+    storage.PersistentVolume.kind: Kind("", storage.read_volume),
+    storage.Claim.kind: Kind("", storage.read_claim),
+    storage.StorageClass.kind: Kind("storage.k8s.io", storage.read_class),
+    storage.Capacity.kind: Kind("storage.k8s.io", storage.read_capacity),
+    storage.CsiDriver.kind: Kind("storage.k8s.io", storage.read_driver),
+    storage.CsiNode.kind: Kind("storage.k8s.io", storage.read_csi_node),
+    storage.Attachment.kind: Kind("storage.k8s.io", storage.read_attachment),
 }

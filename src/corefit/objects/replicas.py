@@ -70,7 +70,7 @@ def alike(pod: Pod, stem: str, wanted: int, taken: Container[str]) -> Iterator[P
 
 def ordinals(workload: Workload, pod: Pod, taken: Container[str]) -> Iterator[Pod]:
     """A StatefulSet's pods, each with its own name, labels and claims."""
-    claims = [each.get("metadata", {}).get("name", "") for each in workload.claim_templates]
+    claims = [each.metadata.name for each in workload.claim_templates]
     others = tuple(volume for volume in pod.spec.volumes if volume.name not in claims)
     for ordinal in range(workload.first_ordinal, workload.first_ordinal + workload.replicas):
         name = f"{workload.name}-{ordinal}"

@@ -10,6 +10,7 @@ from corefit.errors import InputError, within
 from corefit.objects.meta import Fields, Namespaced, Owner
 from corefit.objects.pod import Pod, read_pod
 from corefit.objects.selectors import LabelSelector, Selector, equal_to
+from corefit.objects.volumes import ClaimTemplate
 
 _Count = Annotated[int, Meta(ge=0)]
 
@@ -24,7 +25,7 @@ class Workload(msgspec.Struct, frozen=True):
     replicas: int  # how many should be running now
     owner: Owner | None = None
     first_ordinal: int = 0
-    claim_templates: tuple[dict[str, Any], ...] = ()
+    claim_templates: tuple[ClaimTemplate, ...] = ()
 
     @property
     def key(self) -> str:
@@ -48,7 +49,7 @@ class _Spec(Fields, frozen=True):
     selector: dict[str, Any] = {}
     replicas: _Count = 1
     ordinals: _Ordinals = _Ordinals()
-    volume_claim_templates: tuple[dict[str, Any], ...] = ()
+    volume_claim_templates: tuple[ClaimTemplate, ...] = ()
     parallelism: _Count = 1
     completions: _Count | None = None
     suspend: bool = False

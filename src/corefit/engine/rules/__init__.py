@@ -14,6 +14,10 @@ from corefit.engine.rules import (
     taints,
     unjudged,
     unschedulable,
+    volume_binding,
+    volume_limits,
+    volume_restrictions,
+    volume_zone,
 )
 
 RULES: tuple[type[Rule], ...] = (
@@ -24,6 +28,10 @@ RULES: tuple[type[Rule], ...] = (
     node_affinity.NodeAffinity,
     ports.NodePorts,
     resources.NodeResourcesFit,
+    volume_restrictions.VolumeRestrictions,
+    volume_limits.NodeVolumeLimits,
+    volume_binding.VolumeBinding,
+    volume_zone.VolumeZone,
     spread.PodTopologySpread,
     pod_affinity.InterPodAffinity,
     balance.NodeResourcesBalancedAllocation,

@@ -14,5 +14,3 @@ class Unjudged(Rule):
             yield Veto(f"corefit cannot judge {'; '.join(pod.spec.unjudged)}")
         if pod.spec.resource_claims:
             yield Veto("corefit cannot judge resource claims (spec.resourceClaims)")
-        if any(volume.image is None for volume in pod.spec.volumes):
-            yield Veto("corefit cannot judge persistent volumes (spec.volumes)")

@@ -1,0 +1,131 @@
+"""Each claim's volume must be within the node's reach, whether it is bound, free or yet unmade."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from corefit.engine.checks import Check, Fixed, Rule, Veto
+from corefit.engine.claims import Binding, claims_of
+from corefit.engine.cluster import Cluster
+from corefit.engine.columns import Ints, Mask
+from corefit.engine.csi_nodes import CsiNodes
+from corefit.engine.profile import Profile
+from corefit.engine.stock import within_reach
+from corefit.engine.supply import Supply
+from corefit.objects.pod import Pod
+from corefit.objects.storage import Claim, CsiDriver, CsiNode, PersistentVolume, StorageClass
+from corefit.objects.zones import migrated_reach
+
+_OUT_OF_REACH, _NO_VOLUME, _NO_CAPACITY, _MISSING = 1, 2, 4, 8
+_REASONS = {
+    _OUT_OF_REACH: "node(s) didn't match PersistentVolume's node affinity",
+    _NO_VOLUME: "node(s) didn't find available persistent volumes to bind",
+    _NO_CAPACITY: "node(s) did not have enough free storage",
+    _MISSING: "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)",
+}
+
+
+class VolumeBinding(Rule):
+    name = "VolumeBinding"
+
+    def __init__(self, cluster: Cluster, profile: Profile) -> None:
+        super().__init__(cluster, profile)
+        self._supply, self._csi_nodes = Supply(cluster), CsiNodes(cluster)
+
+    def checks(self, pod: Pod) -> Iterator[Check]:
+        if not pod.spec.volumes:
+            return
+        claims = claims_of(self.facts, pod)
+        unbound = [claim for claim in claims if not claim.bound]
+        if fault := next(_unusable(pod, claims), None):
+            yield Veto(fault)
+        elif stuck := [claim for claim in unbound if not self._delaying_class(claim)]:
+            why = "; ".join(claim.remark for claim in stuck if claim.remark)
+            yield Veto("pod has unbound immediate PersistentVolumeClaims" + (why and f" ({why})"))
+        elif claims:
+            faults = self._bound_faults([claim for claim in claims if claim.bound])
+            yield _Faults(faults | self._unbound_faults(unbound) if unbound else faults)
+
+    def bindings(self, pod: Pod, row: int) -> list[Binding]:
+        """What the pod's unbound claims would get on a row that passed."""
+        if self.name in self.profile.unfiltered:
+            return []
+        unbound = [claim for claim in claims_of(self.facts, pod) if not claim.bound]
+        matches = self._supply.matches([claim for claim in unbound if not claim.node])
+        volumes = {match.claim.key: self._supply.volume(match, row) for match in matches}
+        return [Binding(claim.key, volumes.get(claim.key)) for claim in unbound]
+
+    def _delaying_class(self, claim: Claim) -> StorageClass | None:
+        """Its class, if binding the claim is the scheduler's job."""
+        if claim.volume or not claim.storage_class:
+            return None
+        found = self.facts.get(StorageClass, claim.storage_class)
+        return found if found and found.delayed else None
+
+    def _bound_faults(self, claims: Sequence[Claim]) -> Ints:
+        faults = np.zeros(len(self.cluster.hosts), np.int8)
+        for claim in reversed(claims):  # so that a row is left with its first fault
+            if volume := self.facts.get(PersistentVolume, claim.volume):
+                faults[~self._reached_by(volume)] = _OUT_OF_REACH
+            else:
+                faults[:] = _MISSING
+        return faults
+
+    def _reached_by(self, volume: PersistentVolume) -> Mask:
+        reached = within_reach(self.columns, volume.reach)
+        if (translated := migrated_reach(volume)) == volume.reach:
+            return reached
+        self.facts.all(CsiNode)
+        plugin, nodes = volume.plugin, self._csi_nodes
+        migrated = nodes.column(plugin, lambda host: plugin in nodes.of(host.name).migrated)
+        return np.where(migrated, within_reach(self.columns, translated), reached)
+
+    def _unbound_faults(self, claims: Sequence[Claim]) -> Ints:
+        faults = np.zeros(len(self.cluster.hosts), np.int8)
+        begun = [claim for claim in claims if claim.node]
+        matches = self._supply.matches([claim for claim in claims if not claim.node])
+        for match in reversed(list(matches)):
+            self._provision(match.claim, ~match.found, faults)
+        for claim in reversed(begun):
+            self._provision(claim, self.columns.present, faults)
+        for claim in begun:
+            host = self.cluster.named.get(claim.node)
+            faults[np.arange(len(faults)) != (host.row if host else -1)] = _NO_VOLUME
+        return faults
+
+    def _provision(self, claim: Claim, rows: Mask, faults: Ints) -> None:
+        """Mark those of the rows where a volume cannot be made for the claim."""
+        maker = self._delaying_class(claim)
+        if not (maker and maker.provisions):
+            np.putmask(faults, rows, _NO_VOLUME)
+            return
+        driver = self.facts.get(CsiDriver, maker.provisioner)
+        if driver and driver.reports_capacity and claim.size:
+            faults[rows & ~self._supply.has_capacity(claim)] = _NO_CAPACITY
+        faults[rows & ~within_reach(self.columns, maker.reach)] = _NO_VOLUME
+
+
+def _unusable(pod: Pod, claims: Sequence[Claim]) -> Iterator[str]:
+    known = {claim.key: claim for claim in claims}
+    for volume in pod.spec.volumes:
+        if not (key := volume.claim_key(pod.key)):
+            continue
+        claim, name = known.get(key), f'persistentvolumeclaim "{key.partition("/")[2]}"'
+        if claim is None and volume.ephemeral:
+            yield f"waiting for ephemeral volume controller to create the {name}"
+        elif claim is None:
+            yield f"{name} not found"
+        elif claim.lost:
+            yield f'{name} bound to non-existent persistentvolume "{claim.volume}"'
+        elif claim.terminating:
+            yield f"{name} is being deleted"
+        elif volume.ephemeral and claim.owner != pod.uid:
+            yield f"PVC {key} was not created for pod {pod.key} (pod is not owner)"
+
+
+class _Faults(Fixed):
+    """A row's fault is a set of bits, since it can have a reason for bound and unbound alike."""
+
+    def reasons(self, failing: Ints) -> Iterator[tuple[str, Ints]]:
+        for bit, reason in _REASONS.items():
+            yield reason, failing[self.faults[failing] & bit > 0]
