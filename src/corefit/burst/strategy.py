@@ -81,7 +81,7 @@ class Strategy(Struct, frozen=True):
         return self
 
 
-class _Selector(LabelSelector, frozen=True, forbid_unknown_fields=True):
+class StrictSelector(LabelSelector, frozen=True, forbid_unknown_fields=True):
     """Strict, because a misspelt selector would be an empty one and turn burst on everywhere."""
 
     def __post_init__(self) -> None:
@@ -91,7 +91,7 @@ class _Selector(LabelSelector, frozen=True, forbid_unknown_fields=True):
 
 class NodeOverrides(Overrides, frozen=True):
     name: str | None = None
-    node_selector: _Selector | None = None  # none matches no node, and an empty one all
+    node_selector: StrictSelector | None = None  # none matches no node, and an empty one all
 
 
 class Config(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
