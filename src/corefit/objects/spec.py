@@ -80,8 +80,8 @@ class Spec(Fields, frozen=True, eq=False, dict=True, gc=True):
             requests = limits | {r: summed[r] for r in _STAND_INS if r in summed} | requests
         return {name: n for name, n in requests.items() if name == "cpu" or is_memory(name)}
 
-    def _total(self, unstated: dict[str, int]) -> dict[str, int]:
-        total = peak(self.sizes, unstated) | self._pod_level
+    def _total(self, unstated: dict[str, int], pod_level: dict[str, int]) -> dict[str, int]:
+        total = peak(self.sizes, unstated) | pod_level
         for name, amount in quantity.in_milli(self.overhead, "spec.overhead").items():
             total[name] = total.get(name, 0) + amount
         return quantity.amounts(total)
@@ -89,21 +89,24 @@ class Spec(Fields, frozen=True, eq=False, dict=True, gc=True):
     @cached_property
     def requests(self) -> dict[str, int]:
         """What the pod takes from a node: millicpus, bytes and pieces."""
-        return self._total({})
+        return self._total({}, self._pod_level)
 
     @cached_property
     def scored_requests(self) -> dict[str, int]:
-        """The same, with stand-ins for missing requests, so that such pods do not pile up."""
-        if all(_STAND_INS.keys() <= each.counted.keys() for each in self.sizes):
-            return self.requests
-        return self._total(_STAND_INS)
+        """The same, with stand-ins for missing requests, so that such pods do not pile up.
+
+        kube-scheduler 1.34 overlooks the pod-level requests of the pod that it is scoring.
+        """
+        stated = all(_STAND_INS.keys() <= each.counted.keys() for each in self.sizes)
+        return self.requests if stated and not self._pod_level else self._total(_STAND_INS, {})
 
     @cached_property
     def scored_once_bound(self) -> dict[str, int]:
         """Once a pod with requests of its own is bound, only what it lacks wholly is stood in."""
         if not self._pod_level:
             return self.scored_requests
-        return self._total({r: n for r, n in _STAND_INS.items() if r not in self.requests})
+        lacking = {r: n for r, n in _STAND_INS.items() if r not in self.requests}
+        return self._total(lacking, self._pod_level)
 
     @cached_property
     def demand(self) -> Demand | None:
