@@ -42,7 +42,7 @@ class InterPodAffinity(Rule):
             self.facts.change(_INHABITED)
 
     def checks(self, pod: Pod) -> Iterator[Check]:
-        own = terms_of(pod)
+        own = tuple(map(_widened, terms_of(pod)))
         theirs = [
             (term, carriers.by(self.cluster.domains(term.topology_key)))
             for term, carriers in self._carried.aimed_at(pod)
@@ -104,6 +104,15 @@ class InterPodAffinity(Rule):
             for name in sorted(self._namespaces(pod)):
                 if not self.facts.get(Namespace, name):
                     yield Veto(f"corefit cannot judge a namespaceSelector without Namespace {name}")
+
+
+def _widened(term: Term) -> Term:
+    """kube-scheduler 1.34 also tries a pending pod's namespace selector on no labels at all.
+
+    So one made only of NotIn and DoesNotExist picks every namespace.
+    """
+    picks_all = term.namespace_selector and matches(term.namespace_selector, {})
+    return term._replace(namespace_selector=()) if picks_all else term
 
 
 def _carrying(term: Term, load: Load) -> int:

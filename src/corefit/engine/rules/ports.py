@@ -1,10 +1,10 @@
 """Two pods cannot listen on the same port of a node."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from corefit.engine.checks import Check, Filter, Rule
 from corefit.engine.columns import Columns, Mask, Rows
-from corefit.engine.host import NOBODY, Host, Load
+from corefit.engine.host import Host, Load
 from corefit.objects.pod import Pod
 from corefit.objects.spec import ANY_ADDRESS, HostPort
 
@@ -14,29 +14,35 @@ class NodePorts(Rule):
 
     def checks(self, pod: Pod) -> Iterator[Check]:
         if pod.spec.host_ports:
-            yield _PortsFree(self.columns, pod.spec.host_ports)
+            yield _PortsFree(self.columns, pod.spec.host_ports, pod.priority)
 
 
 class _PortsFree(Filter):
     reason = "node(s) didn't have free ports for the requested pod ports"
 
-    def __init__(self, columns: Columns, wanted: tuple[HostPort, ...]) -> None:
-        self._wanted = wanted
-        self._taken = columns.of_hosts(wanted, lambda host: _taken(wanted, host, NOBODY))
+    def __init__(self, columns: Columns, wanted: tuple[HostPort, ...], priority: int) -> None:
+        self._wanted, self._priority = wanted, priority
+        self._taken = columns.of_hosts(wanted, lambda h: _clash(wanted, _held(h.pods.values())))
 
     def fails(self, rows: Rows) -> Mask:
         return self._taken.values[rows] > 0
 
     def fails_on(self, host: Host, gone: Load) -> bool:
-        return _taken(self._wanted, host, gone)
+        # kube-scheduler keeps a node's ports in a set. Should two pods claim the same port, it
+        # takes the port for free once every one of them that it may evict is gone.
+        staying = [pod for pod in host.pods.values() if pod.key not in gone.pods]
+        spared = _held(pod for pod in staying if pod.priority < self._priority)
+        return _clash(self._wanted, _held(staying) - _held(gone.pods.values()) | spared)
 
 
-def _taken(wanted: tuple[HostPort, ...], host: Host, gone: Load) -> bool:
+def _held(pods: Iterable[Pod]) -> set[HostPort]:
+    return {port for pod in pods for port in pod.spec.host_ports}
+
+
+def _clash(wanted: tuple[HostPort, ...], held: set[HostPort]) -> bool:
     return any(
         ours[:2] == theirs[:2]
         and (ours.address == theirs.address or ANY_ADDRESS in (ours.address, theirs.address))
-        for pod in host.pods.values()
-        for theirs in pod.spec.host_ports
-        if pod.key not in gone.pods
+        for theirs in held
         for ours in wanted
     )
