@@ -91,7 +91,16 @@ def difference(case: Case) -> str | None:
     steps = list(case.steps)
     results = msgspec.to_builtins(node.play(step.event for step in steps))
     for result, step in zip(results, (step for step in steps if step.expect), strict=True):
+        if _either_page_size(result, step.expect):
+            continue
         for key, value in step.expect.items():
             if result[key] != value:
                 return f"{step.pod.name}: {key} is {result[key]!r}, the kubelet's is {value!r}"
     return None
+
+
+def _either_page_size(result: dict, expect: dict) -> bool:
+    """Short of two sizes of huge page, the kubelet names whichever a Go map yields first."""
+    ours, its = (each.get("reason", "").removeprefix("OutOf") for each in (result, expect))
+    both = ours != its and ours.startswith("hugepages-") and its.startswith("hugepages-")
+    return both and f"requests {its}:" in result["advice"]

@@ -13,6 +13,7 @@ from lab.kubelet_oracle import machine as machines
 
 TIMEOUT_SECONDS = 60
 STATE_FILES = ("cpu_manager_state", "memory_manager_state")
+HUNG = {"admitted": False, "reason": "KubeletHangs"}  # still running, but silent; the case ends
 
 # Settings that make the kubelet run here. None of them bears on placement.
 HARNESS_CONFIG = {
@@ -43,6 +44,10 @@ class RecordingError(Exception):
 
 
 class KubeletExited(RecordingError):
+    pass
+
+
+class NoVerdict(RecordingError):
     pass
 
 
@@ -102,7 +107,10 @@ class Kubelet:
     def add(self, pod: dict) -> dict:
         """Submit a pod and return what the kubelet decided."""
         uid = self.api.add(pod)
-        status = self._first_status(pod["metadata"]["name"])
+        try:
+            status = self._first_status(pod["metadata"]["name"])
+        except NoVerdict:
+            return HUNG
         if status.get("phase") == "Failed":
             return {"admitted": False, "reason": status["reason"], "message": status["message"]}
         if "containerStatuses" not in status:
@@ -131,7 +139,7 @@ class Kubelet:
             else:
                 if reported == name:
                     return status
-        raise RecordingError(f"no verdict on pod {name} in {TIMEOUT_SECONDS} s\n{self._log_tail()}")
+        raise NoVerdict(f"no verdict on pod {name} in {TIMEOUT_SECONDS} s\n{self._log_tail()}")
 
     def _log_tail(self) -> str:
         return self.log.read_text()[-6000:]

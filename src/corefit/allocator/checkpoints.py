@@ -1,12 +1,13 @@
 """From a kubelet's checkpoint files to a ledger, refusing what the kubelet would refuse."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 
 from msgspec.structs import replace
 
 from corefit.allocator.kubelet import state_files
-from corefit.allocator.kubelet.memory import capacity, fill
+from corefit.allocator.kubelet.memory import Capacity, fill
 from corefit.allocator.kubelet.state_files import CpuState, MemoryState, State
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Block, Grant, Policy, Room, Tally
@@ -38,7 +39,10 @@ def restore(
     tally = None
     if policy.settings.static_memory or MEMORY_FILE in files:
         with within(MEMORY_FILE):
-            blocks, tally = _memory(policy, _read(MEMORY_FILE, files, MemoryState, doubts, live))
+            state = _read(MEMORY_FILE, files, MemoryState, doubts, live)
+            blocks, tally = _memory(policy, state)
+            if not live:
+                _check_books(state)
 
     known = {pod.annotations.get(_STATIC_POD_UID, pod.uid): pod for pod in pods}
     held: dict[str, tuple[Grant, ...]] = defaultdict(tuple)
@@ -189,8 +193,20 @@ def _memory(
     return blocks, tally
 
 
+def _check_books(state: MemoryState) -> None:
+    unclaimed: Counter[str] = Counter()
+    for node in state.machine_state.values():
+        unclaimed.update({name: table.reserved for name, table in node.memory_map.items()})
+    for containers in state.entries.values():
+        for each in chain.from_iterable(containers.values()):
+            unclaimed[each.type] -= each.size
+    for resource, size in unclaimed.items():
+        if size:
+            raise InputError(f"machineState and entries differ by {abs(size)} bytes of {resource}")
+
+
 def _check_capacity(policy: Policy, state: MemoryState) -> None:
-    expected = capacity(policy.machine, policy.settings)
+    expected = Capacity(policy.machine, policy.settings).nodes
     if expected.keys() != state.machine_state.keys():
         raise InputError(
             f"has NUMA nodes {sorted(state.machine_state)}, but the machine has {sorted(expected)}"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal, TypeVar, get_args
+from typing import Annotated, Literal, TypeVar, get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -41,6 +41,7 @@ _CPU_OPTIONS = {
     BY_SOCKET: _ALPHA,
 }
 _TOPOLOGY_OPTIONS = {_CLOSEST: "", _MAX_NODES: "TopologyManagerPolicyBetaOptions"}
+_TRUE, _FALSE = ("1", "t", "T", "true", "True", "TRUE"), ("0", "f", "F", "false", "False", "FALSE")
 _RESERVABLE = ("cpu", "memory", "ephemeral-storage", "pid")
 
 
@@ -56,6 +57,8 @@ class _Config(msgspec.Struct, rename="camel"):
     reserved_system_cpus: str = msgspec.field(name="reservedSystemCPUs", default="")
     kube_reserved: dict[str, str] = {}
     system_reserved: dict[str, str] = {}
+    kube_reserved_cgroup: str = ""
+    system_reserved_cgroup: str = ""
     eviction_hard: dict[str, str] = {}
     topology_manager_policy: str = ""
     topology_manager_scope: str = ""
@@ -63,8 +66,8 @@ class _Config(msgspec.Struct, rename="camel"):
     memory_manager_policy: str = ""
     reserved_memory: list[_Reservation] = []
     feature_gates: dict[str, bool] = {}
-    max_pods: int = 0
-    pods_per_core: int = 0
+    max_pods: Annotated[int, msgspec.Meta(ge=0)] = 0
+    pods_per_core: Annotated[int, msgspec.Meta(ge=0)] = 0
 
 
 def settings_from(
@@ -128,6 +131,8 @@ def _with_cpu_manager(settings: Settings, config: _Config) -> Settings:
         listed = cpuset.parse(config.reserved_system_cpus)
         if re.search(r"\s", config.reserved_system_cpus):
             raise InputError("the kubelet allows no spaces in a CPU list")
+        if listed and (config.kube_reserved_cgroup or config.system_reserved_cgroup):
+            raise InputError("cannot be used with kubeReservedCgroup or systemReservedCgroup")
     return replace(
         settings,
         cpu_policy=name,
@@ -195,6 +200,8 @@ def _reserved(config: _Config, resource: str) -> int:
     ):
         if others := amounts.keys() - set(_RESERVABLE):
             raise InputError(f"{field}: {min(others)!r} is not one of {', '.join(_RESERVABLE)}")
+        if config.reserved_system_cpus:  # the list replaces any quantity, unread
+            amounts = amounts | {"cpu": "0"}
         total += quantity.in_milli(amounts, field).get(resource, 0)
     return quantity.amounts({resource: total})[resource]
 
@@ -208,22 +215,9 @@ def _one_of(value: str, *choices: T) -> T:
 
 
 def _is_on(option: str, value: str) -> bool:
-    if value not in {
-        "1",
-        "t",
-        "T",
-        "true",
-        "True",
-        "TRUE",
-        "0",
-        "f",
-        "F",
-        "false",
-        "False",
-        "FALSE",
-    }:
+    if value not in _TRUE + _FALSE:
         raise InputError(f'{option} must be "true" or "false", not {value!r}')
-    return value[0] in "1tT"
+    return value in _TRUE
 
 
 def _unknown(options: dict[str, str], known: dict[str, str], config: _Config) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ It records a block's size but not its split, and frees from the block's lowest N
 also remembers only the last group of nodes that each node served. Both bear on later pods.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from corefit.allocator.offer import Block, Room, Tally
@@ -12,18 +12,18 @@ from corefit.allocator.offer import Block, Room, Tally
 
 class Books:
     def __init__(self, room: Room) -> None:
-        self.used: Counter[tuple[int, str]] = Counter()
+        self.used: dict[tuple[int, str], int] = defaultdict(int)
         self.groups: dict[int, tuple[int, ...]] = {}
         if room.tally:
-            self.used.update(dict(room.tally.used))
+            self.used.update(room.tally.used)
             self.groups.update(room.tally.groups)
         else:
             self.add(room.blocks)
 
     def add(self, blocks: Iterable[Block]) -> None:
         for resource, nodes, amounts in blocks:
-            for node, amount in zip(nodes, amounts, strict=True):
-                self.used[node, resource] += amount
+            for position, node in enumerate(nodes):
+                self.used[node, resource] += amounts[position]
                 self.groups[node] = nodes
 
     def remove(self, block: Block) -> None:
@@ -41,7 +41,7 @@ class Books:
     def _close(self, blocks: tuple[Block, ...]) -> Tally:
         in_use = {node for block in blocks for node in block.nodes}
         groups = frozenset(entry for entry in self.groups.items() if entry[0] in in_use)
-        return Tally(frozenset((+self.used).items()), groups)
+        return Tally(frozenset(entry for entry in self.used.items() if entry[1]), groups)
 
 
 def after(

@@ -70,15 +70,19 @@ class Node:
         return answer
 
     def _shortage(self, pod: Pod) -> Refusal | None:
-        """A machine's description has no disks or devices, so those are not counted."""
-        wanted = {**pod.spec.requests, "pods": 1}
+        """A machine's description has no disks or devices, so those are not counted.
+
+        The kubelet names the first shortage. Of two sizes of huge page, it names one at random.
+        """
+        wanted, shortages = {**pod.spec.requests, "pods": 1}, []
         pages = sorted(resource for resource in wanted if resource.startswith("hugepages-"))
         for resource in ("pods", "cpu", "memory", *pages):
             used = sum({**each, "pods": 1}.get(resource, 0) for each in self.requests.values())
             asked, capacity = wanted.get(resource, 0), self.allocatable.get(resource, 0)
             if asked and asked > capacity - used:
-                return _out_of(resource, asked, used, capacity)
-        return None
+                shortages.append(_out_of(resource, asked, used, capacity))
+        advice = " ".join(shortage.advice for shortage in shortages)
+        return shortages[0]._replace(advice=advice) if shortages else None
 
     def _result(self, pod: Pod, answer: Offer | Refusal) -> Result:
         ledger = self.ledger

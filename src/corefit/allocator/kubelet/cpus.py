@@ -70,7 +70,10 @@ class _Pick:
         for node in split.nodes:
             take_from(node, split.share)
         left = [(node & self.free).bit_count() for node in nodes]
-        for node in spread.deal(left, split.dealt_to, extra // step, step):
+        turns = list(spread.deal(left, split.dealt_to, extra // step, step))
+        if len(turns) < extra // step:
+            raise spread.Endless
+        for node in turns:
             take_from(node, step)
         if self.wanted:
             raise Shortfall(self.wanted)

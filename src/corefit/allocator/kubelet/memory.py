@@ -5,9 +5,9 @@ same group, until their last block is freed.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from functools import lru_cache
 from heapq import merge
-from typing import TypeAlias
 
 from corefit.allocator.allocatable import node_memory
 from corefit.allocator.kubelet.hints import Hint, covering
@@ -19,18 +19,25 @@ from corefit.hardware import cpuset
 from corefit.hardware.machine import Machine
 from corefit.objects.demand import Amounts
 
-Capacity: TypeAlias = Mapping[int, Counter[str]]  # bytes that can be bound, by node and resource
-
 
 class NoMemory(Exception):
     """Carries the memory manager's own words."""
 
 
-def capacity(machine: Machine, settings: Settings) -> Capacity:
-    amounts = {node.id: Counter(node_memory(node)) for node in machine.numa}
-    for node, resource, reserved in settings.reserved_memory:
-        amounts[node][resource] = max(amounts[node][resource] - reserved, 0)
-    return amounts
+class Capacity:
+    """Bytes that can be bound, by node and resource."""
+
+    def __init__(self, machine: Machine, settings: Settings) -> None:
+        self.nodes = {node.id: Counter(node_memory(node)) for node in machine.numa}
+        for node, resource, reserved in settings.reserved_memory:
+            self.nodes[node][resource] = max(self.nodes[node][resource] - reserved, 0)
+        self.fewest_nodes = lru_cache(maxsize=256)(self._fewest_nodes)
+
+    def _fewest_nodes(self, request: Amounts) -> int:
+        """How many nodes the request would need on an empty machine; at most, all of them."""
+        ids = list(self.nodes)
+        wants = [({n: self.nodes[n][name] for n in ids}, size) for name, size in request]
+        return next((w for w in range(1, len(ids)) if any(covering(wants, ids, w))), len(ids))
 
 
 class Memory:
@@ -40,15 +47,15 @@ class Memory:
         self.capacity, self.books, self.grants = capacity, Books(room), grants
 
     def free(self, node: int, resource: str) -> int:
-        return max(self.capacity[node][resource] - self.books.used[node, resource], 0)
+        return max(self.capacity.nodes[node][resource] - self.books.used[node, resource], 0)
 
     def has_room(self, nodes: tuple[int, ...], request: Amounts, reusing: bool) -> bool:
-        return all(
-            sum(self.free(node, resource) for node in nodes)
-            + (self._left_by_init(nodes, resource) if reusing else 0)
-            >= size
-            for resource, size in request
-        )
+        for resource, size in request:
+            for node in nodes:
+                size -= self.free(node, resource)
+            if size > 0 and not (reusing and size <= self._left_by_init(nodes, resource)):
+                return False
+        return True
 
     def may_group(self, nodes: tuple[int, ...]) -> bool:
         return all(self.books.groups.get(node, nodes) == nodes for node in nodes)
@@ -111,14 +118,14 @@ class MemoryHints:
 
     def __init__(self, memory: Memory, request: Amounts) -> None:
         self.memory, self.request = memory, request
-        ids = list(memory.capacity)
-        empty = [({n: memory.capacity[n][name] for n in ids}, size) for name, size in request]
-        widths = range(1, len(ids))
-        self.narrowest = next((w for w in widths if any(covering(empty, ids, w))), len(ids))
+        self.narrowest = memory.capacity.fewest_nodes(request)
 
     def of_width(self, width: int) -> Iterator[NodeSet]:
         memory, groups = self.memory, self.memory.books.groups
-        unused = [node for node in memory.capacity if node not in groups]
+        if width == 1:  # the usual case, answered without looking at every node
+            alone = (n for n in memory.capacity.nodes if len(groups.get(n, ())) <= 1)
+            return (1 << n for n in alone if memory.has_room((n,), self.request, reusing=True))
+        unused = [node for node in memory.capacity.nodes if node not in groups]
         wants = [({n: memory.free(n, name) for n in unused}, size) for name, size in self.request]
         existing = [
             cpuset.of(group)
@@ -130,7 +137,7 @@ class MemoryHints:
         return merge(sorted(existing), covering(wants, unused, width))
 
     def __iter__(self) -> Iterator[NodeSet]:
-        for width in range(self.narrowest, len(self.memory.capacity) + 1):
+        for width in range(self.narrowest, len(self.memory.capacity.nodes) + 1):
             yield from self.of_width(width)
 
 

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from corefit.allocator.kubelet import cpus, memory, refusals
+from corefit.allocator.kubelet import cpus, refusals
 from corefit.allocator.kubelet.hints import CpuHints, Hint, TopologyManager
-from corefit.allocator.kubelet.memory import Memory, MemoryHints, NoMemory
+from corefit.allocator.kubelet.memory import Capacity, Memory, MemoryHints, NoMemory
+from corefit.allocator.kubelet.spread import Endless
 from corefit.allocator.kubelet.startup import check_startup
 from corefit.allocator.kubelet.topology import Topology
 from corefit.allocator.offer import Grant, Offer, Refusal, Room
@@ -25,7 +26,7 @@ class Kubelet:
         self.reserved_cores = cpuset.union(core for core in machine.cores if core & self.reserved)
         self.topology = Topology(machine)
         self.manager = TopologyManager(machine, settings)
-        self.capacity = memory.capacity(machine, settings) if settings.static_memory else None
+        self.capacity = Capacity(machine, settings) if settings.static_memory else None
 
     def offer(self, room: Room, demand: Demand) -> Offer | Refusal:
         admission = _Admission(self, room)
@@ -133,6 +134,8 @@ class _Admission:
             return taken | cpus.take(topology, options, far, missing) if missing else taken
         except cpus.Shortfall as shortfall:
             return refusals.miscounted(need, topology, pool, *shortfall.args)
+        except Endless:
+            return refusals.endless(need, topology, pool)
 
 
 def _whole_pod(containers: Sequence[Need]) -> Need:

@@ -84,8 +84,17 @@ def miscounted(need: Need, topology: Topology, pool: CpuSet, missing: int) -> Re
     return _unexpected(
         f"accounting error, not enough CPUs allocated, remaining: {missing}",
         "would fail to spread the pod over NUMA nodes",
-        f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, pool)} That is enough, but "
-        f"{ACROSS_NUMA} has a fault on four or more nodes. Turn it off, or ask for fewer.",
+        _spreading_fault(need, topology, pool),
+    )
+
+
+def endless(need: Need, topology: Topology, pool: CpuSet) -> Refusal:
+    """The words are ours, since the kubelet never answers."""
+    return Refusal(
+        "KubeletHangs",
+        "The kubelet would loop for ever while admitting this pod",
+        "would hang while spreading the pod over NUMA nodes",
+        _spreading_fault(need, topology, pool),
     )
 
 
@@ -118,6 +127,13 @@ def _unexpected(error: str, cause: str, advice: str) -> Refusal:
     return Refusal("UnexpectedAdmissionError", message, cause, advice)
 
 
+def _spreading_fault(need: Need, topology: Topology, pool: CpuSet) -> str:
+    return (
+        f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, pool)} That is enough, but "
+        f"{ACROSS_NUMA} has a fault on four or more nodes. Turn it off, or ask for fewer."
+    )
+
+
 def _who(need: Need) -> str:
     return f"Container {need.name}" if need.name else "The pod"
 
@@ -136,7 +152,7 @@ def _free_cpus(topology: Topology, free: CpuSet) -> str:
 def _free_memory(need: Need, memory: Memory) -> str:
     sentences = []
     for resource, _ in need.memory:
-        sizes = [f"{memory.free(node, resource) >> 20}Mi on {node}" for node in memory.capacity]
+        sizes = [f"{memory.free(n, resource) >> 20}Mi on {n}" for n in memory.capacity.nodes]
         sentences.append(f"Free {resource}: {', '.join(sizes)}.")
     if groups := sorted({group for group in memory.books.groups.values() if len(group) > 1}):
         lists = " and ".join(cpuset.show(cpuset.of(group)) for group in groups)

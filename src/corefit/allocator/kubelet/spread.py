@@ -12,6 +12,10 @@ from typing import NamedTuple, TypeAlias
 Nodes: TypeAlias = tuple[int, ...]  # positions in a list of free CPUs by node
 
 
+class Endless(Exception):
+    """The kubelet would go round nodes that have no step left to give, for ever."""
+
+
 class Split(NamedTuple):
     share: int
     nodes: Nodes  # each gives one share
@@ -40,6 +44,12 @@ def split(free: Sequence[int], count: int, step: int, fewest: int) -> Split | No
                     bar, best = gain + 1, Split(share, nodes, dealt_to)
         squares_left = sum(size**2 for size in free) - (bar - 1)
         level = squares_left * len(free) == (sum(free) - count) ** 2
+        if sum(size % step for size in free) >= step:
+            for nodes in _choices(free, able, width):
+                if _stalls([free[node] - share for node in nodes], extra, step):
+                    raise Endless
+                if level and nodes == best.nodes:
+                    break
         return best._replace(nodes=_overwritten(best.nodes, everyone, just_once=level))
     return None
 
@@ -74,6 +84,20 @@ def _best_deal(
             if gain > most and sum(after) - sum(left) == extra:
                 most, best = gain, dealt_to + spare[spare.index(dealt_to[-1]) + 1 :][:idle]
     return most, _overwritten(best, spare, just_once=False)
+
+
+def _stalls(after: Sequence[int], extra: int, step: int) -> bool:
+    """Whether the kubelet, trying each subset of these nodes, meets one that it cannot deal from.
+
+    It counts CPUs but deals steps: two nodes with 3 CPUs each seem good for 6, and give only 4.
+    """
+    if sum(size // step for size in after) * step < extra:  # it does not try these nodes at all
+        return False
+    subsets = {(0, 0)}  # the CPUs of each, and how many of them are in whole steps
+    for size in after:
+        if whole := size // step * step:
+            subsets |= {(cpus + size, dealt + whole) for cpus, dealt in subsets}
+    return any(dealt < extra <= cpus for cpus, dealt in subsets)
 
 
 def _choices(free: Sequence[int], among: Sequence[int], width: int) -> Iterator[Nodes]:

@@ -46,6 +46,8 @@ class Topology:
         return min(bisect_left(self._largest_sums, count) + 1, len(self.nodes))
 
     def cpus_of(self, nodes: NodeSet) -> CpuSet:
+        if nodes.bit_count() == 1:
+            return self.nodes.get(nodes.bit_length() - 1, 0)
         cpus = 0
         for node in cpuset.members(nodes):
             cpus |= self.nodes.get(node, 0)
