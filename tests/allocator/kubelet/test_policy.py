@@ -1,0 +1,164 @@
+"""What corefit adds to the kubelet's answer: warnings, advice, requirements and doubts."""
+
+import pytest
+
+from corefit.allocator.ledger import Ledger
+from corefit.allocator.offer import Offer
+from corefit.allocator.policies import policy_for
+from corefit.allocator.settings import ACROSS_NUMA, BY_CACHE, FULL_CORES, STRICT, Settings
+from corefit.hardware.sources import read_machine
+from corefit.objects.demand import Demand, Need
+from corefit.planner.pin import Node
+from tests.allocator.kubelet import recorded
+from tests.allocator.kubelet.nodes import STATIC_MEMORY, holding, ledger, pod
+
+ONE_NODE = {"topologyManagerPolicy": "single-numa-node"}
+
+
+def warnings(name):
+    case = recorded.case(name)
+    results = Node(case.start()).play(step.event for step in case.steps)
+    return {result.pod: " ".join(result.warnings) for result in results if result.warnings}
+
+
+def test_a_cpu_given_twice_is_named():
+    assert "CPUs 4, which are reserved or" in warnings("basic-full-pcpus-hybrid")["default/four"]
+
+
+def test_cpus_stranded_by_an_init_container_are_named():
+    (warning,) = ledger("small-1s-8", reservedSystemCPUs="0,4").offer(pod(2, init=4)).warnings
+    assert warning.startswith("CPUs 2,6 are stranded")
+
+
+def test_an_emptied_shared_pool_is_named():
+    (warning,) = ledger("small-2s-12", STRICT).offer(pod(10)).warnings
+    assert "shared pool is left empty" in warning
+
+
+def test_harmless_offers_carry_no_warning():
+    assert not warnings("basic-packing")
+    assert not ledger().offer(pod(10)).warnings  # the reserved CPUs are still shared
+    assert not ledger().offer(pod(4, init=4)).warnings
+
+
+def test_on_even_hardware_no_cpu_is_ever_held_twice():
+    for case in recorded.cases("basic", "hugepages"):
+        if len({core.bit_count() for core in case.machine.cores}) == 1:
+            node = Node(case.start())
+            for step in case.steps:
+                node.play([step.event])
+                node.ledger.validate()
+
+
+@pytest.mark.parametrize(
+    ("options", "fields", "demand", "advice", "remedy"),
+    [
+        pytest.param(
+            (),
+            ONE_NODE,
+            pod(7),
+            "needs 7 CPUs on 1 NUMA node. Free CPUs by NUMA node: 4 on 0, 6 on 1. "
+            "topologyManagerPolicy: best-effort",
+            {"topologyManagerPolicy": "best-effort"},
+            id="alignment",
+        ),
+        pytest.param(
+            (),
+            ONE_NODE | {"topologyManagerScope": "pod"},
+            pod(4, 4),
+            "The pod needs 8 CPUs on 1 NUMA node. Free CPUs by NUMA node: 4 on 0, 6 on 1. "
+            "topologyManagerScope: container",
+            {"topologyManagerScope": "container"},
+            id="scope",
+        ),
+        pytest.param(
+            (),
+            ONE_NODE,
+            pod(6, init=2),
+            "including node 0 where its init containers ran",
+            {"topologyManagerPolicy": "best-effort"},
+            id="init",
+        ),
+        pytest.param(
+            (FULL_CORES,),
+            {},
+            pod(3),
+            "needs 3 CPUs, but a core has 2. Ask for 4, or turn off full-pcpus-only",
+            {"cpuManagerPolicyOptions": {}},
+            id="part of a core",
+        ),
+        pytest.param(
+            (FULL_CORES,),
+            {"reservedSystemCPUs": "0-1"},
+            pod(10),
+            "5 on 0, 5 on 1. full-pcpus-only counts neither the siblings of reserved CPUs",
+            {"cpuManagerPolicyOptions": {}},
+            id="whole cores",
+        ),
+        pytest.param(
+            (),
+            {},
+            pod(11),
+            "4 on 0, 6 on 1. Free 1 more, or reserve fewer (reservedSystemCPUs",
+            {"reservedSystemCPUs": "0"},
+            id="too few",
+        ),
+        pytest.param(
+            (),
+            ONE_NODE | STATIC_MEMORY,
+            pod(2, gib=20),
+            "20Gi of memory on just as many. Free CPUs by NUMA node: 4 on 0, 6 on 1. "
+            "Free memory: 16284Mi on 0, 16384Mi on 1.",
+            {"topologyManagerPolicy": "best-effort"},
+            id="memory",
+        ),
+    ],
+)
+def test_a_refusal_says_what_would_change_it_and_is_right(options, fields, demand, advice, remedy):
+    assert advice in ledger("small-2s-12", *options, **fields).offer(demand).advice
+    assert isinstance(ledger("small-2s-12", *options, **fields | remedy).offer(demand), Offer)
+
+
+def test_no_topology_policy_is_suggested_when_the_machine_is_too_full():
+    advice = ledger(**ONE_NODE).offer(pod(11)).advice
+    assert "no topology policy would help" in advice
+    assert "best-effort" not in advice
+
+
+def test_grouped_memory_is_explained():
+    refusal = holding(ledger(**STATIC_MEMORY), pod(1, gib=20)).offer(pod(1, gib=20))
+    assert "Nodes 0-1 are grouped" in refusal.advice
+
+
+def test_a_pod_that_would_hang_the_kubelet_is_refused():
+    lone_threads = "0,24,48,72,96,120,144,168"
+    node = ledger("genoa-2s-nps4-384", ACROSS_NUMA, FULL_CORES, reservedSystemCPUs=lone_threads)
+    refusal = node.offer(pod(358))
+    assert refusal.reason == "KubeletHangs"
+    assert ACROSS_NUMA in refusal.advice
+
+
+def test_a_requirement_is_met_by_prediction():
+    fields, demand = {"reservedSystemCPUs": "0,32"}, pod(8, require="l3")
+    refusal = ledger("rome-1s-nps1-64", **fields).offer(demand)
+    assert refusal.reason == "RequirementNotMet"
+    assert f"CPUs 1-4,33-36, in 2 L3 caches. The CPU policy option {BY_CACHE}" in refusal.advice
+    assert isinstance(ledger("rome-1s-nps1-64", BY_CACHE, **fields).offer(demand), Offer)
+
+
+def test_a_kubelet_that_pins_nothing_meets_no_requirement():
+    refusal = ledger(cpuManagerPolicy="none").offer(pod(2, require="numa"))
+    assert "Set cpuManagerPolicy: static" in refusal.advice
+
+
+def test_devices_make_an_aligned_answer_an_estimate():
+    demand = Demand((Need("app", cpus=2, devices=(("example.com/gpu", 1),)),))
+    assert "devices are assumed" in ledger(**ONE_NODE).offer(demand).assumptions[0]
+    assert not ledger().offer(demand).assumptions
+
+
+def test_memory_of_unknown_size_makes_a_bound_answer_an_estimate():
+    kept = ((0, "memory", 100 << 20),)
+    settings = Settings(reserved_cpus=1, static_memory=True, reserved_memory=kept)
+    node = Ledger.empty(policy_for(read_machine("package:2 numa:1 core:4 pu:2"), settings))
+    assert "gives no memory" in node.offer(pod(2, gib=1)).assumptions[0]
