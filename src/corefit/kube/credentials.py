@@ -62,7 +62,7 @@ async def load(path: str | Path | None = None, context: str | None = None) -> Cr
         raise InputError("the token, or the name to impersonate, is not one line of text")
     return Credentials(
         server=server,
-        tls=_tls(ca, certificate, key, verify=not cluster.insecure_skip_tls_verify),
+        tls=tls_context(ca, certificate, key, verify=not cluster.insecure_skip_tls_verify),
         server_name=cluster.tls_server_name or None,
         proxy=cluster.proxy_url or None,
         namespace=namespace,
@@ -109,7 +109,7 @@ def _contents(path: str | None) -> bytes:
 
 # Connections are pooled by context, so keeping it keeps them when only a token has changed.
 @lru_cache(maxsize=1)
-def _tls(ca: bytes, certificate: bytes, key: bytes, *, verify: bool) -> ssl.SSLContext:
+def tls_context(ca: bytes, certificate: bytes, key: bytes, *, verify: bool) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as Go does, trust an intermediate CA
     try:
@@ -121,7 +121,7 @@ def _tls(ca: bytes, certificate: bytes, key: bytes, *, verify: bool) -> ssl.SSLC
         else:
             context.load_default_certs()
     except (ssl.SSLError, ValueError):
-        raise InputError("the cluster's certificate authority is not a PEM certificate") from None
+        raise InputError("the certificate authority is not a PEM certificate") from None
     if certificate:
         # The ssl module takes a key only from a file.
         with tempfile.NamedTemporaryFile(buffering=0) as file:
