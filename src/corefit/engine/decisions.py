@@ -1,12 +1,14 @@
 """What the engine answers."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Offer
 from corefit.engine.facts import Topic
 from corefit.objects.pod import Pod
+
+Certainty: TypeAlias = Literal["exact", "estimated", "unknown"]
 
 
 class Opinion(NamedTuple):
@@ -30,7 +32,7 @@ class Placement(NamedTuple):
         return self.ledger.assumptions + offered + self.remarks
 
     @property
-    def certainty(self) -> Literal["exact", "estimated", "unknown"]:
+    def certainty(self) -> Certainty:
         return "unknown" if self.ledger is None else "estimated" if self.assumptions else "exact"
 
 

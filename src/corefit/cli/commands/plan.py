@@ -1,0 +1,45 @@
+"""`corefit plan`: where would each pending pod go, and on which CPUs?"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from corefit.cli import output
+from corefit.cli.inputs import scenario_options
+
+if TYPE_CHECKING:
+    from corefit.planner.scenario import Scenario
+
+
+@click.command("plan")
+@scenario_options
+@click.option("--no-retry", is_flag=True, help="Judge each pod once, even if room is freed later.")
+def command(scenario: "Scenario", form: str, no_retry: bool) -> None:
+    """Show where each pending pod would go, and on which CPUs.
+
+    The status is 1 if a pod would stay pending.
+
+    \b
+    Examples:
+      corefit plan -f app.yaml --machine 'package:2 numa:1 l3:8 core:4 pu:2' --nodes 3
+      corefit plan -f cluster.yaml -f app.yaml --pools pools.yaml -o json
+    """
+    from corefit.cli.progress import progress
+    from corefit.planner.plan import Planner
+    from corefit.planner.results import answer
+    from corefit.planner.world import World
+
+    world = World(scenario)
+    with progress("Placing pods", world.arrivals) as tick:
+        outcomes = Planner(world, not no_retry, tick).run()
+    plan = answer(outcomes, world)
+
+    for note in world.notes(outcome.pod for outcome in outcomes):
+        output.note(note)
+    if form == "json":
+        output.print_json(plan)
+    else:
+        from corefit.cli.plan_text import show
+
+        output.console().print(show(plan))
+    raise click.exceptions.Exit(1 if plan.summary.pending else 0)

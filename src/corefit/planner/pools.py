@@ -1,0 +1,101 @@
+"""Pools of like nodes: which nodes they are, their machine, and their kubelet's settings."""
+
+from collections.abc import Container, Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from corefit import documents
+from corefit.allocator.allocatable import ASSUMED_BYTES_PER_CPU, allocatable
+from corefit.allocator.config import for_version
+from corefit.allocator.ledger import Ledger
+from corefit.allocator.policies import policy_for
+from corefit.allocator.settings import PolicyName, Settings
+from corefit.errors import InputError, within
+from corefit.hardware import synthetic
+from corefit.hardware.machine import Machine
+from corefit.objects.meta import Fields
+from corefit.objects.node import HOSTNAME, Node
+from corefit.objects.selectors import LABEL_OPERATORS, LabelSelector
+from corefit.planner.kubelet_files import read_settings
+from corefit.planner.machines import read_machine
+
+
+class Pool(NamedTuple):
+    name: str
+    selector: LabelSelector
+    machine: Machine
+    settings: Settings
+    add: int = 0  # how many nodes to make up
+
+    def ledger(self, node: Node) -> Ledger:
+        """The node's, with nothing on it."""
+        settings = for_version(self.settings, node.kubelet_version)
+        if node.cpus not in (0, cpus := self.machine.online.bit_count()):
+            doubt = f"a node has {node.cpus} CPUs, but the machine given for it has {cpus}"
+            settings = replace(settings, assumptions=(*settings.assumptions, doubt))
+        return Ledger.empty(policy_for(self.machine, settings))
+
+    def new_nodes(self, taken: Container[str], width: int) -> Iterator[Node]:
+        """As many as are wanted, with labels that put them in this pool."""
+        labels = {"kubernetes.io/os": "linux"} | {
+            each.key: each.values[0] if each.values else ""
+            for each in self.selector.requirements
+            if each.operator in ("In", "Exists")
+        }
+        size, cpus = allocatable(self.machine, self.settings), self.machine.online.bit_count()
+        names = (f"{self.name}-{number:0{width}}" for number in count(1))
+        return (Node(n, labels | {HOSTNAME: n}, size, cpus) for n in names if n not in taken)
+
+    @property
+    def notes(self) -> list[str]:
+        if self.add and any(node.memory is None for node in self.machine.numa):
+            return [f"added nodes are assumed to have {ASSUMED_BYTES_PER_CPU >> 30} GiB a CPU"]
+        return []
+
+
+def pool_of(node: Node, pools: Sequence[Pool]) -> Pool | None:
+    return next((pool for pool in pools if pool.selector.matches(node.labels)), None)
+
+
+def everywhere(source: str, config: str | None, policy: PolicyName, add: int = 0) -> Pool:
+    """The pool that `--machine` describes."""
+    machine = read_machine(source)
+    return Pool("node", LabelSelector(), machine, read_settings(config, machine, policy), add)
+
+
+class _Selector(LabelSelector, frozen=True, forbid_unknown_fields=True):
+    """A misspelt field would otherwise select every node."""
+
+
+class _Entry(Fields, frozen=True, forbid_unknown_fields=True):
+    """Users keep these in files, so names and defaults are kept for ever."""
+
+    machine: str
+    name: str = ""
+    selector: _Selector = _Selector()
+    kubelet_config: str | None = None
+    policy: PolicyName | None = None
+    nodes: Annotated[int, msgspec.Meta(ge=0)] = 0
+
+
+def read_pools(path: str, policy: PolicyName) -> list[Pool]:
+    """Paths in the file are relative to it. `policy` is for the pools that name none."""
+    folder, pools = Path(path).parent, list[Pool]()
+    for number, entry in enumerate(documents.load(path, list[_Entry]), 1):
+        name = entry.name or f"pool{number}"
+        with within(f"{path}: pool {entry.name or number}"):
+            if any(pool.name == name for pool in pools):
+                raise InputError("name: two pools have this name")
+            for each in entry.selector.match_expressions:
+                if each.operator not in LABEL_OPERATORS:
+                    raise InputError(f"selector: {each.operator!r} is not a label operator")
+            is_line = synthetic.recognises(entry.machine)
+            source = entry.machine if is_line else str(folder / entry.machine)
+            config = entry.kubelet_config and str(folder / entry.kubelet_config)
+            pool = everywhere(source, config, entry.policy or policy, entry.nodes)
+        pools.append(pool._replace(name=name, selector=entry.selector))
+    return pools

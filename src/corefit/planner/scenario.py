@@ -1,0 +1,55 @@
+"""A question for the planner: a cluster, what happens to it, and how it is scheduled."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from corefit import documents, limits
+from corefit.engine.profile import Profile
+from corefit.errors import InputError, within
+from corefit.objects.control_plane import play
+from corefit.objects.meta import Event
+from corefit.objects.node import Node
+from corefit.planner.pools import Pool
+
+
+class Scenario(NamedTuple):
+    events: list[Event]  # what is LOADED, and then what happens
+    pools: Sequence[Pool] = ()  # a node belongs to the first that selects it
+    profile: Profile = Profile()
+    written: Sequence[Event] = ()  # the input, before defaults, replicas and added nodes
+
+
+def compose(written: Sequence[Event], pools: Sequence[Pool], profile: Profile) -> Scenario:
+    """Add the pools' nodes to the input, and do what the control plane would."""
+    taken = {event.object.key for event in written if isinstance(event.object, Node)}
+    if not (size := len(taken) + sum(pool.add for pool in pools)):
+        raise InputError(
+            "the input has no nodes: give some with -f (`kubectl get nodes -o yaml`), "
+            "or make some up with --machine SOURCE --nodes N"
+        )
+    if size > limits.NODES:
+        raise InputError(f"more nodes than the limit of {limits.NODES:,}")
+    added: Iterable[Event] = (
+        Event("LOADED", node)
+        for pool in pools
+        for node in islice(pool.new_nodes(taken, len(str(pool.add))), pool.add)
+    )
+    return Scenario(play([*written, *added]), pools, profile, written)
+
+
+def read_profile(path: str) -> Profile:
+    """The profile in a KubeSchedulerConfiguration. Of several, it is the one named corefit."""
+    from msgspec import Raw
+
+    from corefit.engine.config import parse_config
+
+    document = bytes(documents.load(path, Raw))
+    with within(path):
+        config = parse_config(document)
+        if config.extenders:
+            raise InputError("extenders: only the live scheduler can call them")
+        first, *others = config.profiles.values()
+        if "corefit" not in config.profiles and any(each != first for each in others):
+            raise InputError("profiles: a plan uses one; keep only that, or name it corefit")
+    return config.profiles.get("corefit", first)
