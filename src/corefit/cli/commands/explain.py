@@ -1,0 +1,48 @@
+"""`corefit explain`: why there, or why nowhere?"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from corefit.cli import output
+from corefit.cli.inputs import scenario_options
+
+if TYPE_CHECKING:
+    from corefit.planner.scenario import Scenario
+
+
+@click.command("explain")
+@scenario_options
+@click.option("--pod", "name", metavar="NAME", help="Only this pod: NAME or NAMESPACE/NAME.")
+def command(scenario: "Scenario", form: str, name: str | None) -> None:
+    """Show why a pending pod would go to its node, or why it fits on none.
+
+    Each pod is judged alone, as if it were the next. The status is 1 if one fits nowhere.
+
+    \b
+    Examples:
+      corefit explain -f cluster.yaml --pod shop/web-0
+      corefit explain -f app.yaml --machine 'package:2 numa:1 l3:8 core:4 pu:2' --nodes 3
+    """
+    from corefit.engine.decisions import Placement
+    from corefit.planner import explain
+    from corefit.planner.world import World
+
+    world = World(scenario)
+    pods = world.settled()
+    if name is not None:
+        pods = [explain.pick(world, pods, name)]
+
+    for note in world.notes(pods):
+        output.note(note)
+    if form == "json":
+        results = explain.results(world, pods)
+        output.print_json({"results": results})
+        all_fit = all(result.node for result in results)
+    else:
+        from corefit.cli.explain_text import show
+
+        judged = explain.judge(world.engine, pods)
+        output.console().print(show(world.engine, judged), soft_wrap=True)
+        all_fit = all(isinstance(each.explanation.decision, Placement) for each in judged)
+    raise click.exceptions.Exit(0 if all_fit else 1)

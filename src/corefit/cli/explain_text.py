@@ -1,0 +1,138 @@
+"""An explanation, for a person. Lines are left whole, so that a message can be searched for."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from rich.text import Text
+
+from corefit.cli.output import counted, printable
+from corefit.engine.core import Engine
+from corefit.engine.decisions import Placement, Preemption
+from corefit.engine.explanation import Explanation, Miss, is_pinned, nearest_miss, ranked
+from corefit.objects import quantity
+from corefit.objects.pod import Pod
+from corefit.planner.explain import Alike, cpus_of, spans_of
+
+_PODS = 20
+_NODES = 3
+
+
+def show(engine: Engine, judged: list[Alike]) -> Text:
+    """The pods that fit nowhere come first."""
+    judged = sorted(judged, key=lambda each: isinstance(each.explanation.decision, Placement))
+    sections = [Text("\n  ").join(_section(engine, *each)) for each in judged[:_PODS]]
+    if rest := sum(len(each.pods) for each in judged[_PODS:]):
+        sections.append(Text(f"... and {counted(rest, 'more pod')}; pick one with --pod"))
+    return Text("\n\n").join(sections)
+
+
+def _section(engine: Engine, pods: list[Pod], explanation: Explanation) -> Iterator[Text]:
+    pod, decision = pods[0], explanation.decision
+    who = pod.key + (f" (and {len(pods) - 1:,} like it)" if pods[1:] else ""), "bold"
+    nodes = counted(int(engine.cluster.columns.present.sum()), "node")
+    if isinstance(decision, Placement):
+        fits = f" fits {len(explanation.scores):,} of {nodes}, and goes to {decision.node}."
+        yield _line(who, (fits, "green"))
+        yield from _why_there(engine, pod, explanation, decision)
+    elif veto := engine.shapes.of(pod).veto:
+        yield _line(who, (" is held back, whatever the node.", "red"))
+        yield _line((veto.message, ""))
+    else:
+        yield _line(who, (f" fits 0 of {nodes}.", "red"))
+        yield from _reasons(engine, explanation)
+        if miss := nearest_miss(engine, pod, explanation.obstacles):
+            yield from _miss(miss)
+        yield from _evictions(engine, pod, explanation.preemptions)
+
+
+def _why_there(
+    engine: Engine, pod: Pod, explanation: Explanation, decision: Placement
+) -> Iterator[Text]:
+    best = list(islice(ranked(engine, pod, explanation), _NODES))
+    pinned, scores = is_pinned(decision), [explanation.scores[each.node] for each in best]
+    cpus, spans = [cpus_of(each) for each in best], [spans_of(each) for each in best]
+    rows = [("bold", ["", *(each.node for each in best)])]
+    for name in spans[0]:
+        touched = (each.get(name) for each in spans)
+        rows += [
+            ("", [f"CPUs of {name}", *(each.get(name, "-") for each in cpus)]),
+            ("", ["  span", *(f"{s.l3} L3, {s.numa} NUMA" if s else "-" for s in touched)]),
+        ]
+    counting = [rule for rule in scores[0] if engine.rules[rule].preference or not pinned]
+    for rule in counting:
+        points = [str(each[rule]) for each in scores]
+        rows.append(("dim" if len(set(points)) == 1 else "", [rule, *points]))
+    rows.append(
+        ("bold", ["total", *(str(sum(map(each.__getitem__, counting))) for each in scores)])
+    )
+    yield from _table(rows)
+
+    if pod.nominated == decision.node:
+        yield Text("It was nominated to this node, which is tried first.")
+    elif pinned and best[1:]:
+        yield Text("A pinned pod takes the least span, the best total, then the snuggest node.")
+    for warning in decision.offer.warnings if decision.offer else ():
+        yield _line(("Warning: ", "yellow"), (warning, ""))
+    noted = decision.ledger.assumptions if decision.ledger else ()
+    yield from (_titled("Assumed", each) for each in decision.assumptions if each not in noted)
+    if explanation.obstacles:
+        yield Text("Ruled out:", "bold")
+        yield from (Text("  ") + line for line in _reasons(engine, explanation))
+
+
+def _reasons(engine: Engine, explanation: Explanation) -> Iterator[Text]:
+    nodes: defaultdict[str, list[str]] = defaultdict(list)
+    for obstacle in explanation.obstacles:
+        nodes[obstacle.reason] += [engine.cluster.hosts[row].name for row in obstacle.rows]
+    width = max((len(f"{len(names):,}") for names in nodes.values()), default=0)
+    for reason, names in sorted(nodes.items(), key=lambda item: -len(item[1])):
+        which = f" ({_some(sorted(names), _NODES)})"
+        yield _line((f"{len(names):>{width},} {reason}", ""), (which, "dim"))
+
+
+def _miss(miss: Miss) -> Iterator[Text]:
+    yield _titled("Nearest miss", miss.node)
+    lacking = [
+        f"{name}: needs {quantity.show(name, wanted)}, has {quantity.show(name, free)} free"
+        for name, (wanted, free) in miss.lacking.items()
+    ]
+    for fault in filter(None, [*miss.reasons, *lacking, miss.advice]):
+        yield _line((f"  {fault.removeprefix('node(s) ')}", ""))
+
+
+def _evictions(engine: Engine, pod: Pod, plans: list[Preemption]) -> Iterator[Text]:
+    if pod.spec.preemption_policy == "Never":
+        yield _titled("Preemption", "none, as its preemptionPolicy is Never")
+    elif not engine.profile.preempts:
+        yield _titled("Preemption", "none, as --config turns it off")
+    elif not plans:
+        yield _titled(
+            "Preemption", f"evicting pods of priority below {pod.priority} would not help"
+        )
+    else:
+        node, victims, violations = plans[0]
+        among = f", the least harmful of {len(plans):,} nodes" if plans[1:] else ""
+        yield _titled("Preemption", f"on {node}{among}")
+        yield from (_line((f"  evicts {v.key} (priority {v.priority})", "")) for v in victims)
+        if violations:
+            yield Text(f"  goes past a disruption budget by {counted(violations, 'pod')}", "yellow")
+
+
+def _table(rows: list[tuple[str, list[str]]]) -> Iterator[Text]:
+    """Each row has its style, and cells of which all but the first are set to the right."""
+    first, *widths = (max(map(len, column)) for column in zip(*(c for _, c in rows), strict=True))
+    for style, (label, *cells) in rows:
+        yield _line(("  ".join([label.ljust(first), *map(str.rjust, cells, widths)]), style))
+
+
+def _some(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def _titled(title: str, text: str) -> Text:
+    return _line((f"{title}: ", "bold"), (text, ""))
+
+
+def _line(*parts: tuple[str, str]) -> Text:
+    return Text.assemble(*((printable(text), style) for text, style in parts))
