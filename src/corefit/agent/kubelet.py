@@ -111,7 +111,10 @@ class Kubelet:
 
 def find(root: Path) -> Kubelet:
     """The running kubelet and the files that it names, or else the file in the usual place."""
-    process = find_process(root)
+    return inspect(root, find_process(root))
+
+
+def inspect(root: Path, process: Process | None) -> Kubelet:
     files = config_files(root, process)
     texts = folders.read_as_json(files)
     doubts = []
@@ -141,6 +144,11 @@ def read_process(root: Path, pid: int) -> Process | None:
             if words:  # a zombie has none
                 return Process(int(numbers.split()[19]), pid, tuple(words.split("\0")))
     return None
+
+
+def is_running(root: Path, process: Process) -> bool:
+    """Cheap enough to ask often. IDs are not reused within moments."""
+    return os.access(f"{root}/proc/{process.pid}", os.F_OK)
 
 
 def config_files(root: Path, process: Process | None) -> list[Path]:
