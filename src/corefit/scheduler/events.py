@@ -1,0 +1,93 @@
+"""Events. A few writers work through a bounded backlog, so a burst of binds never waits on them."""
+
+import asyncio
+import logging
+import time
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from prometheus_client import Counter
+
+from corefit.kube.client import Client
+from corefit.kube.errors import ApiError
+from corefit.kube.resources import EVENTS
+from corefit.objects.pod import Pod
+
+WRITERS = 4
+BACKLOG = 50_000
+_LONGEST_NOTE = 1024
+_LONGEST_NAME = 253
+
+log = logging.getLogger(__name__)
+
+
+class Event(NamedTuple):
+    reason: str
+    action: str
+    pod: Pod
+    note: str
+    related: Pod | None = None
+
+
+def scheduled(pod: Pod) -> Event:
+    return Event("Scheduled", "Binding", pod, f"Successfully assigned {pod.key} to {pod.node}")
+
+
+def failed_scheduling(pod: Pod, message: str) -> Event:
+    return Event("FailedScheduling", "Scheduling", pod, message)
+
+
+def preempted(victim: Pod, by: Pod) -> Event:
+    note = f"Preempted by pod {by.uid} on node {victim.node}"
+    return Event("Preempted", "Preempting", victim, note, by)
+
+
+def body(event: Event, nanoseconds: int, host: str) -> dict[str, object]:
+    controller, suffix = (event.related or event.pod).spec.scheduler_name, f".{nanoseconds:x}"
+    when = datetime.fromtimestamp(nanoseconds / 1e9, UTC)
+    return {
+        "metadata": {"name": event.pod.name[: _LONGEST_NAME - len(suffix)].rstrip(".-") + suffix},
+        "eventTime": when.isoformat(timespec="microseconds"),
+        "reportingController": controller,
+        "reportingInstance": f"{controller}-{host}"[:128],
+        "type": "Warning" if event.reason == "FailedScheduling" else "Normal",
+        "reason": event.reason,
+        "action": event.action,
+        "regarding": _reference(event.pod),
+        "related": event.related and _reference(event.related),
+        "note": event.note.encode()[:_LONGEST_NOTE].decode(errors="ignore"),
+    }
+
+
+def _reference(pod: Pod) -> dict[str, str]:
+    names = {"namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
+    return {"apiVersion": "v1", "kind": pod.kind, **names}
+
+
+class Recorder:
+    def __init__(self, client: Client, host: str, dropped: Counter) -> None:
+        self._client, self._host, self._dropped = client, host, dropped
+        self._backlog: asyncio.Queue[tuple[Event, int]] = asyncio.Queue(BACKLOG)
+
+    def record(self, event: Event) -> None:
+        if self._backlog.full():
+            self._dropped.inc()
+        else:
+            self._backlog.put_nowait((event, time.time_ns()))
+
+    async def run(self) -> None:
+        await asyncio.gather(*(self._write() for _ in range(WRITERS)))
+
+    async def flush(self) -> None:
+        await self._backlog.join()
+
+    async def _write(self) -> None:
+        while True:
+            event, when = await self._backlog.get()
+            try:
+                path = EVENTS.path(event.pod.namespace)
+                await self._client.create(path, body(event, when, self._host))
+            except ApiError as error:
+                self._dropped.inc()
+                log.warning("an event is dropped: %s", error)
+            self._backlog.task_done()

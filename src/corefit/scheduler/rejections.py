@@ -1,0 +1,61 @@
+"""Learn from a kubelet that rejects a pod, so that its ReplicaSet leaves no trail of failures."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from corefit.objects.pod import Pod
+
+STRIKES = 3
+FIRST_PAUSE = 60
+LONGEST_PAUSE = 3600
+_REASONS = ("TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError", "OutOf")
+
+
+def is_rejection(reason: str, message: str) -> bool:
+    """From the status of a failed pod."""
+    return reason.startswith(_REASONS) or message.startswith("Pod was rejected: ")
+
+
+def _shape(pod: Pod) -> Hashable:
+    """Coarser than the engine's, for labels often differ between the pods of one workload."""
+    return pod.namespace, pod.owner, pod.spec.demand, *pod.spec.requests.items()
+
+
+@dataclass(slots=True)
+class Record:
+    barred: dict[str, str] = field(default_factory=dict)  # why, by node
+    strikes: int = 0
+    last_reason: str = ""
+    pause: float = 0
+    paused_until: float = 0
+    forgiven_at: float = 0
+
+
+class Rejections:
+    def __init__(self) -> None:
+        self._records: dict[Hashable, Record] = {}
+
+    def of(self, pod: Pod) -> Record | None:
+        return self._records.get(_shape(pod)) if self._records else None
+
+    def note(self, pod: Pod, reason: str, now: float) -> None:
+        record = self._records.setdefault(_shape(pod), Record())
+        record.barred[pod.node] = f"node(s) had rejected a pod like this one with {reason}"
+        record.strikes += 1
+        record.last_reason = reason
+        # Pods that were bound before a pause began do not lengthen it.
+        if record.strikes >= STRIKES and now >= record.paused_until:
+            record.pause = min(2 * record.pause or FIRST_PAUSE, LONGEST_PAUSE)
+            record.paused_until = now + record.pause
+        record.forgiven_at = max(now, record.paused_until) + LONGEST_PAUSE
+
+    def reopen(self, node: str) -> bool:
+        """Something was freed there, or its settings changed. Says whether it was barred."""
+        return bool([1 for record in self._records.values() if record.barred.pop(node, None)])
+
+    def expire(self, now: float) -> None:
+        for shape, record in list(self._records.items()):
+            if now >= record.forgiven_at:
+                record.strikes = record.pause = 0
+                if not record.barred:
+                    del self._records[shape]

@@ -1,0 +1,71 @@
+"""The scheduler's settings, from its flags and its KubeSchedulerConfiguration."""
+
+import re
+from typing import NamedTuple
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from corefit import documents
+from corefit.engine.config import LeaderElection, SchedulerConfig, parse_config
+from corefit.engine.profile import Profile
+from corefit.errors import InputError, within
+from corefit.kube.credentials import SERVICE_ACCOUNT
+from corefit.kube.lease import Timing
+
+NAME = "corefit"
+LEASE = "corefit-scheduler"
+
+
+class Lease(NamedTuple):
+    namespace: str
+    name: str
+    timing: Timing
+
+
+class Settings(NamedTuple):
+    config: SchedulerConfig
+    kubeconfig: str | None
+    namespace: str  # of the agents' Leases
+    lease: Lease | None
+
+
+def load(config_file: str | None, kubeconfig: str | None, namespace: str | None) -> Settings:
+    with within("--namespace"):
+        namespace = _name(_own_namespace() if namespace is None else namespace)
+    config = SchedulerConfig({"": Profile()})
+    document = None if config_file is None else bytes(documents.load(config_file, Raw))
+    with within(config_file):
+        if document is not None:
+            config = parse_config(document)
+        if {"", NAME} <= config.profiles.keys():
+            raise InputError(f"profiles: one has no schedulerName, and so a second is named {NAME}")
+        with within("leaderElection"):
+            lease = _lease(config.leader_election, namespace)
+    profiles = {name or NAME: replace(p, require_exact=True) for name, p in config.profiles.items()}
+    kubeconfig = kubeconfig or config.client_connection.kubeconfig
+    return Settings(config._replace(profiles=profiles), kubeconfig, namespace, lease)
+
+
+def _lease(given: LeaderElection, namespace: str) -> Lease | None:
+    if given.leader_elect is False:
+        return None
+    usual = Timing()
+    timing = Timing(
+        given.lease_duration or usual.duration,
+        given.renew_deadline or usual.renew_deadline,
+        given.retry_period or usual.retry_period,
+    )
+    namespace, name = given.resource_namespace or namespace, given.resource_name or LEASE
+    return Lease(_name(namespace), _name(name), timing)
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch("[a-z0-9][a-z0-9.-]{0,252}", text):
+        raise InputError(f"{text!r} is not a name of lower-case letters, digits, - and .")
+    return text
+
+
+def _own_namespace() -> str:
+    file = SERVICE_ACCOUNT / "namespace"
+    return file.read_text().strip() if file.exists() else "kube-system"

@@ -1,0 +1,180 @@
+"""The running scheduler: watches in, one deciding loop, and writes out while it leads."""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from typing import Any
+
+from corefit.kube.client import Client
+from corefit.kube.errors import ApiError
+from corefit.kube.lease import Election
+from corefit.kube.resources import TOPOLOGIES
+from corefit.kube.watch import Watch
+from corefit.scheduler import binder, cycle, decider, events, statuses
+from corefit.scheduler.extender import Extender, ExtenderError
+from corefit.scheduler.intake import Intake, selections
+from corefit.scheduler.settings import Settings
+from corefit.scheduler.state import State
+from corefit.scheduler.ticket import Ticket
+
+_TICK = 0.1
+_LONGEST_STREAK = 0.005  # of deciding, before watches and binds get a turn
+_GRACE = 5
+
+log = logging.getLogger(__name__)
+
+
+class Scheduler:
+    def __init__(
+        self,
+        settings: Settings,
+        state: State,
+        client: Client,
+        event_client: Client,
+        extenders: Sequence[Extender],
+    ) -> None:
+        self._state, self._client, self._extenders = state, client, extenders
+        self._intake = Intake(state)
+        self._watches = {s.resource.kind: Watch(client, s) for s in selections(settings.namespace)}
+        dropped = state.metrics.dropped_events
+        self._recorder = events.Recorder(event_client, socket.gethostname(), dropped)
+        self._binder = binder.Binder(state, client, extenders, self._recorder.record)
+        self._election = None
+        if lease := settings.lease:
+            self._election = Election(client, *lease, on_elected=self._begin_term)
+            state.metrics.leading.labels(lease.name).set_function(self._leading)
+        self._term, self._caught_up_in, self._stopping = 0, -1, False
+        self._stirred, self._statuses_wanted = asyncio.Event(), asyncio.Event()
+        self._errands: set[asyncio.Task[None]] = set()
+
+    def _synced(self) -> bool:
+        return all(watch.synced for watch in self._watches.values())
+
+    async def run(self) -> None:
+        """Until cancelled. It then lets the binds in flight end, and hands the Lease on."""
+        if self._election:
+            await self._election.step()  # winning after the watches began would list all twice
+        work = [
+            *(self._follow(kind, watch) for kind, watch in self._watches.items()),
+            statuses.show_verdicts(self._state, self._client, self._active, self._statuses_wanted),
+            self._recorder.run(),
+            self._keep_time(),
+            self._decide(),
+            *([self._election.run()] if self._election else []),
+        ]
+        tasks = [asyncio.create_task(each) for each in work]
+        try:
+            ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            ended.pop().result()
+        finally:
+            self._stopping = True
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_GRACE):
+                    await asyncio.gather(*self._errands, return_exceptions=True)
+                    await self._recorder.flush()
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    def _leading(self) -> bool:
+        return not self._stopping and (self._election is None or self._election.leading())
+
+    def _active(self) -> bool:
+        return self._caught_up_in == self._term and self._leading()
+
+    def _begin_term(self) -> None:
+        self._term += 1
+        for watch in self._watches.values():
+            watch.relist()
+
+    async def _follow(self, kind: str, watch: Watch) -> None:
+        intake = self._intake
+        async for batch in watch:
+            now = time.monotonic()
+            intake.sole_binder = self._active()
+            intake.reports_expected = (
+                self._state.complete and not self._watches[TOPOLOGIES.kind].absent
+            )
+            for change in batch.changes:
+                try:
+                    intake.apply(kind, change, now)
+                except Exception:
+                    log.exception("%s %s is skipped", kind, change.key)
+            if batch.listed and self._caught_up_in != self._term and self._synced():
+                log.info("caught up with the cluster")
+                self._caught_up_in, self._state.complete = self._term, True
+                self._state.forget_verdicts()
+            self._stirred.set()
+
+    async def _keep_time(self) -> None:
+        while True:
+            self._state.expire(time.monotonic())
+            for _ in range(round(1 / _TICK)):
+                await asyncio.sleep(_TICK)
+                self._stirred.set()
+
+    async def _decide(self) -> None:
+        state = self._state
+        while True:
+            await self._stirred.wait()
+            self._stirred.clear()
+            # The streak's binds are counted only once their tasks begin.
+            room, began = binder.AHEAD - self._binder.queued, time.monotonic()
+            while room > 0 and self._active() and self._synced():
+                if (now := time.monotonic()) - began > _LONGEST_STREAK:
+                    self._stirred.set()
+                    break
+                if not (ticket := cycle.next_ticket(state, now)):
+                    break
+                await self._take_turn(ticket)
+                room -= 1
+            if state.unshown:
+                self._statuses_wanted.set()
+            await asyncio.sleep(0)
+
+    async def _take_turn(self, ticket: Ticket) -> None:
+        state, term, before = self._state, self._term, ticket.verdict or ticket.shown
+
+        def leading() -> bool:
+            return self._term == term and self._leading()
+
+        try:
+            match await decider.decide(state, self._extenders, ticket):
+                case cycle.Bind() as bind:
+                    return self._send(self._binder.carry_out(bind, leading), ticket)
+                case decider.Evict() as eviction:
+                    self._send(self._evict(eviction, leading), ticket)
+        except decider.Superseded:
+            return None
+        except Exception as error:
+            self._fail(ticket, error)
+        if ticket.verdict and ticket.verdict.message != before.message:
+            self._recorder.record(events.failed_scheduling(ticket.pod, ticket.verdict.message))
+        return None
+
+    async def _evict(self, eviction: decider.Evict, leading: Callable[[], bool]) -> None:
+        ticket, victims = eviction
+        try:
+            for victim in (each for each in victims if not each.terminating):
+                if await statuses.evict(self._client, victim, ticket.pod, leading):
+                    self._recorder.record(events.preempted(victim, ticket.pod))
+        except ApiError as error:
+            log.warning("cannot make room for %s: %s", ticket.pod.key, error)
+            cycle.give_up_room(self._state, ticket, f"preemption failed: {error}", time.monotonic())
+
+    def _send(self, errand: Coroutine[Any, Any, None], ticket: Ticket) -> None:
+        def ended(task: asyncio.Task[None]) -> None:
+            self._errands.remove(task)
+            if not task.cancelled() and (error := task.exception()):
+                self._fail(ticket, error)
+
+        self._errands.add(task := asyncio.create_task(errand))
+        task.add_done_callback(ended)
+
+    def _fail(self, ticket: Ticket, error: BaseException) -> None:
+        foreseen = isinstance(error, ApiError | ExtenderError)
+        log.warning("%s: %s", ticket.pod.key, error, exc_info=None if foreseen else error)
+        cycle.fail(self._state, ticket, str(error), time.monotonic())

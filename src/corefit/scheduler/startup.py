@@ -1,0 +1,29 @@
+"""Open the connections, and run the scheduler as a service."""
+
+from functools import partial
+
+import aiohttp
+
+from corefit.kube import service
+from corefit.kube.client import connect
+from corefit.scheduler.extender import Extender
+from corefit.scheduler.settings import Settings
+from corefit.scheduler.shell import Scheduler
+from corefit.scheduler.state import State
+
+_BURST = 100
+
+
+def run(settings: Settings, listen: str | None) -> None:
+    state, limits = State(settings.config), settings.config.client_connection
+    client = partial(
+        connect, settings.kubeconfig, qps=limits.qps or 0, burst=limits.burst or _BURST
+    )
+
+    async def work() -> None:
+        # Events have a client of their own, so that they use up none of the binds' rate limit.
+        async with client() as main, client() as for_events, aiohttp.ClientSession() as session:
+            extenders = [Extender(e, session, state.documents) for e in settings.config.extenders]
+            await Scheduler(settings, state, main, for_events, extenders).run()
+
+    service.run(work, state.metrics.registry, listen=listen, ready=lambda: state.complete)
