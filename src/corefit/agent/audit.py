@@ -84,7 +84,7 @@ def audit(root: Path) -> Audit:
         notes.append("the kubelet pins nothing; any pinned containers were inferred from cgroups")
         reserved = 0
     else:
-        holders = node.from_checkpoint(entries)
+        holders = node.from_checkpoint(entries, shared)
         faults += _pool_faults(machine, holders, shared)
         lost = machine.online & ~cpuset.union([shared, reserved, *(h.cpus for h in holders)])
         message = f"CPUs {show(lost)} are neither pinned nor in the shared pool"
@@ -133,9 +133,9 @@ class _Node(NamedTuple):
     pods: Mapping[str, RunningPod] | None
     logs: Mapping[str, Logged]
 
-    def from_checkpoint(self, entries: _Entries) -> list[_Holder]:
+    def from_checkpoint(self, entries: _Entries, shared: CpuSet) -> list[_Holder]:
         holders = (
-            _Holder(uid, self._name(uid), name, cpus, self._state(uid, name, entry))
+            _Holder(uid, self._name(uid), name, cpus, self._state(uid, name, entry, shared))
             for uid, entry in entries.items()
             for name, cpus in entry.items()
             if cpus
@@ -184,7 +184,7 @@ class _Node(NamedTuple):
         sandbox = next((c for c in found if not c.name and c.cpus in (online, self.reserved)), None)
         return [each for each in found if each is not sandbox]
 
-    def _state(self, uid: str, name: str, entry: Mapping[str, CpuSet]) -> State:
+    def _state(self, uid: str, name: str, entry: Mapping[str, CpuSet], shared: CpuSet) -> State:
         if self.pods is None or not name:
             return "unknown"
         if uid not in self.pods:
@@ -196,7 +196,7 @@ class _Node(NamedTuple):
         nameless, given = {each.cpus for each in containers if not each.name}, [*entry.values()]
         if entry[name] in nameless:
             return "running" if given.count(entry[name]) == 1 else "unknown"
-        if nameless.difference(given):
+        if nameless.difference(given, [shared]):
             return "unknown"
         return "waiting" if uid in self.logs and name not in self.logs[uid].started else "ended"
 

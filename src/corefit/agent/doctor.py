@@ -118,7 +118,8 @@ def examine(root: Path) -> Report:
     features = []
     for name, purpose, checks in _FEATURES:
         found = dict.fromkeys(finding for check in checks for finding in _findings(check, node))
-        verdict = max((each for each, _ in found), key=get_args(Verdict).index, default="yes")
+        verdicts: list[Verdict] = ["yes", *(each for each, _ in found)]
+        verdict = max(verdicts, key=get_args(Verdict).index)
         features.append(Feature(name, purpose, verdict, [text for _, text in found]))
     return Report(node.kernel, node.cgroup, node.runtime, features)
 
@@ -178,22 +179,24 @@ def _controller(name: str) -> Callable[[_Node], _Findings]:
 
 
 def _kubelet_stands_aside(node: _Node) -> _Findings:
+    if devices := ", ".join(_aligned_devices(node)):
+        advice = (
+            f"stay with the kubelet policy: topology policy {node.settings.topology_policy} "
+            f"aligns CPUs with {devices}, and cachefit cannot see which devices a pod gets"
+        )
+        yield "no", advice
+        return
     if node.settings.cpu_policy == "static":
         yield "no", _switch("pins CPUs itself", "cpu", "none")
     if node.settings.static_memory:
         yield "no", _switch("binds memory itself", "memory", "None")
 
 
-def _device_alignment(node: _Node) -> _Findings:
-    policy, file = node.settings.topology_policy, kubelet.under(node.root, _DEVICES)
-    if policy == "none" or len(node.machine.numa) < 2 or not file.exists():
-        return
-    if devices := documents.load(file, _DeviceCheckpoint).data.registered_devices:
-        advice = (
-            f"stay with the kubelet policy: topology policy {policy} aligns CPUs with "
-            f"{', '.join(sorted(devices))}, and cachefit cannot see which devices a pod gets"
-        )
-        yield "no", advice
+def _aligned_devices(node: _Node) -> list[str]:
+    file = kubelet.under(node.root, _DEVICES)
+    if node.settings.topology_policy == "none" or not file.exists() or len(node.machine.numa) < 2:
+        return []
+    return sorted(documents.load(file, _DeviceCheckpoint).data.registered_devices)
 
 
 def _quotas(node: _Node) -> _Findings:
@@ -216,11 +219,11 @@ def _marks(node: _Node) -> _Findings:
 
 _FEATURES = (
     ("topology", "See cores, L3 caches and NUMA nodes", (_caches,)),
-    ("kubelet", "Predict the CPUs that the kubelet pins (agent --mode observe)", (_predictable,)),
+    ("kubelet", "Predict the kubelet's CPUs, in observe mode", (_predictable,)),
     (
         "cachefit",
-        "Pin through NRI in the kubelet's place (agent --mode manage)",
-        (_device_alignment, _nri, _controller("cpuset"), _kubelet_stands_aside),
+        "Pin through NRI, in manage mode",
+        (_kubelet_stands_aside, _nri, _controller("cpuset")),
     ),
     ("quota-burst", "Raise a throttled pod's quota", (_controller("cpu"), _quotas)),
     (
@@ -228,5 +231,5 @@ _FEATURES = (
         "Let a pod save up unused quota",
         (_controller("cpu"), _quotas, _kernel_burst),
     ),
-    ("burst-restore", "Restore quotas after a crash, with burst since turned off", (_marks,)),
+    ("burst-restore", "Restore quotas that a crash left raised", (_marks,)),
 )

@@ -62,10 +62,14 @@ class Estimate:
         return +wanted
 
     def _within(self, level: Level, grants: Sequence[Grant]) -> bool:
-        spans = [self.machine.span(grant.cpus) for grant in grants if grant.cpus]
-        if not spans or (level == "l3" and not self.machine.l3):
-            return False
-        return all({"numa": s.numa, "socket": s.sockets, "l3": s.l3}[level] == 1 for s in spans)
+        """Only the groups that the report shows will do."""
+        machine, pinned = self.machine, [grant.cpus for grant in grants if grant.cpus]
+        groups = {
+            "numa": [node.cpus for node in machine.numa],
+            "socket": [socket.cpus for socket in machine.sockets],
+            "l3": [cache.cpus for cache in machine.l3],
+        }[level]
+        return bool(pinned) and all(any(not own & ~each for each in groups) for own in pinned)
 
     def _aligned(self, room: Room, needs: Sequence[Need]) -> Offer | Refusal:
         """Each container, or the whole pod, takes the lowest NUMA node that has all it wants."""

@@ -11,7 +11,7 @@ from corefit.nrt.schema import KIND
 
 class _Object(Struct):
     kind: str = ""
-    items: list[Raw] = []
+    items: list[Raw] | None = None
 
 
 def read_machine(source: str | None) -> Machine:
@@ -24,12 +24,12 @@ def _parse(data: bytes) -> Machine:
         return sources.parse_machine(data)
     from corefit.nrt.read import machine_of
 
-    listed = (
-        item
-        for document in documents.split(data)
-        for item in documents.decode(document, _Object).items or [document]
-    )
-    reports = [each for each in listed if documents.decode(each, _Object).kind in (KIND, "")]
+    reports: list[Raw] = []
+    for document in documents.split(data):
+        outer = documents.decode(document, _Object)
+        for item in [document] if outer.items is None else outer.items:
+            if (documents.decode(item, _Object).kind or outer.kind).removesuffix("List") == KIND:
+                reports.append(item)
     if len(reports) != 1:
         raise InputError(f"expected the {KIND} of one node, found {len(reports)}")
     return machine_of(bytes(reports[0]))
