@@ -47,6 +47,7 @@ class _Controllers:
         self._unbound: dict[str, None] = {}  # the claims that are ours to bind
         self._free: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)  # by class, sorted
         self._kept: dict[str, str] = {}  # the name of a volume, by the claim that it is kept for
+        self._taken: set[str] = set()  # volumes that a bound claim names, whatever they say
         self._changed: dict[tuple[str, str], Object] = {}
 
     def react(self, objects: list[Object]) -> dict[tuple[str, str], Object]:
@@ -74,8 +75,10 @@ class _Controllers:
             case PersistentVolume(free=True) as volume:
                 free = self._free[volume.storage_class]
                 del free[bisect_left(free, (volume.size, key))]
-            case Claim():
+            case Claim() as claim:
                 self._unbound.pop(key, None)
+                if claim.bound:
+                    self._taken.discard(claim.volume)
 
     def _store(self, each: Object) -> None:
         self.forget(each.kind, each.key)
@@ -87,6 +90,8 @@ class _Controllers:
                 self._kept[each.claim] = each.key
             case Claim(uid="", bound=False):
                 self._unbound[each.key] = None
+            case Claim(bound=True):
+                self._taken.add(each.volume)
 
     def _write(self, each: Object) -> None:
         self._store(each)
@@ -117,7 +122,7 @@ class _Controllers:
             return replace(claim, remark="")
         free = self._free[claim.storage_class or ""]
         for _, name in islice(free, bisect_left(free, (claim.size, "")), None):
-            if claim.terms.met_by(volumes[name]):
+            if name not in self._taken and claim.terms.met_by(volumes[name]):
                 return self._bind(claim, volumes[name], f"is assumed to bind to volume {name}")
         if maker and maker.provisions:
             disk = disk_of(maker.provisioner, claim.key)
@@ -133,8 +138,9 @@ class _Controllers:
         if volume is None:
             return _remarked(claim, f"names volume {claim.volume}, which is not in the input")
         fits = volume.size >= claim.size and claim.terms._replace(selector=()).met_by(volume)
+        free = volume.free and volume.key not in self._taken
         alike = volume.storage_class == (claim.storage_class or "")
-        if (volume.free and fits and alike) or (volume.claim, volume.claim_uid) == (claim.key, ""):
+        if (free and fits and alike) or (volume.claim, volume.claim_uid) == (claim.key, ""):
             return self._bind(claim, volume)
         return _remarked(claim, f"names volume {claim.volume}, which is taken or does not fit it")
 
