@@ -1,0 +1,87 @@
+"""Objects for the engine's tests, read from manifests as a user's would be."""
+
+import json
+
+from corefit.allocator.ledger import Ledger
+from corefit.allocator.policies import policy_for
+from corefit.allocator.settings import Settings
+from corefit.engine.core import Engine
+from corefit.engine.decisions import Placement
+from corefit.engine.explanation import explain
+from corefit.hardware import synthetic
+from corefit.objects.kinds import KINDS
+from corefit.objects.node import HOSTNAME, ZONE
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+# Four caches of four CPUs. The first CPU is reserved.
+MACHINE = "package:2 numa:1 l3:2 core:4 pu:1"
+
+
+def read(kind, key, metadata=None, **body):
+    namespace, _, name = key.rpartition("/")
+    metadata = {"name": name, "namespace": namespace} | (metadata or {})
+    return KINDS[kind].read(json.dumps({"metadata": metadata, **body}).encode())
+
+
+def node(name, cpu=16, zone=None, labels=None, images=(), more=None, **spec):
+    labels = {HOSTNAME: name} | ({ZONE: zone} if zone else {}) | (labels or {})
+    allocatable = {"cpu": cpu, "memory": "64Gi", "pods": 110} | (more or {})
+    status = {"allocatable": allocatable, "images": images}
+    return read("Node", name, {"labels": labels}, spec=spec, status=status)
+
+
+def pod(key, on="", cpu="100m", labels=None, metadata=None, container=None, **spec):
+    container = {"name": "main", "resources": {"requests": {"cpu": cpu}}} | (container or {})
+    spec = {"nodeName": on, "containers": [container]} | spec
+    return read("Pod", key, {"labels": labels or {}} | (metadata or {}), spec=spec)
+
+
+def pinned(key, cpus, require=None, **more):
+    metadata = {"annotations": {"corefit.dev/require": require} if require else {}}
+    container = {"resources": {"limits": {"cpu": cpus, "memory": "1Gi"}}}
+    return pod(key, metadata=metadata, container=container, **more)
+
+
+def ledger(policy="cachefit", machine=MACHINE, **settings):
+    settings = Settings(policy=policy, reserved_cpus=1, **settings)
+    return Ledger.empty(policy_for(synthetic.parse(machine), settings))
+
+
+def term(app, key=HOSTNAME, **more):
+    return {"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": key, **more}
+
+
+def near(*terms):
+    return {"podAffinity": {REQUIRED: terms}}
+
+
+def apart(*terms):
+    return {"podAntiAffinity": {REQUIRED: terms}}
+
+
+def spread(app, key=ZONE, when="DoNotSchedule", **more):
+    return {"maxSkew": 1, "whenUnsatisfiable": when, **term(app, key), **more}
+
+
+def engine_of(*objects, profile=None, cached=True):
+    engine = Engine(profile, cached)
+    for each in objects:
+        engine.put(each)
+    return engine
+
+
+def place(engine, pod):
+    """Decide and commit. Returns the node."""
+    placement = engine.decide(pod)
+    assert isinstance(placement, Placement), placement.message
+    engine.commit(pod.replace(node=placement.node), placement)
+    return placement.node
+
+
+def feasible(engine, pod):
+    return list(explain(engine, pod).scores)
+
+
+def points(engine, pod, rule):
+    return {node: scores.get(rule) for node, scores in explain(engine, pod).scores.items()}
