@@ -1,4 +1,4 @@
-# Version 1 of our attributes, which must always open. The second has its ledger deflated.
+# Version 1 of our attributes, which must always open. The second object has them deflated.
 apiVersion: topology.node.k8s.io/v1alpha2
 kind: NodeResourceTopology
 metadata: {name: worker}
@@ -96,7 +96,7 @@ attributes:
 - {name: nodeTopologyPodsFingerprint, value: pfp0v00156ff8bbe65f1a934}
 - {name: nodeTopologyPodsFingerprintMethod, value: all}
 - {name: corefit.dev/version, value: '1'}
-- {name: corefit.dev/machine, value: '{"cores":["0,4","1,5","2,6","3,7"],"distances":{"0":[10,21],"1":[20,10]},"hugepages":{"0":{"2097152":16},"1":{"2097152":16}},"isolated":"","l3":["0-1,4-5","2-3,6-7"],"l3Ids":[0,8],"numa":{"0":"0-1,4-5","1":"2-3,6-7"},"online":"0-7","slow":"","socketIds":[0,1],"sockets":["0-1,4-5","2-3,6-7"],"version":1}'}
+- {name: corefit.dev/machine, value: eJx1j00OgjAQhe8y62nSaflRbuAZDAsCDTbW1lDQBeHuDkWJLtxMOm++mfc6QxsGE6E6g8QMEAhzrgoLrhpLqBE6G8fGtys1g2SUJCriAfFbSSRZLwiXqTf3pt+pGZQ8lpQrqKhYEvwrsWZjcM1oOqiA7ZxOMQRhJlIIobEQKYLTp24NKfHAnZ9uzdvlC2eDfYVvB++sN4koeRpdeG42MbRXM37urf/YlPjX/WGGaIPn1MsLcbJNIw==}
 - {name: corefit.dev/memory, value: '{"0":4294967296,"1":4294967296}'}
 - {name: corefit.dev/settings, value: '{"cpu_options":["full-pcpus-only"],"reserved_cpus":"0,4","reserved_memory":[[0,"memory",104857600]],"static_memory":true,"topology_policy":"restricted","topology_scope":"pod"}'}
 - {name: corefit.dev/ledger, value: eJxdj81uwjAQhF8F7XkRsTEk4VUiHxy8aa0S2/KPqgrl3bsGRKXe5tsZe2fvYHKuaywu+AyXCcwuJrLu2ga71eVMFjTCHMIX+3f4SKHGh+o43qFgU7zUhlBb/jJNAmGlNaQfQClUr4bjWQ26JWKwj+eWFlNv5WDnRtfgi3GeUivBGCsLEHgCBG9WYshUamRM4dbQeVdgw3/Z11Ju8N7/LDmJrj/2SgxS4Z/UWr//5yIbU3V8AMhxHIydJW+Ab5oPS+KCrejTXogMncYeNvbzp0ntauhQ7hWe9zz+BYdNZ+E=}

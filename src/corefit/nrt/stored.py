@@ -30,7 +30,6 @@ VERSION, MACHINE, MEMORY, SETTINGS, LEDGER = (
 )
 CURRENT = "1"
 
-_PLAIN_BYTES = 16 << 10  # a longer ledger is deflated
 _INFLATED_BYTES = 16 << 20
 _STATIC_POD_UID = "kubernetes.io/config.mirror"
 
@@ -72,10 +71,10 @@ def attributes(ledger: Ledger, pods: Collection[Pod]) -> dict[str, str]:
         chosen["reserved_cpus"] = cpuset.show(settings.reserved_cpus)
     return {
         VERSION: CURRENT,
-        MACHINE: _json(described),
+        MACHINE: _deflated(_json(described), past=4 << 10),
         MEMORY: _json(memory),
         SETTINGS: _json(chosen),
-        LEDGER: _deflated(_json(_stored(ledger, pods))),
+        LEDGER: _deflated(_json(_stored(ledger, pods)), past=16 << 10),
     }
 
 
@@ -190,7 +189,7 @@ def _machine(text: str, memory: _Sizes) -> Machine:
 @lru_cache(maxsize=1 << 8)
 def _bare_machine(text: str) -> Machine:
     with within(MACHINE):
-        return native.parse(text.encode())
+        return native.parse(_inflated(text))
 
 
 @lru_cache(maxsize=1 << 8)
@@ -217,8 +216,9 @@ def _json(value: object) -> str:
     return msgspec.json.encode(msgspec.to_builtins(value, str_keys=True), order="sorted").decode()
 
 
-def _deflated(text: str) -> str:
-    if len(text) <= _PLAIN_BYTES:
+def _deflated(text: str, past: int) -> str:
+    """Short text is left for people to read."""
+    if len(text) <= past:
         return text
     return base64.b64encode(zlib.compress(text.encode())).decode()
 
