@@ -54,6 +54,9 @@ class Queue:
             self._ready.discard(key)
             self._leave_line(key)
             del self._tickets[key]
+            if len(self._heap) > 2 * len(self.pods):  # a standby never pops
+                live = [each for each in self._heap if self._tickets.get(each[2]) == each[1]]
+                self._heap = sorted(set(live))
 
     def park(self, pod: Pod, helped_by: frozenset[Topic], alone: bool = False) -> None:
         """`alone` is for a pod whose fate may differ from that of others of its shape."""
