@@ -1,0 +1,276 @@
+"""The source of a managed node's ledger: the core, between the runtime and the cgroup files."""
+
+import asyncio
+import errno
+import logging
+import time
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+
+from prometheus_client import Counter, Gauge
+
+from corefit.agent import kubelet
+from corefit.agent.cgroups import Cgroup
+from corefit.agent.config import Config
+from corefit.agent.manage import files, guard, translate
+from corefit.agent.manage.claims import Claim, read_claim
+from corefit.agent.manage.containers import Container
+from corefit.agent.manage.core import Core
+from corefit.agent.nri import plugin
+from corefit.agent.nri.messages import Event, Message
+from corefit.agent.source import Context, PodChange, Report
+from corefit.allocator.offer import Policy
+from corefit.allocator.policies import policy_for
+from corefit.allocator.settings import Settings
+from corefit.errors import InputError, within
+from corefit.hardware import cpuset, sysfs
+from corefit.objects.node import Node
+
+log = logging.getLogger(__name__)
+
+PERIOD = 10.0  # seconds between comparisons with the cgroup files
+_REDIAL = 0.2  # seconds, in which containers start unpinned
+_VANISHED = errno.ENOENT, errno.ENODEV
+
+
+class Manager:
+    def __init__(self, context: Context) -> None:
+        self._context, self._top = context, Cgroup.top(context.root)
+        if objection := guard.objection(context.root):
+            raise InputError(f"cannot manage this node: {objection}")
+        with within(context.root):
+            self._machine = sysfs.read_folder(context.root)
+        self._settings: Settings | None = None
+        self._policy: Policy | None = None
+        self._claims: dict[str, Claim] = {}  # by the API server's UID
+        self._core: Core | None = None
+        self._synced = self._connected = False
+        self._applying_until = 0.0  # the runtime works through a reply's updates one by one
+        self._unpinned: set[str] = set()
+        self._said: set[object] = set()
+        self._informed, self._moved = asyncio.Event(), asyncio.Event()
+        self._drift = Counter(
+            "corefit_manage_drift",
+            "Times that a cgroup's CPUs, memory nodes or quota were found changed, and put back.",
+            registry=context.registry,
+        )
+        Gauge(
+            "corefit_manage_unpinned_containers",
+            "Running containers that should be pinned, but for which there is no room.",
+            registry=context.registry,
+        ).set_function(lambda: len(self._unpinned))
+
+    # The agent's calls
+
+    def configure(self, config: Config, node: Node) -> None:
+        settings = config.cachefit.for_node(node.labels)
+        if settings != self._settings:
+            self._settings = settings
+            self._adopt(settings)
+
+    def update_pods(self, changes: Sequence[PodChange], synced: bool) -> None:
+        core = self._core
+        before = core and core.ledger
+        for uid, pod, raw in changes:
+            old = self._claims.pop(uid, None)
+            if pod and raw:
+                self._claims[uid] = read_claim(pod, raw)
+                if core:
+                    core.claim(self._claims[uid])
+            if core and old:
+                core.withdraw(old)
+        if core and core.ledger != before:
+            self._moved.set()
+        self._synced |= synced
+        self._changed()
+
+    def report(self) -> Report | None:
+        return Report(*self._core.published()) if self._core and self._connected else None
+
+    async def run(self) -> None:
+        await self._informed.wait()
+        async with asyncio.TaskGroup() as tasks:
+            for work in self._serve(), self._compare_files(), self._watch_node():
+                tasks.create_task(work)
+
+    # The runtime's calls
+
+    def handle(self, method: str, request: Message, reply: Message) -> None:
+        self._applying_until = 0  # the runtime finishes with one reply before its next call
+        if method == "Synchronize":
+            self._rebuild([container for _, container in translate.listed(request)])
+            self._connected = True
+        assert self._core
+        try:
+            match method:
+                case "CreateContainer":
+                    self._create(self._core, request)
+                case "StartContainer":
+                    return self._start(self._core, request)  # its reply can carry nothing
+                case "UpdateContainer":
+                    self._resize(self._core, request)
+                case "StopContainer":
+                    self._core.stop(request.container.id)
+            self._answer(self._core, reply, request if method == "CreateContainer" else None)
+        finally:
+            self._changed()
+
+    def _create(self, core: Core, request: Message) -> None:
+        if why := core.create(translate.container(request.pod, request.container)):
+            raise plugin.Refused(f"corefit cannot pin this container: {why}")
+
+    def _start(self, core: Core, request: Message) -> None:
+        """The cgroup exists, and the process has yet to run. Updates can fail without a word."""
+        if why := core.start(translate.container(request.pod, request.container)):
+            raise plugin.Refused(f"corefit cannot pin this container: {why}")
+        container = core.containers[request.container.id]
+        pinned = core.is_pinned(container)
+        others = [c for c in core.containers.values() if c is not container] if pinned else []
+        self._lift_pod_quotas(core, [container])
+        for other in others:
+            self._compare(core, other)
+        if (error := self._compare(core, container)) and pinned:
+            container.running = False
+            raise plugin.Refused(f"corefit cannot set this container's cgroup: {error}")
+        if pod := core.tenants[container.pod].claim.pod:
+            self._changed()  # so that burst knows which CPUs are pinned
+            self._context.bursting.container_started(pod.uid, container.name, container.id)
+
+    def _resize(self, core: Core, request: Message) -> None:
+        if not (container := core.containers.get(request.container.id)):
+            return
+        size = translate.resized(request.pod, request.linux_resources, container.size)
+        why = core.resize(container.id, size, translate.asked(request.linux_resources))
+        self._lift_pod_quotas(core, [container])  # the kubelet has just put it back
+        if why:
+            raise plugin.Refused(f"corefit cannot resize this pinned container: {why}")
+        if pod := core.tenants[container.pod].claim.pod:
+            self._context.bursting.before_resize(pod.uid)
+
+    def _answer(self, core: Core, reply: Message, creation: Message | None) -> None:
+        updates = core.updates()
+        self._lift_pod_quotas(core, (update.container for update in updates))
+        if updates:
+            self._applying_until = time.monotonic() + PERIOD
+        for update in updates:
+            if creation and update.container.id == creation.container.id:
+                translate.fill(reply.adjust.linux.resources.cpu, update)
+            else:
+                translate.add_update(reply, update)
+
+    # Work in the background
+
+    async def _serve(self) -> None:
+        while True:
+            socket = kubelet.under(self._context.root, plugin.SOCKET)
+            try:
+                async with plugin.connect(socket, list(Event), self.handle) as session:
+                    log.info("managing the containers of %s", session.runtime)
+                    self._said.clear()
+                    while True:
+                        await session.answer()
+            except OSError as error:
+                advice = " (is NRI enabled?)" if isinstance(error, FileNotFoundError) else ""
+                problem = f"{socket}: {error.strerror or error}{advice}"
+                self._say_once(problem, f"new containers are not being pinned: {problem}")
+            finally:
+                self._connected = False
+                self._changed()
+            await asyncio.sleep(_REDIAL)
+
+    async def _compare_files(self) -> None:
+        """Finds drift, and carries out changes that come with no reply to put them in."""
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(PERIOD):
+                    await self._moved.wait()
+            self._moved.clear()
+            await self.compare_files()
+
+    async def compare_files(self) -> None:
+        core = self._core
+        for container in sorted(core.containers.values(), key=core.is_pinned) if core else ():
+            await asyncio.sleep(0)  # the runtime's calls go first
+            if core and core is self._core and self._connected and container.id in core.containers:
+                given = container.given == core.placement(container)
+                if not (given and time.monotonic() < self._applying_until):
+                    self._compare(core, container)
+
+    async def _watch_node(self) -> None:
+        root = self._context.root
+        while True:
+            await asyncio.sleep(PERIOD)
+            objection = None
+            with suppress(InputError, OSError):  # a file may be half written; look again later
+                objection = await asyncio.to_thread(guard.objection, root)
+                online = cpuset.parse((root / "sys/devices/system/cpu/online").read_text())
+                if online != self._machine.online and self._settings:
+                    self._machine = await asyncio.to_thread(sysfs.read_folder, root)
+                    self._adopt(self._settings)
+            if objection:
+                raise InputError(f"cannot manage this node: {objection}")
+
+    # Helpers
+
+    def _adopt(self, settings: Settings) -> None:
+        try:
+            with within("cachefit"):
+                self._policy = policy_for(self._machine, settings)
+        except InputError as error:
+            if not self._policy:
+                raise
+            log.error("keeping the old settings: %s", error)
+            return
+        if self._core:
+            self._rebuild(self._core.containers.values())
+            self._moved.set()
+        self._changed()
+
+    def _rebuild(self, containers: Collection[Container]) -> None:
+        assert self._policy
+        self._core = Core(self._policy, self._claims.values(), containers, self._core)
+
+    def _compare(self, core: Core, container: Container) -> OSError | None:
+        """Mend the container's files if need be. Gives the error that prevented that."""
+        pod, pinned = self._top / container.cgroup_parent, core.is_pinned(container)
+        if not container.running or not (cgroup := pod.container(container.id)):
+            return None
+        try:
+            drifted = container.given == core.placement(container)
+            drifted &= pinned and files.lift_pod_quota(pod)
+            if mend := core.compare(container, files.read(cgroup, pinned)):
+                files.write(cgroup, mend)
+                drifted |= mend.drifted
+        except OSError as error:
+            if error.errno in _VANISHED:
+                return None
+            self._say_once(error.errno, f"cannot mend a cgroup, and will try again: {error}")
+            return error
+        if drifted:
+            self._drift.inc()
+            log.warning("mended the cgroup of %s in pod %s", container.name, container.pod)
+        return None
+
+    def _lift_pod_quotas(self, core: Core, containers: Iterable[Container]) -> None:
+        for parent in {each.cgroup_parent for each in containers if core.is_pinned(each)}:
+            with suppress(OSError):  # `_compare` meets the same error, and reports it
+                files.lift_pod_quota(self._top / parent)
+
+    def _changed(self) -> None:
+        if self._policy and self._synced:
+            self._informed.set()
+        if core := self._core:
+            known, self._unpinned = self._unpinned, set()
+            for tenant, why in core.refused.items():
+                for name, container in tenant.living.items():
+                    if container.running and tenant.lacks(name):
+                        self._unpinned.add(container.id)
+                        if container.id not in known and (pod := tenant.claim.pod):
+                            message = f"container {name} runs on the shared pool, since {why}"
+                            self._context.warn(pod, "NotPinned", message)
+        self._context.changed()
+
+    def _say_once(self, topic: object, message: str) -> None:
+        if topic not in self._said:
+            self._said.add(topic)
+            log.warning("%s", message)

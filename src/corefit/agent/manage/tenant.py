@@ -1,0 +1,77 @@
+"""One pod on the node: its claim, its living containers, and so what it should hold now."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from corefit.agent.manage.claims import Claim, infer_claim
+from corefit.agent.manage.containers import MOST_BY_SHARES, Container, Size
+from corefit.agent.manage.seating import Spots
+from corefit.objects.demand import Demand, Level, Need
+
+LEVELS: dict[str | None, Level | None] = {
+    None: None,
+    "l3": "l3",
+    "numa": "numa",
+    "socket": "socket",
+}
+
+
+@dataclass(slots=True, eq=False)
+class Tenant:
+    id: str
+    stated: Claim | None = None  # the API server's last word
+    living: dict[str, Container] = field(default_factory=dict)  # created or running, by name
+    # The spec runs ahead of a resize, which may never happen. These are the runtime's last word.
+    sizes: dict[str, Size] = field(default_factory=dict)
+    done: set[str] = field(default_factory=set)  # init containers that a later one has followed
+    spots: Spots = field(default_factory=dict)  # what it holds
+    seated: Demand | None = None  # what those are for, if they are all that it asked
+
+    @property
+    def claim(self) -> Claim:
+        return self.stated or infer_claim(self.id, self.living.values())
+
+    @property
+    def demand(self) -> Demand:
+        claim = self.claim
+        return Demand(tuple(self._needs(claim)), LEVELS.get(claim.require))
+
+    @property
+    def gone(self) -> bool:
+        return not (self.living or (self.stated and self.stated.pod))
+
+    def lacks(self, name: str) -> bool:
+        """Whether that container should be pinned, and is not."""
+        wanted = (need.name for need in self.demand.containers if need.cpus)
+        return name not in self.spots and name in wanted
+
+    def enter(self, container: Container) -> list[Container]:
+        """Gives the containers that must have ended for this one to be made.
+
+        The runtime can be late in saying so, and never says whether an init container succeeded.
+        """
+        name, needs = container.name, self.stated.needs if self.stated else ()
+        ended = {name}
+        for turn, need in enumerate(needs):
+            if need.name == name:
+                self.done.update(earlier.name for earlier in needs[:turn] if earlier.role == "init")
+                self.done.difference_update(later.name for later in needs[turn:])
+                ended.update(self.done)
+                if need.role == "init":
+                    ended.update(later.name for later in needs[turn:])
+        replaced = [self.living.pop(each) for each in ended & self.living.keys()]
+        self.living[name], self.sizes[name] = container, container.size
+        return replaced
+
+    def _needs(self, claim: Claim) -> Iterator[Need]:
+        for need in claim.needs:
+            over = claim.ending or need.name in self.done or need.name in claim.done
+            if need.name in self.living or not over:
+                size = self.sizes.get(need.name)
+                yield _resized(need, size) if size else need
+
+
+def _resized(need: Need, size: Size) -> Need:
+    cpus = max(need.cpus, size.cpus) if size.cpus == MOST_BY_SHARES else size.cpus
+    memory = tuple((name, size.memory if name == "memory" else n) for name, n in need.memory)
+    return need._replace(cpus=cpus, memory=memory)
