@@ -7,10 +7,10 @@ import click
 @click.option("--node-name", required=True, metavar="NAME", help="This node's name in the cluster.")
 @click.option(
     "--mode",
-    type=click.Choice(["observe"]),
+    type=click.Choice(["observe", "manage"]),
     default="observe",
     show_default=True,
-    help="With observe, the kubelet picks CPUs and the agent reports them.",
+    help="With observe, the kubelet picks CPUs. With manage, the agent does, through NRI.",
 )
 @click.option(
     "--root",
@@ -60,7 +60,6 @@ def command(
     import re
 
     from corefit.agent import shell
-    from corefit.agent.observe import Observer
     from corefit.errors import InputError
 
     for flag, name, longest in ("--node-name", node_name, 253), ("--namespace", namespace, 63):
@@ -69,4 +68,11 @@ def command(
                 f"{flag}: {name!r} is not up to {longest} lower-case letters, digits, - and ."
             )
     options = shell.Options(node_name, root, config, kubeconfig, namespace, listen, dialect)
-    shell.run(options, Observer)
+    if mode == "manage":
+        from corefit.agent.manage.shell import Manager
+
+        shell.run(options, Manager)
+    else:
+        from corefit.agent.observe import Observer
+
+        shell.run(options, Observer)
