@@ -81,7 +81,7 @@ def cpus_of(placement: Placement) -> dict[str, str]:
 
 
 def spans_of(placement: Placement) -> dict[str, Span]:
-    if not (placement.ledger and placement.offer):
+    if not (placement.ledger and placement.offer and names_cpus(placement.ledger)):
         return {}
     machine = placement.ledger.policy.machine
     return {g.container: machine.span(g.cpus) for g in placement.offer.grants if g.cpus}

@@ -111,8 +111,8 @@ class World:
         self._sources[name], ledger = source, None
         if report:
             with within(f"{Report.kind} {name}"):
-                # An input with no pod of this node has left them out; they are not gone.
-                ledger = ledger_of(report, host.pods.values() or None, node.kubelet_version)
+                # A pod that the input lacks may only have been left out, so it keeps its CPUs.
+                ledger = ledger_of(report, host.pods.values(), node.kubelet_version, complete=False)
         if ledger:
             self.engine.set_ledger(name, ledger, reported=True)
         else:
