@@ -34,13 +34,15 @@ def test_a_node_with_the_static_policy(corefit, node):
         "burst-restore": "yes",
     }
     assert report == {"kernel": "6.1.0-13-amd64", "cgroup": "v2", "runtime": "containerd"}
-    assert "set cpuManagerPolicy: none" in judged(node, "cachefit")[1]
+    assert "cpuManagerPolicy is static" in judged(node, "cachefit")[1]
     text = corefit("doctor", "--root", node.root).stdout
     assert text.startswith("Linux 6.1.0-13-amd64, cgroup v2, runtime containerd\n")
 
 
 def test_cachefit_needs_nri_and_a_kubelet_that_stands_aside(node):
     node.configure()
+    assert judged(node, "cachefit")[0] == "no"  # it has not been restarted
+    node.checkpoint("", "none")
     assert judged(node, "cachefit") == ("yes", "")
     assert judged(node, "kubelet")[0] == "no"
     (node.root / "run/nri/nri.sock").unlink()
@@ -54,13 +56,14 @@ def test_a_node_that_aligns_devices_is_told_to_stay_with_the_kubelet(node):
     data = {"PodDeviceEntries": None, "RegisteredDevices": {"example.com/gpu": ["0"]}}
     node.write(DEVICES, json.dumps({"Data": data, "Checksum": 1}))
     node.configure()
+    node.checkpoint("", "none")
     assert judged(node, "cachefit")[0] == "yes"
     node.configure(**STATIC, topologyManagerPolicy="single-numa-node")
     verdict, advice = judged(node, "cachefit")
     assert verdict == "no"
     assert advice.startswith("stay with the kubelet policy")
     assert "example.com/gpu" in advice
-    assert "cpuManagerPolicy: none" not in advice
+    assert "cpuManagerPolicy" not in advice
 
 
 @pytest.mark.parametrize(

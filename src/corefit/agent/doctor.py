@@ -12,6 +12,7 @@ import msgspec
 from corefit import documents
 from corefit.agent import kubelet
 from corefit.agent.cgroups import Cgroup
+from corefit.agent.manage.guard import objection
 from corefit.allocator.config import RECORDED_VERSION
 from corefit.allocator.settings import Settings
 from corefit.errors import InputError, within
@@ -133,13 +134,6 @@ def _findings(check: Callable[[_Node], _Findings], node: _Node) -> _Findings:
         yield "unknown", f"{error.filename}: {error.strerror}"
 
 
-def _switch(problem: str, manager: str, policy: str) -> str:
-    return (
-        f"the kubelet {problem}: drain the node, set {manager}ManagerPolicy: {policy}, "
-        f"remove {manager}_manager_state, and restart the kubelet"
-    )
-
-
 def _caches(node: _Node) -> _Findings:
     if not node.machine.l3:
         yield "partly", "the kernel shows no L3 caches, so each socket is taken for one"
@@ -148,7 +142,11 @@ def _caches(node: _Node) -> _Findings:
 def _predictable(node: _Node) -> _Findings:
     settings, files = node.settings, node.kubelet.checkpoints()
     if settings.cpu_policy == "none":
-        yield "no", _switch("pins nothing", "cpu", "static and reservedSystemCPUs")
+        advice = (
+            "the kubelet pins nothing: drain the node, set cpuManagerPolicy: static and "
+            "reservedSystemCPUs, delete cpu_manager_state and restart the kubelet"
+        )
+        yield "no", advice
         return
     machine = node.machine
     try:
@@ -185,11 +183,8 @@ def _kubelet_stands_aside(node: _Node) -> _Findings:
             f"aligns CPUs with {devices}, and cachefit cannot see which devices a pod gets"
         )
         yield "no", advice
-        return
-    if node.settings.cpu_policy == "static":
-        yield "no", _switch("pins CPUs itself", "cpu", "none")
-    if node.settings.static_memory:
-        yield "no", _switch("binds memory itself", "memory", "None")
+    elif problem := objection(node.root):
+        yield "no", problem
 
 
 def _aligned_devices(node: _Node) -> list[str]:

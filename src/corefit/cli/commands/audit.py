@@ -52,7 +52,8 @@ def command(root: Path, form: str) -> None:
         console.print(_table(found.containers) if found.containers else "No container is pinned.")
         console.print()
         for fault in found.faults:
-            console.print(f"{fault.kind}: {output.printable(fault.message)}", style="red")
+            line = f"{fault.kind}: {output.printable(fault.message)}"
+            console.print(line, style="red", soft_wrap=True)
         if not found.faults:
             console.print("No faults found.")
     raise click.exceptions.Exit(1 if found.faults else 0)
