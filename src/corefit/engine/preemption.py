@@ -81,12 +81,12 @@ class _Trial:
 
     def best(self) -> Preemption | None:
         plan = self._spare_most(self._lower) if self._lower else None
-        if not (plan and self._shape_mattered):
+        if not self._shape_mattered:
             return plan
         # Sparing pods in order of importance can settle on a cache or NUMA node that is dear to
         # clear, so try each of them by itself as well.
-        others = filter(None, map(self._spare_most, self._confined()))
-        return min(plan, *others, plan, key=harm)
+        plans = [plan, *map(self._spare_most, self._confined())]
+        return min(filter(None, plans), key=harm, default=None)
 
     def _spare_most(self, evictable: list[Pod]) -> Preemption | None:
         """Take all of them away, then put back each that can be, the protected ones first."""
@@ -96,13 +96,21 @@ class _Trial:
         violating = self._violating
         if violating and evictable is not self._lower:
             violating = self._budgets.violating(evictable)
-        for pod in sorted(evictable, key=lambda each: each.key not in violating):
-            gone.count(pod, -1)
-            if not self._fits(gone):
-                gone.count(pod, +1)
+        doomed = sorted(evictable, key=lambda each: each.key not in violating)
+        # With fewer CPUs free a kubelet may choose better, so sparing one pod can spare another.
+        while (still := [pod for pod in doomed if not self._spare(pod, gone)]) != doomed:
+            if not self._shape_mattered:
+                break
+            doomed = still
         victims = tuple(pod for pod in evictable if pod.key in gone.pods)
         violations = len(violating.intersection(gone.pods))
         return Preemption(self._host.name, victims, violations) if victims else None
+
+    def _spare(self, pod: Pod, gone: Load) -> bool:
+        gone.count(pod, -1)
+        if not (spared := self._fits(gone)):
+            gone.count(pod, +1)
+        return spared
 
     def _fits(self, gone: Load) -> bool:
         for each in self._filters:

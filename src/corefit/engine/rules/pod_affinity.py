@@ -43,12 +43,16 @@ class InterPodAffinity(Rule):
 
     def checks(self, pod: Pod) -> Iterator[Check]:
         own = tuple(map(_widened, terms_of(pod)))
+        aimed = list(self._carried.aimed_at(pod))
         theirs = [
             (term, carriers.by(self.cluster.domains(term.topology_key)))
-            for term, carriers in self._carried.aimed_at(pod)
+            for term, carriers in aimed
             if self._reaches(term, pod.namespace)
         ]
-        yield from self._undescribed(pod, own)
+        if any(_by_label(term) for term in own if term.effect != "prefers"):
+            yield from self._undescribed(self._namespaces(pod))
+        if any(_by_label(term) for term, _ in aimed if term.effect == "repels"):
+            yield from self._undescribed({pod.namespace})
         if attracting := [term for term in own if term.effect == "attracts"]:
             peers = self._peers(pod, *attracting)
             yield _Near(peers, [self._tally(peers, t) for t in attracting], peers.include(pod))
@@ -97,13 +101,15 @@ class InterPodAffinity(Rule):
         known = self.facts.get(Namespace, namespace)
         return (known.metadata.labels if known else {}) | {_NAME: namespace}
 
-    def _undescribed(self, pod: Pod, terms: tuple[Term, ...]) -> Iterator[Veto]:
+    def _undescribed(self, namespaces: set[str]) -> Iterator[Veto]:
         """A required term that picks namespaces by label needs to know their labels."""
-        asked = (each for t in terms if not t.weight for each in t.namespace_selector or ())
-        if any(each.key != _NAME for each in asked):
-            for name in sorted(self._namespaces(pod)):
-                if not self.facts.get(Namespace, name):
-                    yield Veto(f"corefit cannot judge a namespaceSelector without Namespace {name}")
+        for name in sorted(namespaces):
+            if not self.facts.get(Namespace, name):
+                yield Veto(f"corefit cannot judge a namespaceSelector without Namespace {name}")
+
+
+def _by_label(term: Term) -> bool:
+    return any(each.key != _NAME for each in term.namespace_selector or ())
 
 
 def _widened(term: Term) -> Term:
