@@ -78,7 +78,7 @@ class Backlog:
         self.waiting.add(ticket)
 
     def _wait(self, ticket: Ticket, until: float, helped_by: Iterable[Topic] = ()) -> None:
-        tick = math.floor(until * _TICKS_A_SECOND) + 1
+        tick = math.ceil(until * _TICKS_A_SECOND)
         if tick not in self._alarms_set:
             self._alarms_set.add(tick)
             heapq.heappush(self._alarms, tick)

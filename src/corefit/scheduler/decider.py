@@ -1,8 +1,7 @@
 """Give one pod its turn, asking its extenders on the way."""
 
 import logging
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from corefit.engine.decisions import Opinion, Placement, Preemption
@@ -30,10 +29,10 @@ class Superseded(Exception):
 
 
 async def decide(
-    state: State, extenders: Sequence[Extender], ticket: Ticket
+    state: State, extenders: Sequence[Extender], ticket: Ticket, clock: Callable[[], float]
 ) -> Bind | Evict | None:
     """Suspends only to ask an extender. Raises `ExtenderError` and `Superseded`."""
-    engine, began, seen = state.engine, time.monotonic(), ticket.pod
+    engine, began, seen = state.engine, clock(), ticket.pod
     if cycle.pause_if_rejected(state, ticket, began):
         return None
 
@@ -54,7 +53,7 @@ async def decide(
         refused = {n: failed.get(n) or _UNAPPROVED for n in engine.cluster.named.keys() - passed}
         opinion = Opinion(refused | closed, bonus)
     answer = engine.decide(pod, opinion)
-    state.metrics.deciding.observe(time.monotonic() - began)
+    state.metrics.deciding.observe(clock() - began)
     if isinstance(answer, Placement):
         return cycle.assume(state, ticket, answer)
 
@@ -72,7 +71,7 @@ async def decide(
     if plan:
         log.info("preempting %d pods on %s for %s", len(plan.victims), plan.node, pod.key)
         cycle.nominate(state, ticket, plan)
-    cycle.park(state, ticket, answer, nominated, time.monotonic(), alone=bool(panel.members))
+    cycle.park(state, ticket, answer, nominated, clock(), alone=bool(panel.members))
     return Evict(ticket, plan.victims) if plan else None
 
 

@@ -40,6 +40,9 @@ def load(config_file: str | None, kubeconfig: str | None, namespace: str | None)
             config = parse_config(document)
         if {"", NAME} <= config.profiles.keys():
             raise InputError(f"profiles: one has no schedulerName, and so a second is named {NAME}")
+        for url in (each.url_prefix for each in config.extenders):
+            if not re.match("https?://[^/]", url):
+                raise InputError(f"extenders: urlPrefix {url!r} is not an HTTP or HTTPS address")
         with within("leaderElection"):
             lease = _lease(config.leader_election, namespace)
     profiles = {name or NAME: replace(p, require_exact=True) for name, p in config.profiles.items()}

@@ -142,7 +142,7 @@ class Scheduler:
             return self._term == term and self._leading()
 
         try:
-            match await decider.decide(state, self._extenders, ticket):
+            match await decider.decide(state, self._extenders, ticket, time.monotonic):
                 case cycle.Bind() as bind:
                     return self._send(self._binder.carry_out(bind, leading), ticket)
                 case decider.Evict() as eviction:

@@ -21,12 +21,15 @@ class Verdict(NamedTuple):
     nominated: str = ""
 
 
+_NOTHING = Verdict()
+
+
 @dataclass(slots=True, eq=False)
 class Ticket:
     pod: Pod  # without its nomination, which is in the verdicts
     since: float
     version: str = ""
-    shown: Verdict = Verdict()  # by the API server, at that version
+    shown: Verdict = _NOTHING  # by the API server, at that version
     verdict: Verdict | None = None  # ours, once we have one
     misaligned: bool = False
     alone: bool = False  # whether its fate may differ from that of others of its shape

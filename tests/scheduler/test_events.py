@@ -1,0 +1,25 @@
+import json
+
+from prometheus_client import CollectorRegistry, Counter
+
+from corefit.objects.pod import read_pod
+from corefit.scheduler import events
+from tests.scheduler.objects import pod
+
+LONG = read_pod(json.dumps(pod("a" * 235 + "." + "b" * 17)).encode())
+
+
+def test_an_event_keeps_within_the_api_servers_limits():
+    body = events.body(events.failed_scheduling(LONG, "a" + "é" * 600), 1 << 60, "host" * 50)
+    assert body["metadata"]["name"] == "a" * 235 + ".1000000000000000"
+    assert len(body["note"].encode()) == 1023
+    assert len(body["reportingInstance"]) == 128
+
+
+def test_a_full_backlog_drops_events_and_counts_them(monkeypatch):
+    monkeypatch.setattr(events, "BACKLOG", 2)
+    registry = CollectorRegistry()
+    recorder = events.Recorder(None, "host", Counter("dropped", "", registry=registry))
+    for _ in range(5):
+        recorder.record(events.scheduled(LONG))
+    assert registry.get_sample_value("dropped_total") == 3

@@ -1,0 +1,110 @@
+import json
+
+from corefit.allocator.offer import Grant, Offer
+from corefit.hardware import cpuset
+from corefit.nrt.write import document
+from corefit.objects.pod import read_pod
+from corefit.scheduler.cycle import MISALIGNED
+from corefit.scheduler.reports import AWAITED, FIRST_REPORT_WAIT
+from tests.scheduler.objects import agent_lease, ledger, node, pod, report, requiring
+from tests.scheduler.simulation import Simulation
+
+STRICT = {"topology_policy": "single-numa-node"}
+
+
+def proposed(sim, name):
+    return cpuset.parse(json.loads(sim.binds[name].annotations["corefit.dev/cpus"])["app"])
+
+
+def holding(item, cpus, **settings):
+    """Node a's report, in which the pod has these CPUs."""
+    held, empty = read_pod(json.dumps(item).encode()), ledger(**settings)
+    offer = Offer(empty.room, (Grant("app", "app", cpuset.parse(cpus)),))
+    return document("a", empty.commit(held.key, offer), [held])
+
+
+def test_a_burst_fills_each_numa_node_without_waiting_for_a_report():
+    pods = [pod(f"p{n}", size, pinned=True) for n, size in enumerate((5, 5, 4, 3, 2))]
+    sim = Simulation(node("a", 15), report("a", **STRICT), *pods)
+    assert list(sim.run(confirm=False)) == ["p0", "p1", "p3", "p4"]
+    assert MISALIGNED in sim.why("p2")
+    assert sim.metric("corefit_misaligned_pods") == 1
+    assert sim.binds["p0"].annotations == {}
+
+
+def test_a_pod_that_lacks_cpus_outright_is_not_misaligned():
+    sim = Simulation(node("a", 15), report("a", **STRICT), pod("p", 16, pinned=True))
+    sim.run()
+    assert sim.why("p") == "0/1 nodes are available: 1 Insufficient cpu."
+    assert sim.metric("corefit_misaligned_pods") == 0
+
+
+def test_a_report_is_believed_and_the_pods_that_it_lacks_are_replayed():
+    sim = Simulation(node("a", 15), report("a", policy="cachefit"))
+    sim.put(pod("reported", 4, pinned=True), pod("unreported", 4, pinned=True))
+    sim.run()
+    sim.put(holding(sim.objects["Pod", "reported"], "12-15", policy="cachefit"))
+    sim.put(pod("next", 4, pinned=True))
+    sim.run()
+    holders = sim.state.engine.cluster.named["a"].ledger.holders
+    assert sorted(map(cpuset.show, holders.values())) == ["12-15", "4-7", "8-11"]
+    assert holders["default/reported"] == cpuset.parse("12-15")
+    assert holders["default/next"] == proposed(sim, "next")
+
+
+def test_a_report_may_come_before_its_node_and_before_its_pod():
+    early = pod("early", 4, pinned=True, nodeName="a", metadata={"uid": "1"})
+    sim = Simulation(holding(early, "12-15"))
+    for item in (node("a", 15), early):
+        sim.run()
+        sim.put(item)
+    sim.run()
+    holders = sim.state.engine.cluster.named["a"].ledger.holders
+    assert holders == {"default/early": cpuset.parse("12-15")}
+
+
+def test_a_change_of_policy_or_the_loss_of_a_report_is_followed():
+    sim = Simulation(node("a", 15), node("b", 15), report("a", **STRICT), report("b", **STRICT))
+    sim.put(pod("p", 12, pinned=True), pod("q", 12, pinned=True))
+    assert sim.run() == {}
+    sim.put(report("b"))
+    assert sim.run(after=2) == {"p": "b"}
+    sim.delete("a", "NodeResourceTopology")
+    assert sim.run(after=20) == {"q": "a"}
+
+
+def test_a_node_is_exact_only_while_its_agent_renews_its_lease():
+    def needy(name):
+        return pod(name, 2, pinned=True, metadata=requiring("l3"))
+
+    sim = Simulation(node("a", 15), report("a"), needy("p"))
+    assert sim.run() == {}
+    sim.put(agent_lease("a"))
+    assert sim.run(after=39) == {"p": "a"}
+    sim.put(needy("q"), pod("easy", 2, pinned=True))
+    assert sim.run(after=2) == {"easy": "a"}
+    assert sim.binds["easy"].placement.certainty == "estimated"
+    assert "no exactly known topology" in sim.why("q")
+    sim.put(agent_lease("a"))
+    assert sim.run(after=2) == {"q": "a"}
+
+
+def test_pinned_pods_wait_a_while_for_a_new_nodes_first_report():
+    sim = Simulation(pod("p", 12, pinned=True), pod("q", 12, pinned=True), pod("shared"))
+    sim.intake.reports_expected = True
+    sim.put(node("a", 15), node("b", 15))
+    assert sim.run() == {"shared": "a"}
+    assert AWAITED in sim.why("p")
+    sim.put(report("b"))
+    assert sim.run(after=FIRST_REPORT_WAIT / 2) == {"p": "b"}
+    assert sim.run(after=FIRST_REPORT_WAIT / 2) == {"q": "a"}
+
+
+def test_the_wait_starts_again_when_the_node_becomes_ready():
+    sim = Simulation(pod("p", pinned=True))
+    sim.intake.reports_expected = True
+    sim.put(node("a", taints=[{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}]))
+    sim.run(after=100)
+    sim.put(node("a"))
+    assert sim.run(after=FIRST_REPORT_WAIT - 1) == {}
+    assert sim.run(after=10) == {"p": "a"}
