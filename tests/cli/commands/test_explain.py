@@ -1,0 +1,130 @@
+import json
+
+import pytest
+import yaml
+
+MACHINE = "--machine", "package:1 numa:1 l3:2 core:4 pu:1"
+
+
+def node(name, cpu=7, **spec):
+    status = {"allocatable": {"cpu": cpu, "memory": "8Gi", "pods": 110}}
+    return {"kind": "Node", "metadata": {"name": name}, "spec": spec, "status": status}
+
+
+def pod(key, cpu, sizing="requests", annotations=None, **spec):
+    namespace, _, name = key.rpartition("/")
+    metadata = {"name": name, "namespace": namespace, "annotations": annotations}
+    containers = [{"name": "main", "resources": {sizing: {"cpu": cpu, "memory": "1Gi"}}}]
+    return {"kind": "Pod", "metadata": metadata, "spec": {"containers": containers, **spec}}
+
+
+CLUSTER = [
+    node("busy"),
+    node("cordoned", unschedulable=True),
+    node("idle", cpu=4),
+    pod("batch", "2500m", nodeName="busy", priority=-1),
+]
+
+
+@pytest.fixture
+def explain(corefit):
+    def run(objects, *options):
+        return corefit("explain", "-f", "-", *options, stdin=yaml.safe_dump_all(objects))
+
+    return run
+
+
+def test_a_pod_that_fits_shows_each_rules_score(explain):
+    result = explain([*CLUSTER, pod("web", 1), pod("twin", 1)])
+    assert result.exit_code == 0
+    assert result.stdout == (
+        "default/web (and 1 like it) fits 2 of 3 nodes, and goes to idle.\n"
+        "                                   idle  busy\n"
+        "  TaintToleration                   300   300\n"
+        "  NodeResourcesFit                   81    62\n"
+        "  NodeResourcesBalancedAllocation    93    87\n"
+        "  ImageLocality                       0     0\n"
+        "  total                             474   449\n"
+        "  Ruled out:\n"
+        "    1 node(s) were unschedulable (cordoned)\n"
+    )
+
+
+def test_a_pod_that_does_not_fit_shows_the_nearest_miss_and_the_victims(explain):
+    result = explain([*CLUSTER, pod("web", 5)])
+    assert result.exit_code == 1
+    assert result.stdout == (
+        "default/web fits 0 of 3 nodes.\n"
+        "  2 Insufficient cpu (busy, idle)\n"
+        "  1 node(s) were unschedulable (cordoned)\n"
+        "  Nearest miss: busy\n"
+        "    cpu: needs 5, has 4500m free\n"
+        "  Preemption: on busy\n"
+        "    evicts default/batch (priority -1)\n"
+    )
+
+
+def test_each_pod_is_judged_alone_and_listed_in_order(explain):
+    pods = [pod("a", 4), pod("huge", 9), pod("b", 4)]
+    a, huge, b = json.loads(explain(CLUSTER + pods, "-o", "json").stdout)["results"]
+    assert a | {"pod": "default/b"} == b
+    assert (a["feasible"], a["certainty"]) == (["busy", "idle"], "unknown")
+    assert (huge["node"], huge["feasible"], huge["preemption"]) == (None, [], None)
+
+
+def test_a_pinned_pod_shows_its_cpus_and_ranks_nodes_by_span(explain):
+    # On a, the kubelet would straddle the caches. Its name would have put it first.
+    objects = [node("a"), node("b"), pod("old", 2, "limits", nodeName="a"), pod("db", 3, "limits")]
+    (result,) = json.loads(explain(objects, *MACHINE, "-o", "json").stdout)["results"]
+    assert (result["node"], result["cpus"]) == ("b", {"main": "1-3"})
+    assert {name: each["main"]["l3"] for name, each in result["spans"].items()} == {"a": 2, "b": 1}
+    lines = [line.split() for line in explain(objects, *MACHINE).stdout.splitlines()]
+    assert lines[1:3] == [["b", "a"], ["CPUs", "of", "main", "1-3", "3-5"]]
+
+
+def test_a_policys_refusal_comes_with_its_advice(explain):
+    db = pod("db", 5, "limits", {"corefit.dev/require": "l3"})
+    result = explain([node("a"), db], *MACHINE)
+    assert "Nearest miss: a\n    would not keep" in result.stdout
+    assert "would get CPUs 1-5" in result.stdout
+
+
+def test_a_pod_that_no_node_is_asked_about_says_why(explain):
+    result = explain([*CLUSTER, pod("web", 1, schedulingGates=[{"name": "[red]\x1b[2J"}])])
+    assert result.exit_code == 1
+    assert r"waiting for scheduling gates: [[red]\x1b[2J]" in result.stdout
+
+
+PENDING = [pod("shop/web", 1), pod("bank/web", 9), pod("bank/db", 1)]
+
+
+@pytest.mark.parametrize(("name", "key"), [("db", "bank/db"), ("shop/web", "shop/web")])
+def test_one_pod_can_be_picked(explain, name, key):
+    result = explain(CLUSTER + PENDING, "--pod", name, "-o", "json")
+    assert result.exit_code == 0
+    assert [each["pod"] for each in json.loads(result.stdout)["results"]] == [key]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("web", "could be any of shop/web, bank/web"),
+        ("batch", "default/batch is not pending: it is bound to busy"),
+        ("d", "no pending pod is named d; there is bank/db"),
+    ],
+)
+def test_a_name_that_picks_no_one_pod_is_an_error(explain, name, message):
+    result = explain(CLUSTER + PENDING, "--pod", name)
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+def test_a_configuration_changes_the_choice(explain, tmp_path):
+    fit = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
+    config = {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "profiles": [{"pluginConfig": [fit]}],
+    }
+    (path := tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+    assert "goes to busy" in explain([*CLUSTER, pod("web", 1)], "--config", path).stdout
