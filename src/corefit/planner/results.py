@@ -6,7 +6,7 @@ from functools import lru_cache
 import msgspec
 
 from corefit.allocator.ledger import Ledger
-from corefit.allocator.offer import Grant, Policy
+from corefit.allocator.offer import Grant, Offer, Policy
 from corefit.engine.decisions import Certainty, Placement
 from corefit.engine.ranking import CacheStats
 from corefit.hardware import cpuset
@@ -77,6 +77,12 @@ def stranded(ledger: Ledger) -> int:
     grants = [grant for each in ledger.held.values() for grant in each]
     idle = cpuset.union(grant.cpus for grant in grants if grant.role == "init")
     return (idle & ~cpuset.union(grant.cpus for grant in _lasting(grants))).bit_count()
+
+
+def is_ideal(ledger: Ledger | None, offer: Offer | None) -> bool | None:
+    """None unless the pod is pinned to CPUs that can be named."""
+    named = ledger and offer and names_cpus(ledger)
+    return _pinning(ledger.policy, offer.grants)[2] if ledger and offer and named else None
 
 
 def _lasting(grants: Collection[Grant]) -> list[Grant]:
