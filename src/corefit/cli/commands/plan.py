@@ -14,7 +14,13 @@ if TYPE_CHECKING:
 @click.command("plan")
 @scenario_options
 @click.option("--no-retry", is_flag=True, help="Judge each pod once, even if room is freed later.")
-def command(scenario: "Scenario", form: str, no_retry: bool) -> None:
+@click.option(
+    "--drain",
+    metavar="NODE",
+    multiple=True,
+    help="Cordon this node, and place its pods elsewhere. May be repeated.",
+)
+def command(scenario: "Scenario", form: str, no_retry: bool, drain: tuple[str, ...]) -> None:
     """Show where each pending pod would go, and on which CPUs.
 
     The status is 1 if a pod would stay pending.
@@ -23,18 +29,22 @@ def command(scenario: "Scenario", form: str, no_retry: bool) -> None:
     Examples:
       corefit plan -f app.yaml --machine 'package:2 numa:1 l3:8 core:4 pu:2' --nodes 3
       corefit plan -f cluster.yaml -f app.yaml --pools pools.yaml -o json
+      corefit plan -f cluster.yaml --pools pools.yaml --drain worker-3
     """
     from corefit.cli.progress import progress
+    from corefit.planner.drain import drained
     from corefit.planner.plan import Planner
     from corefit.planner.results import answer
     from corefit.planner.world import World
 
+    scenario, notes = drained(scenario, drain) if drain else (scenario, [])
     world = World(scenario)
     with progress("Placing pods", world.arrivals) as tick:
         outcomes = Planner(world, not no_retry, tick).run()
     plan = answer(outcomes, world)
 
-    for note in world.notes(outcome.pod for outcome in outcomes):
+    notes += world.notes(outcome.pod for outcome in outcomes)
+    for note in notes:
         output.note(note)
     if form == "json":
         output.print_json(plan)

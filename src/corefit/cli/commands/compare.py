@@ -1,0 +1,44 @@
+"""`corefit compare`: what would corefit change for this cluster?"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from corefit.cli import output
+from corefit.cli.inputs import scenario_options
+
+if TYPE_CHECKING:
+    from corefit.planner.scenario import Scenario
+
+
+@click.command("compare")
+@scenario_options
+@click.option("--no-retry", is_flag=True, help="Judge each pod once, even if room is freed later.")
+def command(scenario: "Scenario", form: str, no_retry: bool) -> None:
+    """Show what corefit would change for this cluster.
+
+    All pods, running ones too, are placed three times: by kube-scheduler and the kubelet, by
+    corefit's scheduler and the same kubelet, and by corefit's scheduler and cachefit. The status
+    is 1 if none of the three places every pod.
+
+    \b
+    Examples:
+      corefit compare -f examples/shop.yaml --pools examples/pools.yaml
+      corefit compare -f cluster.yaml --machine lscpu.txt --kubelet-config kubelet.yaml
+    """
+    from corefit.cli.progress import progress
+    from corefit.planner.compare import compare
+
+    runs = compare(scenario, not no_retry, progress)
+    summaries = {way: run.plan.summary for way, run in runs.items()}
+
+    for note in dict.fromkeys(note for run in runs.values() for note in run.notes):
+        output.note(note)
+    if form == "json":
+        output.print_json(summaries)
+    else:
+        from corefit.cli.compare_text import show
+
+        output.console().print(show(runs))
+    all_fit = any(each.placed == each.pods for each in summaries.values())
+    raise click.exceptions.Exit(0 if all_fit else 1)
