@@ -37,7 +37,7 @@ class Events:
         log.warning("pod %s/%s: %s", pod.namespace, pod.name, message)
         identity = {"namespace": pod.namespace, "name": pod.name, "uid": pod.uid}
         event = {
-            "metadata": {"namespace": pod.namespace, "generateName": "corefit-agent."},
+            "metadata": {"namespace": pod.namespace, "generateName": "corefit-agent-"},
             "regarding": {"apiVersion": "v1", "kind": "Pod", **identity},
             "eventTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
             "reportingController": "corefit.dev/agent",

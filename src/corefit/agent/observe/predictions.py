@@ -119,15 +119,12 @@ def explains(before: Ledger, after: Ledger, admitted: Mapping[str, Pod]) -> bool
     leaving, coming = frozenset(before.held.keys() - kept), frozenset(after.held.keys() - kept)
     sure = True
 
-    def steps(ledger: Ledger, to_come: frozenset[str]) -> Iterator[tuple[Ledger, str]]:
+    def steps(ledger: Ledger, ready: frozenset[str]) -> Iterator[tuple[Ledger, str]]:
         nonlocal sure
-        for uid in sorted(to_come - ledger.held.keys()):
+        for uid in sorted(ready):
             real = after.held[uid]
-            if cpuset.union(g.cpus for g in real) & ~ledger.room.shared and uid not in admitted:
-                continue
-            taken = Offer(ledger.room, real)
-            if uid not in admitted:
-                yield ledger.commit(uid, taken), uid
+            if uid not in admitted:  # we cannot say what it should have got, so take what it did
+                yield ledger.commit(uid, Offer(ledger.room, real)), uid
             elif isinstance(offer := ledger.offer(_demand(admitted[uid])), Offer):
                 sure &= not offer.assumptions
                 if _alike(offer.grants, real):
@@ -144,7 +141,8 @@ def explains(before: Ledger, after: Ledger, admitted: Mapping[str, Pod]) -> bool
         if len(seen) > _MOST_STATES:
             return None
         # Tried last to first. Usually all have left before any comes.
-        stack += [(then, to_leave, to_come - {uid}) for then, uid in steps(ledger, to_come)]
+        arrivals = steps(ledger, to_come - to_leave)
+        stack += [(then, to_leave, to_come - {uid}) for then, uid in arrivals]
         stack += [(ledger.release(uid), to_leave - {uid}, to_come) for uid in sorted(to_leave)]
     return False if sure else None
 

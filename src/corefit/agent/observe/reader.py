@@ -91,28 +91,34 @@ def doubted(ledger: Ledger, *doubts: str) -> Ledger:
 
 
 def _restore(machine: Machine, settings: Settings, files: Mapping[str, bytes]) -> Ledger:
-    settings = replace(settings, reserved_cpus=_still_online(settings.reserved_cpus, machine))
-    policy = policy_for(machine, settings)
+    """A running kubelet does not notice CPUs come and go, so its files are fitted to them."""
+    online, reserved, doubts = machine.online, settings.reserved_cpus, []
     with within(CPU_FILE):
         cpu, _ = state_files.parse(files[CPU_FILE], CpuState)
-        doubts = _fit(cpu, Ledger.empty(policy))
+        named = _trim(cpu, online)
+    if offline := (named | reserved) & ~online:
+        doubts.append(f"CPUs {cpuset.show(offline)} are offline, but the kubelet counts them")
+        pool = cpuset.parse(cpu.default_cpu_set) or online
+        # The static policy cannot do without a reserved CPU.
+        settings = replace(settings, reserved_cpus=reserved and (reserved & online or pool & -pool))
+    policy = policy_for(machine, settings)
+    if named and (unlisted := online & ~policy.reserved & ~named):
+        doubts.append(f"CPUs {cpuset.show(unlisted)} are online, but not in {CPU_FILE}")
+        cpu.entries[_UNLISTED] = cpuset.show(unlisted)
+    if doubts:
+        files = {**files, CPU_FILE: msgspec.json.encode(replace(cpu, checksum=0))}
+
     uids = set(cpu.entries)
     if MEMORY_FILE in files:
         with within(MEMORY_FILE):
             uids.update(state_files.parse(files[MEMORY_FILE], MemoryState)[0].entries)
-    if doubts:
-        files = {**files, CPU_FILE: msgspec.json.encode(replace(cpu, checksum=0))}
     everyone = (Pod(uid, "", Spec(), {}, {}, uid) for uid in uids)
     return doubted(checkpoints.restore(policy, files, everyone, live=True), *doubts)
 
 
-def _still_online(reserved: cpuset.CpuSet, machine: Machine) -> cpuset.CpuSet:
-    return reserved & machine.online or reserved
-
-
-def _fit(state: CpuState, empty: Ledger) -> list[str]:
-    """Make a checkpoint name the online CPUs, since a running kubelet does not notice a change."""
-    online, named = empty.policy.machine.online, 0
+def _trim(state: CpuState, online: cpuset.CpuSet) -> cpuset.CpuSet:
+    """Take the offline CPUs out of a checkpoint, and give all that it named."""
+    named = 0
 
     def trimmed(text: str) -> str:
         nonlocal named
@@ -124,15 +130,7 @@ def _fit(state: CpuState, empty: Ledger) -> list[str]:
         state.entries[uid] = (
             trimmed(entry) if isinstance(entry, str) else {k: trimmed(v) for k, v in entry.items()}
         )
-    doubts = []
-    if offline := named & ~online:
-        doubts.append(
-            f"CPUs {cpuset.show(offline)} are offline, but the kubelet may still pin them"
-        )
-    if named and (unlisted := empty.free & ~named):
-        state.entries[_UNLISTED] = cpuset.show(unlisted)
-        doubts.append(f"CPUs {cpuset.show(unlisted)} are online, but not in {CPU_FILE}")
-    return doubts
+    return named
 
 
 def _contents(path: str) -> bytes:

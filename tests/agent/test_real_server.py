@@ -1,0 +1,216 @@
+"""The agent's own process, on a folder that stands for a node, against a real API server."""
+
+import json
+import signal
+import subprocess
+import sys
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import yaml
+
+from corefit.hardware import cpuset
+from corefit.nrt.read import is_ours, ledger_of
+from lab.control_plane import free_ports
+from tests.agent.node_files import STATIC, Node
+from tests.agent.scrape import samples
+from tests.cluster import cluster, until  # noqa: F401
+
+pytestmark = pytest.mark.cluster
+
+CRD = Path(__file__).parents[2] / "deploy/chart/crds/noderesourcetopologies.yaml"
+NAME, KIND = "worker", "NodeResourceTopology"
+
+
+@pytest.fixture
+def agent_namespace():
+    return "kube-system"
+
+
+@pytest.fixture
+def agent_kubeconfig(cluster):  # noqa: F811
+    """A module that imports these tests overrides this, to run them as another user."""
+    return cluster.kubeconfig
+
+
+class Agent:
+    def __init__(self, plane, folder, *flags):
+        self.cluster, self.node = plane, Node(folder / "root")
+        self.config, self.log = folder / "agent.yaml", folder / "agent.log"
+        self.config.touch()
+        self.process, (port,) = None, free_ports(1)
+        self.address = f"127.0.0.1:{port}"
+        self.flags = "--root", self.node.root, "--config", self.config, *flags
+
+    def start(self, *flags):
+        command = [sys.executable, "-m", "corefit", "agent", "--node-name", NAME]
+        with self.log.open("a") as log:
+            listen = "--listen", self.address
+            self.process = subprocess.Popen([*command, *listen, *self.flags, *flags], stderr=log)
+        until(lambda: self.ask("/healthz"), 120)
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        return self.process.wait(60)
+
+    def ask(self, path):
+        assert self.process.poll() is None, self.log.read_text()
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with suppress(OSError), opener.open(f"http://{self.address}{path}") as answer:
+            return answer.read().decode()
+        return None
+
+    def metric(self, name, *labels):
+        return samples(self.ask("/metrics"), name)[labels]
+
+    @property
+    def object(self):
+        return self.cluster.get(KIND, NAME)
+
+    def shows(self, free, **holders):
+        """Waits for that ledger."""
+
+        def summary():
+            ledger = ledger_of(json.dumps(until(lambda: self.object)).encode(), None)
+            held = {k.removeprefix("default/"): cpuset.show(v) for k, v in ledger.holders.items()}
+            return cpuset.show(ledger.free), held, ledger.assumptions
+
+        until(lambda: summary() == (free, holders, ()))
+
+    def add_node(self, **labels):
+        return self.cluster.create({"kind": "Node", "metadata": {"name": NAME, "labels": labels}})
+
+    def add_pod(self, name, cpus, node=NAME, annotations=None):
+        limits = {"cpu": str(cpus), "memory": "1Mi"}
+        containers = [{"name": "app", "image": "app", "resources": {"limits": limits}}]
+        metadata = {"name": name, "annotations": annotations}
+        pod = {"metadata": metadata, "spec": {"nodeName": node, "containers": containers}}
+        return self.cluster.create({"kind": "Pod", **pod})["metadata"]["uid"]
+
+    def checkpoint(self, shared, entries):
+        state = {"policyName": "static", "defaultCpuSet": shared}
+        state["entries"] = {uid: {"app": cpus} for uid, cpus in entries.items()}
+        self.node.write("var/lib/kubelet/cpu_manager_state", json.dumps(state))
+
+
+@pytest.fixture
+def agent(cluster, tmp_path, agent_kubeconfig, agent_namespace):  # noqa: F811
+    cluster.apply(yaml.safe_load(CRD.read_text()))
+    flags = "--kubeconfig", agent_kubeconfig, "--namespace", agent_namespace
+    agent = Agent(cluster, tmp_path, *flags)
+    if not cluster.get("Node", NAME):  # a token may have been bound to it
+        agent.add_node()
+    yield agent
+    if agent.process:
+        agent.stop(signal.SIGKILL)
+        print(agent.log.read_text())
+
+
+def test_the_object_follows_the_checkpoint_and_the_pods(agent):
+    agent.start()
+    agent.shows("1-7")
+    a, b = agent.add_pod("a", 2), agent.add_pod("b", 4)
+    agent.add_pod("elsewhere", 2, node="other")
+    agent.checkpoint("0,2-4,6-7", {a: "1,5"})
+    agent.shows("2-4,6-7", a="1,5")
+    agent.checkpoint("0,4", {a: "1,5", b: "2-3,6-7"})
+    agent.shows("4", a="1,5", b="2-3,6-7")
+    agent.cluster.delete("Pod", "a")
+    agent.shows("1,4-5", b="2-3,6-7")
+    agent.node.configure(**STATIC | {"reservedSystemCPUs": "0,4"})
+    agent.checkpoint("0-1,4-5", {b: "2-3,6-7"})
+    agent.shows("1,5", b="2-3,6-7")
+    assert agent.metric("corefit_agent_predictions_total", "miss") == 0
+    assert agent.metric("corefit_agent_exact") == 1
+    assert agent.stop() == 0
+
+
+def test_at_rest_only_the_lease_is_written(agent, agent_namespace):
+    def lease():
+        return agent.cluster.get("Lease", f"corefit-agent-{NAME}", agent_namespace)
+
+    agent.start()
+    first, written = until(lease), agent.object
+    uid = agent.cluster.get("Node", NAME)["metadata"]["uid"]
+    owners = [{"apiVersion": "v1", "kind": "Node", "name": NAME, "uid": uid}]
+    assert written["metadata"]["ownerReferences"] == first["metadata"]["ownerReferences"] == owners
+    assert first["metadata"]["labels"] == {"app.kubernetes.io/name": "corefit-agent"}
+    assert (first["spec"]["holderIdentity"], first["spec"]["leaseDurationSeconds"]) == (NAME, 40)
+
+    agent.stop()
+    agent.start()
+    for _ in range(2):
+        until(lambda last=lease()["spec"]: lease()["spec"] != last)  # noqa: B008
+    assert agent.object == written
+    assert agent.metric("corefit_agent_reports_total", "written") == 0
+
+
+def test_a_deleted_or_edited_object_is_put_right(agent):
+    agent.start()
+    zones = until(lambda: agent.object)["zones"]
+    agent.cluster.delete(KIND, NAME)
+    until(lambda: agent.object)
+    agent.cluster.patch(KIND, NAME, {"zones": [], "metadata": {"labels": {"team": "a"}}})
+    until(lambda: agent.object["zones"] == zones)
+    assert agent.object["metadata"]["labels"] == {"team": "a"}
+
+
+def test_another_producers_object_is_left_alone(agent):
+    head = {"apiVersion": "topology.node.k8s.io/v1alpha2", "kind": KIND}
+    theirs = agent.cluster.create(head | {"metadata": {"name": NAME}, "zones": []})
+    agent.start("--dialect", "topology-aware")
+    until(lambda: agent.ask("/readyz"))
+    assert (agent.object, agent.metric("corefit_agent_other_producer")) == (theirs, 1)
+    assert agent.log.read_text().count("another producer's") == 1
+
+    agent.cluster.delete(KIND, NAME)
+    ours = until(lambda: agent.object)
+    assert is_ours(json.dumps(ours).encode())
+    assert "socket #0" in {zone["name"] for zone in ours["zones"]}
+
+    taken = agent.cluster.patch(KIND, NAME, {"attributes": None})
+    until(lambda: agent.metric("corefit_agent_other_producer"))
+    assert agent.object == taken
+
+
+def test_a_node_that_is_made_again_owns_the_object(agent):
+    agent.start()
+    until(lambda: agent.ask("/readyz"))
+    agent.cluster.delete("Node", NAME)
+    until(lambda: not agent.ask("/readyz"))
+    uid = agent.add_node()["metadata"]["uid"]
+    until(lambda: agent.object["metadata"]["ownerReferences"][0]["uid"] == uid)
+
+
+def test_a_change_made_while_the_api_server_is_down_is_published(agent):
+    a = agent.add_pod("a", 2)
+    agent.start()
+    agent.shows("1-7")
+    agent.cluster.stop_api_server()
+    agent.checkpoint("0,2-4,6-7", {a: "1,5"})
+    until(lambda: not agent.ask("/readyz"), 60)
+    agent.cluster.start_api_server()
+    agent.shows("2-4,6-7", a="1,5")
+    until(lambda: agent.ask("/readyz"))
+
+
+def test_burst_follows_the_file_and_the_labels_and_reports_a_bad_annotation(agent):
+    def events():
+        return agent.cluster.list("Event", "default")
+
+    uid = agent.add_pod("web", 0.5, annotations={"corefit.dev/cpu-burst": "{'policy': 1}"})
+    agent.start()
+    agent.config.write_text("burst: [")
+    until(lambda: agent.metric("corefit_agent_config_valid") == 0)
+    layer = {"nodeSelector": {"matchLabels": {"pool": "web"}}, "policy": "cpuBurstOnly"}
+    agent.config.write_text(json.dumps({"burst": {"nodeStrategies": [layer]}}))
+    until(lambda: agent.metric("corefit_agent_config_valid") == 1)
+    assert events() == []
+
+    agent.cluster.patch("Node", NAME, {"metadata": {"labels": {"pool": "web"}}})
+    (event,) = until(events)
+    assert (event["reason"], event["regarding"]["uid"]) == ("InvalidCPUBurst", uid)
+    assert event["note"].startswith("annotation corefit.dev/cpu-burst: ")
+    assert agent.metric("corefit_burst_failures_total") == 0
