@@ -9,7 +9,7 @@ from corefit.allocator.ledger import Ledger
 from corefit.engine.bounded import Log
 from corefit.engine.census import Census, Domains
 from corefit.engine.columns import Columns
-from corefit.engine.facts import NODES, ROOM, Facts
+from corefit.engine.facts import NODES, ROOM, TAKEN, Facts
 from corefit.engine.host import ABSENT, Host
 from corefit.objects.meta import Object
 from corefit.objects.node import Node
@@ -61,6 +61,8 @@ class Cluster:
 
     def add_pod(self, pod: Pod, host: Host) -> None:
         self.located[pod.key] = host
+        if host.ledger and host.ledger.held.get(pod.key):
+            self.facts.news.add(TAKEN)
         self._count(pod, host, +1)
 
     def replace_pod(self, pod: Pod) -> None:

@@ -10,7 +10,8 @@ from corefit.engine.checks import first_failures
 from corefit.engine.cluster import Cluster
 from corefit.engine.columns import Ints
 from corefit.engine.decisions import Opinion, Unplaced
-from corefit.engine.facts import NODES, ROOM, Topic
+from corefit.engine.facts import NODES, ROOM, TAKEN, Topic
+from corefit.engine.host import Host
 from corefit.engine.pinning import Pinning
 from corefit.engine.shapes import Shape
 from corefit.objects.demand import Demand
@@ -44,13 +45,20 @@ def diagnose(
     left = np.zeros(len(cluster.hosts), bool)
     left[rows] = True
     for refusal, some in pinning.refusals(demand, rows) if demand else ():
-        obstacles.append(Obstacle(f"node(s) {refusal.cause}", some, True, {NODES, ROOM}, refusal))
+        helped_by = _could_sway(cluster.hosts[some[0]], demand)
+        obstacles.append(Obstacle(f"node(s) {refusal.cause}", some, True, helped_by, refusal))
         left[some] = False
     for name, reason in opinion.refused.items() if opinion else ():
         if (host := cluster.named.get(name)) and left[host.row]:
             obstacles.append(Obstacle(reason, np.array([host.row]), True, {NODES, ROOM}))
             left[host.row] = False
     return Diagnosis(obstacles, left.nonzero()[0])
+
+
+def _could_sway(host: Host, demand: Demand | None) -> set[Topic]:
+    """A kubelet that would straddle two caches may not, once the odd CPUs are taken."""
+    by_kubelet = host.ledger and host.ledger.policy.settings.policy == "kubelet"
+    return {NODES, ROOM, TAKEN} if by_kubelet and demand and demand.require else {NODES, ROOM}
 
 
 def unplaced(cluster: Cluster, obstacles: list[Obstacle]) -> Unplaced:

@@ -16,6 +16,7 @@ Reads: TypeAlias = dict[Topic, int]
 
 NODES = "a node changed"
 ROOM = "a pod left a node, or a ledger changed"
+TAKEN = "CPUs were taken"
 
 
 class Facts:
