@@ -42,10 +42,11 @@ def differences(case):
     (profile,) = parse_config(msgspec.json.encode(configuration(case))).profiles.values()
     objects = msgspec.json.encode(case["objects"] + [probe["pod"] for probe in case["probes"]])
     world = World(compose(list(events_in(objects, case["name"])), [], profile))
-    results = msgspec.to_builtins(explain.results(world, world.settled()))
+    expected = {pod_key(probe["pod"]): probe["expect"] for probe in case["probes"]}
+    pending = {pod.key: pod for pod in world.settled()}  # with the replicas that owners lack
+    results = msgspec.to_builtins(explain.results(world, [pending[key] for key in expected]))
     verdicts = [
-        (result["pod"], _verdict(result), _verdict(probe["expect"]))
-        for result, probe in zip(results, case["probes"], strict=True)
+        (result["pod"], _verdict(result), _verdict(expected[result["pod"]])) for result in results
     ]
     return [f"{pod}: {_contrast(ours, theirs)}" for pod, ours, theirs in verdicts if ours != theirs]
 
@@ -54,9 +55,7 @@ def _verdict(answer):
     scored = len(answer["feasible"]) > 1
     return {
         "feasible": answer["feasible"],
-        "scores": {node: each for node, each in answer["scores"].items() if each}
-        if scored
-        else None,
+        "scores": {n: each for n, each in answer["scores"].items() if each} if scored else None,
         "totals": answer["totals"] if scored else None,
         "message": _APPENDED.sub("", answer.get("message", "")),
         "preemption": answer.get("preemption"),
