@@ -1,10 +1,12 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from corefit import documents
 from corefit.engine.config import LeaderElection, parse_config
 from corefit.engine.profile import Profile
+from corefit.engine.rules import RULES
 from corefit.errors import InputError
 
 HEAD = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
@@ -32,6 +34,14 @@ def test_nothing_given_is_the_default_profile():
     assert config.profiles == {"": Profile()}
     assert config.leader_election == LeaderElection()
     assert config.client_connection.qps is None
+
+
+def test_what_kube_scheduler_writes_of_its_defaults_changes_nothing():
+    written = Path(__file__).with_name("recordings") / "defaults.yaml"  # by --write-config-to
+    (document,) = documents.split(written.read_bytes())
+    (found,) = parse_config(bytes(document)).profiles.values()
+    assert found == Profile(weights=found.weights)
+    assert all(found.weights[rule.name] == rule.weight for rule in RULES if rule.weight)
 
 
 def test_profiles_are_kept_by_name():
