@@ -34,12 +34,12 @@ spec:
           resources:
             limits: {cpu: 6, memory: 16Gi}
 ---
-# One replica to a node.
+# Never two on one node.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: pricing, namespace: shop}
 spec:
-  replicas: 4
+  replicas: 2
   selector:
     matchLabels: {app: pricing}
   template:

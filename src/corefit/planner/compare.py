@@ -67,7 +67,8 @@ def compare(
 
 def _afresh(scenario: Scenario) -> Scenario:
     """Running pods arrive one by one in start order, and then those that were pending."""
-    loaded, later, running, waiting = [], [], list[Pod](), list[Pod]()
+    loaded, later = list[Event](), list[Event]()
+    running, waiting = list[Pod](), list[Pod]()
     for change, each in scenario.events:
         if not isinstance(each, Pod) or each.tied_to_node:
             (loaded if change == "LOADED" else later).append(Event(change, each))

@@ -34,7 +34,8 @@ def drained(scenario: Scenario, names: Collection[str]) -> tuple[Scenario, list[
             if is_pending(each) and any(each.spec.selects(n, nodes[n].labels) for n in names):
                 continue
         elif isinstance(each, Pod) and each.node in names:
-            if is_pending(each := unbound(each)):
+            each = unbound(each)
+            if is_pending(each):
                 evicted[each.key] = each
         events.append(Event(change, each))
     notes = [] if evicted else [f"no pod has to leave {', '.join(names)}"]

@@ -1,0 +1,141 @@
+import json
+import random
+from pathlib import Path
+
+import pytest
+import yaml
+
+from corefit.engine.decisions import Placement
+from corefit.engine.profile import Profile
+from corefit.objects.manifests import read_files
+from corefit.planner.compare import compare
+from corefit.planner.plan import Planner
+from corefit.planner.pools import everywhere
+from corefit.planner.scenario import compose
+from corefit.planner.world import World
+from tests.planner.questions import ALIGNED, MACHINE, STATIC, Asker, node, pod, running
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture
+def ask(corefit, tmp_path):
+    return Asker(corefit, tmp_path)
+
+
+@pytest.fixture
+def scenario(tmp_path):
+    def make(objects, config=STATIC, machine=MACHINE):
+        (tmp_path / "in.json").write_text("\n".join(map(json.dumps, objects)))
+        (tmp_path / "config.json").write_text(json.dumps(config))
+        pools = [everywhere(machine, str(tmp_path / "config.json"), "kubelet")] if machine else []
+        return compose(read_files([str(tmp_path / "in.json")]), pools, Profile())
+
+    return make
+
+
+def column(answer, key):
+    assert list(answer) == ["stock", "scheduler", "cachefit"]
+    return [summary[key] for summary in answer.values()]
+
+
+def test_the_example_differs_in_each_column(corefit):
+    options = "-f", EXAMPLES / "shop.yaml", "--pools", EXAMPLES / "pools.yaml"
+    answer = json.loads(corefit("compare", *options, "-o", "json").stdout)
+    assert column(answer, "rejected") == [2, 0, 0]
+    assert column(answer, "ideal") == [16, 20, 22]
+    assert (
+        answer["scheduler"]["ideal"]
+        == (json.loads(corefit("plan", *options, "-o", "json").stdout)["summary"]["ideal"])
+    )
+    shown = corefit("compare", *options)
+    assert shown.exit_code == 0
+    lines = "\n".join(map(str.rstrip, shown.stdout.splitlines()))
+    assert lines in (EXAMPLES.parent / "docs/compare.md").read_text()
+
+
+def test_a_rejected_pod_holds_nothing_and_is_not_tried_again(scenario):
+    # After the first two, the node has 2 + 3 CPUs free.
+    objects = [node("a"), pod("x", 5), pod("y", 5), pod("wide", 4), pod("small", 3)]
+    leaves = {"type": "DELETED", "object": pod("x", 5)}
+    runs = compare(scenario([*objects, leaves], ALIGNED))
+    _, _, wide, small = runs["stock"].plan.results
+    assert (wide.node, small.node) == (None, "a")
+    assert wide.message.startswith("TopologyAffinityError on a: ")
+    assert set(runs["stock"].world.ledgers["a"].holders) == {"default/y", "default/small"}
+    assert runs["scheduler"].plan.summary.placed == 4
+
+
+def test_stock_is_blind_to_a_requirement(scenario):
+    wide = pod("wide", 6, metadata={"annotations": {"corefit.dev/require": "l3"}})
+    stock, scheduler, _ = (
+        run.plan.results[0] for run in compare(scenario([node("a"), wide])).values()
+    )
+    assert stock.warnings == ("it runs, but not as corefit.dev/require: l3 asks",)
+    assert (stock.node, scheduler.node) == ("a", None)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_stock_picks_the_nodes_of_a_plan_that_knows_no_topology(scenario, seed):
+    chance, objects, live = random.Random(seed), [node(name) for name in "abc"], []
+    for number in range(40):
+        live.append(pod(f"p{number}", chance.choice([1, 2, 5, "1500m"]), priority=number % 3))
+        objects.append({"type": "ADDED", "object": live[-1]})
+        if len(live) > 18:
+            objects.append({"type": "DELETED", "object": live.pop(chance.randrange(len(live)))})
+    blind = Planner(World(scenario(objects, machine=None))).run()
+    runs = compare(scenario(objects))
+    assert [result.node for result in runs["stock"].plan.results] == [
+        each.decision.node if isinstance(each.decision, Placement) else None for each in blind
+    ]
+    for run in runs.values():
+        for name, ledger in run.world.ledgers.items():
+            ledger.validate()
+            assert ledger.held.keys() == run.world.engine.cluster.named[name].pods.keys()
+
+
+def test_running_pods_go_in_start_order_before_pending_ones_and_daemons_stay(scenario):
+    objects = [
+        *map(node, "ab"),
+        pod("new", 1),
+        running("late", 2, "b", started=9),
+        running("early", 2, "b", started=1),
+        running("daemon", 2, "b", owner="DaemonSet"),
+        running("done", 2, "b") | {"status": {"phase": "Succeeded"}},
+    ]
+    for run in compare(scenario(objects)).values():
+        assert [r.pod[8:] for r in run.plan.results] == ["early", "late", "new"]
+        assert "default/daemon" in run.world.ledgers["b"].holders
+
+
+def test_a_later_event_does_not_put_a_pod_back(scenario):
+    old = running("p", 2, "b")
+    for run in compare(
+        scenario([*map(node, "ab"), old, {"type": "MODIFIED", "object": old}])
+    ).values():
+        assert run.world.engine.cluster.located["default/p"].name == "a"
+
+
+def test_a_report_gives_only_machine_and_settings(ask):
+    report = ask.run("pin", [pod("p", 12)], "-o", "nrt", "--node-name", "a").stdout
+    objects = [node("a"), yaml.safe_load(report), running("p", 12, "a"), pod("q", 3)]
+    answer = ask("compare", objects, machine=None)
+    assert column(answer, "placed") == column(answer, "pinned") == [2, 2, 2]
+
+
+def test_a_kubelet_that_pins_nothing(ask):
+    objects, config = [node("a"), pod("p", 4)], {"kind": "KubeletConfiguration"}
+    assert column(ask("compare", objects, config=config), "pinned") == [0, 0, 1]
+    assert "cachefit is assumed to pin" in ask.run("compare", objects, config=config).stderr
+
+
+def test_the_pools_own_policy_changes_nothing(ask):
+    objects = [node("a"), pod("p", 2), pod("q", 4)]
+    assert column(ask("compare", objects), "ideal") == [1, 1, 2]
+    assert column(ask("compare", objects, "--policy", "cachefit"), "ideal") == [1, 1, 2]
+
+
+def test_no_gain_is_said_and_status_1_means_that_no_way_fits(ask):
+    result = ask.run("compare", [node("a"), pod("p", 99)])
+    assert result.exit_code == 1
+    assert "gains nothing" in " ".join(result.stdout.split())
