@@ -1,0 +1,39 @@
+"""`corefit capacity`: how many more fit, and how many nodes would be needed?"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from corefit.cli import output
+from corefit.cli.inputs import scenario_options
+
+if TYPE_CHECKING:
+    from corefit.planner.scenario import Scenario
+
+
+@click.command("capacity")
+@scenario_options
+def command(scenario: "Scenario", form: str) -> None:
+    """Show how many more replicas fit, and how many nodes to add.
+
+    Each pending workload is counted alone. Then all are placed together, and if they do not fit,
+    each pool is grown until they do. The status is 1 if nodes are needed.
+
+    \b
+    Examples:
+      corefit capacity -f examples/shop.yaml --pools examples/pools.yaml
+      corefit capacity -f app.yaml --machine 'package:2 numa:1 l3:8 core:4 pu:2' --nodes 1
+    """
+    from corefit.cli.progress import progress
+    from corefit.planner.capacity import capacity
+
+    found, notes = capacity(scenario, progress)
+    for note in notes:
+        output.note(note)
+    if form == "json":
+        output.print_json(found)
+    else:
+        from corefit.cli.capacity_text import show
+
+        output.console().print(show(found))
+    raise click.exceptions.Exit(0 if found.fit else 1)

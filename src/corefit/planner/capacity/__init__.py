@@ -1,0 +1,80 @@
+"""How many more replicas fit, and how many nodes would be needed."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from corefit.engine.shapes import shape_key
+from corefit.objects.pod import Pod
+from corefit.objects.workloads import Workload, workload_key
+from corefit.planner.capacity.growth import Growth, growth
+from corefit.planner.capacity.headroom import Headroom
+from corefit.planner.capacity.replicas import Count, count_replicas
+from corefit.planner.capacity.trial import Trial, place
+from corefit.planner.progress import Progress, silently
+from corefit.planner.scenario import Scenario
+from corefit.planner.world import World
+
+
+class Result(msgspec.Struct, frozen=True, rename="camel"):
+    """One workload, were it the only one to grow."""
+
+    workload: str  # namespace/name
+    kind: str
+    pending: int
+    fits: int  # on top of those that run
+    ideal: int | None  # none unless they are pinned
+    limited_by: str | None  # none if counting stopped first
+    scattered_cpus: int
+
+
+class Capacity(msgspec.Struct, frozen=True):
+    results: list[Result]
+    fit: bool  # whether all the pending pods do, together, as the cluster is
+    pools: list[Growth]  # if not, what it would take from each
+
+
+class Answer(NamedTuple):
+    capacity: Capacity
+    notes: list[str]
+
+
+def capacity(scenario: Scenario, progress: Progress = silently) -> Answer:
+    # Room that is made by evicting others is not room.
+    scenario = scenario._replace(profile=replace(scenario.profile, preempts=False))
+    world = World(scenario)
+    pending = world.settled()
+    place(world, [pod for pod in pending if pod.tied_to_node])
+    pods = [pod for pod in pending if not pod.tied_to_node]
+    notes, headroom = list(world.notes(pods)), Headroom(world.engine)
+
+    workloads: dict[tuple[str, str], list[Pod]] = {}
+    for pod in pods:
+        workloads.setdefault(_workload_of(pod, world), []).append(pod)
+    results, counts = [], dict[Hashable, Count]()
+    with progress("Counting replicas", len(workloads)) as tick:
+        for (kind, name), own in workloads.items():
+            if (shape := shape_key(own[0])) not in counts:
+                counts[shape] = count_replicas(own, world, headroom)
+            results.append(Result(name, kind, len(own), *counts[shape]))
+            tick()
+
+    with Trial(world):
+        fit = not place(world, pods)
+    pools = [] if fit else [growth(p, pods, world, scenario, headroom) for p in scenario.pools]
+    if not (fit or pools):
+        notes.append("to learn how many nodes to add, give --machine or --pools")
+    return Answer(Capacity(results, fit, pools), notes)
+
+
+def _workload_of(pod: Pod, world: World) -> tuple[str, str]:
+    """The kind and the name of its topmost owner that the input tells of."""
+    kind, name = Pod.kind, pod.name
+    if owner := pod.owner:
+        key = workload_key(owner.kind, pod.namespace, owner.name)
+        parent = world.engine.cluster.facts.peek(Workload, key)
+        owner = (parent and parent.owner) or owner
+        kind, name = owner.kind, owner.name
+    return kind, f"{pod.namespace}/{name}"

@@ -1,0 +1,182 @@
+import random
+from pathlib import Path
+
+import pytest
+
+from corefit.planner.capacity import replicas
+from tests.planner.questions import (
+    ALIGNED,
+    REQUIRED,
+    STATIC,
+    ZONE,
+    Asker,
+    apart,
+    node,
+    pod,
+    running,
+    spread,
+    term,
+    workload,
+)
+
+ROOT = Path(__file__).parents[3]
+
+
+@pytest.fixture
+def ask(corefit, tmp_path):
+    return Asker(corefit, tmp_path)
+
+
+def counts(answer):
+    return {r["workload"][8:]: (r["fits"], r["limitedBy"]) for r in answer["results"]}
+
+
+def test_the_example_is_as_the_manual_shows_it(corefit):
+    files = "-f", ROOT / "examples/shop.yaml", "-f", ROOT / "examples/sale.yaml"
+    result = corefit("capacity", *files, "--pools", ROOT / "examples/pools.yaml")
+    assert result.exit_code == 1
+    shown = "\n".join(map(str.rstrip, result.stdout.splitlines()))
+    assert shown in (ROOT / "docs/capacity.md").read_text()
+
+
+def test_each_workload_is_counted_alone_and_what_runs_out_is_named(ask):
+    objects = [
+        *map(node, "ab"),
+        running("old", 5, "a", priority=-1),
+        workload("cpu", 1, 4),
+        workload("memory", 1, 1, memory="25Gi"),
+        workload("tiny", 1, "1m", memory="1Mi"),
+        workload("lonely", 1, 1, affinity=apart("lonely")),
+        workload("lost", 1, 1, nodeSelector={"disk": "ssd"}),
+        pod("bare", 4),
+    ]
+    assert counts(ask("capacity", objects)) == {
+        "cpu": (5, "cpu"),
+        "memory": (4, "memory"),
+        "tiny": (219, "pods"),
+        "lonely": (2, "node(s) didn't match pod anti-affinity rules"),
+        "lost": (0, "node(s) didn't match Pod's node affinity/selector"),
+        "bare": (5, "cpu"),
+    }
+
+
+@pytest.mark.parametrize("policy", ["kubelet", "cachefit"])
+@pytest.mark.parametrize("seed", range(4))
+def test_counts_are_those_of_a_plan_with_too_many_replicas(ask, policy, seed):
+    chance = random.Random(seed)
+    cluster = [node(name, labels={ZONE: zone}) for name, zone in zip("abc", "xxy", strict=True)]
+    cluster += [running(f"r{n}", chance.randint(1, 3), chance.choice("abc")) for n in range(5)]
+    size, config = chance.randint(2, 5), chance.choice([STATIC, ALIGNED])
+    spec = {"topologySpreadConstraints": spread("w")} if seed % 2 else {}
+    options = "--policy", policy
+    few, many = ([*cluster, workload("w", n, size, **spec)] for n in (1, 25))
+    (result,) = ask("capacity", few, *options, config=config)["results"]
+    summary = ask("plan", many, *options, config=config)["summary"]
+    assert summary["pending"]
+    assert (result["fits"], result["ideal"]) == (summary["placed"], summary["ideal"])
+
+
+def test_cpus_are_scattered_only_if_gathering_them_would_help(ask):
+    objects = [*map(node, "ab"), workload("wide", 1, 5), workload("fat", 1, 5, memory="30Gi")]
+    wide, fat = ask("capacity", objects, config=ALIGNED)["results"]
+    assert (wide["fits"], wide["scatteredCpus"]) == (4, 10)
+    assert "single-numa-node" in wide["limitedBy"]
+    assert (fat["fits"], fat["scatteredCpus"]) == (4, 0)
+    (never,) = ask("capacity", [node("a"), workload("w", 1, 9)], config=ALIGNED)["results"]
+    assert (never["fits"], never["scatteredCpus"]) == (0, 0)
+
+
+def test_each_replica_of_a_stateful_set_needs_its_own_volume(ask):
+    size = {"accessModes": ["ReadWriteOnce"], "storageClassName": "local"}
+    claim = {
+        "metadata": {"name": "data"},
+        "spec": size | {"resources": {"requests": {"storage": 1}}},
+    }
+    volume = {"kind": "PersistentVolume", "spec": size | {"capacity": {"storage": 1}}}
+    local = {"provisioner": "kubernetes.io/no-provisioner"}
+    objects = [
+        node("a"),
+        {"kind": "StorageClass", "metadata": {"name": "local"}, **local}
+        | {"volumeBindingMode": "WaitForFirstConsumer"},
+        *(
+            volume | {"metadata": {"name": name}, "status": {"phase": "Available"}}
+            for name in "xyz"
+        ),
+        workload("db", 1, 1, "StatefulSet", {"volumeClaimTemplates": [claim]}),
+        workload("log", 2, 1, "StatefulSet", {"volumeClaimTemplates": [claim]}),
+    ]
+    answer = ask("capacity", objects)
+    lacking = 3, "node(s) didn't find available persistent volumes to bind"
+    assert counts(answer) == {"db": lacking, "log": lacking}
+    assert answer["fit"]
+
+
+def test_counting_one_by_one_stops_and_says_so(ask, monkeypatch):
+    monkeypatch.setattr(replicas, "MOST_PLACED", 5)
+    objects = [
+        node("a", labels={ZONE: "x"}),
+        workload("w", 1, 1, topologySpreadConstraints=spread("w")),
+    ]
+    assert counts(ask("capacity", objects)) == {"w": (5, None)}
+    assert "5+" in ask.run("capacity", objects).stdout
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_nodes_to_add_are_the_fewest_with_which_a_plan_fits(ask, seed):
+    chance = random.Random(seed)
+    objects = [
+        workload("logs", 1, "1500m", "DaemonSet"),
+        *(workload(f"w{n}", chance.randint(2, 5), chance.randint(2, 7)) for n in range(3)),
+    ]
+    (pool,) = ask("capacity", objects, "--nodes", 1, config=ALIGNED)["pools"]
+    assert pool["add"] == pool["atLeast"]
+    statuses = [
+        ask.run("plan", objects, "--nodes", 1 + more, config=ALIGNED).exit_code
+        for more in range(pool["add"] + 1)
+    ]
+    assert statuses == [1] * pool["add"] + [0]
+
+
+def test_new_nodes_are_like_the_pools_own_and_take_turns_among_its_zones(ask):
+    gpu = {"example.com/gpu": 1}
+    objects = [
+        node("control", 2, taints=[{"key": "control-plane", "effect": "NoSchedule"}]),
+        *(node(zone, labels={ZONE: zone}, more=gpu) for zone in "xy"),
+        workload("w", 6, 1, more=gpu, topologySpreadConstraints=spread("w")),
+    ]
+    assert ask("capacity", objects)["pools"] == [
+        {"pool": "node", "add": 4, "atLeast": 4, "message": ""}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("hopeless", "why"),
+    [
+        (workload("w", 1, 16), "Insufficient cpu"),
+        (workload("w", 1, 9), "single-numa-node"),
+        (workload("w", 1, 1, nodeSelector={"disk": "ssd"}), "node affinity/selector"),
+        (workload("w", 2, 1, affinity=apart("w", ZONE)), "anti-affinity"),
+        (workload("w", 1, 1, affinity={"podAffinity": {REQUIRED: [term("no")]}}), "pod affinity"),
+        (workload("w", 1, 1, schedulingGates=[{"name": "wait"}]), "can go nowhere"),
+    ],
+)
+def test_when_no_number_helps_it_says_why(ask, hopeless, why):
+    objects = [node("a", labels={ZONE: "x"}), workload("fine", 6, 4), hopeless]
+    (pool,) = ask("capacity", objects, config=ALIGNED)["pools"]
+    assert pool["add"] is None
+    assert pool["message"].startswith("default/w-")
+    assert why in pool["message"]
+
+
+def test_the_limit_on_nodes_holds(ask, monkeypatch):
+    monkeypatch.setattr("corefit.limits.NODES", 5)
+    (pool,) = ask("capacity", [node("a"), workload("w", 6, 15)])["pools"]
+    assert pool["message"] == "it would take more nodes than the limit of 5"
+
+
+def test_statuses_and_notes(ask):
+    assert ask.run("capacity", [node("a"), workload("w", 1, 1)]).exit_code == 0
+    assert "Nothing is pending" in ask.run("capacity", [node("a")]).stdout
+    unknown = ask.run("capacity", [node("a"), workload("w", 2, 15)], machine=None)
+    assert unknown.exit_code == 1
+    assert "give --machine or --pools" in unknown.stderr
