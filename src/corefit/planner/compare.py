@@ -44,6 +44,7 @@ _ONLY_COUNTED = "a node whose report does not name its CPUs keeps its kubelet un
 
 class Run(NamedTuple):
     plan: Plan
+    outcomes: list[Outcome]
     world: World  # as it is at the end
     notes: list[str]
 
@@ -61,7 +62,7 @@ def compare(
         if isinstance(engine, _Blind):
             engine.reveal()
         notes = list(world.notes(outcome.pod for outcome in outcomes))
-        runs[way] = Run(answer(outcomes, world), world, notes)
+        runs[way] = Run(answer(outcomes, world), outcomes, world, notes)
     return runs
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from corefit.cli import output
+from corefit.cli.report import report_option, write_report
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -29,7 +30,8 @@ if TYPE_CHECKING:
     default="text",
     help="A table and the faults (the default), or JSON.",
 )
-def command(root: Path, form: str) -> None:
+@report_option
+def command(root: Path, form: str, report: Path | None) -> None:
     """List this node's pinned containers, and find faults in how they are pinned.
 
     A fault is a container split over more L3 caches than it needs, a CPU stranded or given twice,
@@ -45,6 +47,10 @@ def command(root: Path, form: str) -> None:
     found = audit(root)
     for note in found.notes:
         output.note(note)
+    if report:
+        from corefit.cli.audit_page import of_audit
+
+        write_report(report, of_audit(found, root))
     if form == "json":
         output.print_json(found)
     else:

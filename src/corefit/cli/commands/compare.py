@@ -1,11 +1,13 @@
 """`corefit compare`: what would corefit change for this cluster?"""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from corefit.cli import output
 from corefit.cli.inputs import scenario_options
+from corefit.cli.report import report_option, write_report
 
 if TYPE_CHECKING:
     from corefit.planner.scenario import Scenario
@@ -14,7 +16,8 @@ if TYPE_CHECKING:
 @click.command("compare")
 @scenario_options
 @click.option("--no-retry", is_flag=True, help="Judge each pod once, even if room is freed later.")
-def command(scenario: "Scenario", form: str, no_retry: bool) -> None:
+@report_option
+def command(scenario: "Scenario", form: str, no_retry: bool, report: Path | None) -> None:
     """Show what corefit would change for this cluster.
 
     All pods, running ones too, are placed three times: by kube-scheduler and the kubelet, by
@@ -23,7 +26,7 @@ def command(scenario: "Scenario", form: str, no_retry: bool) -> None:
 
     \b
     Examples:
-      corefit compare -f examples/shop.yaml --pools examples/pools.yaml
+      corefit compare -f examples/shop.yaml --pools examples/pools.yaml --report shop.html
       corefit compare -f cluster.yaml --machine lscpu.txt --kubelet-config kubelet.yaml
     """
     from corefit.cli.progress import progress
@@ -34,6 +37,10 @@ def command(scenario: "Scenario", form: str, no_retry: bool) -> None:
 
     for note in dict.fromkeys(note for run in runs.values() for note in run.notes):
         output.note(note)
+    if report:
+        from corefit.planner.report.plans import of_comparison
+
+        write_report(report, of_comparison(runs))
     if form == "json":
         output.print_json(summaries)
     else:

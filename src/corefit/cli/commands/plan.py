@@ -1,11 +1,13 @@
 """`corefit plan`: where would each pending pod go, and on which CPUs?"""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from corefit.cli import output
 from corefit.cli.inputs import scenario_options
+from corefit.cli.report import report_option, write_report
 
 if TYPE_CHECKING:
     from corefit.planner.scenario import Scenario
@@ -20,7 +22,10 @@ if TYPE_CHECKING:
     multiple=True,
     help="Cordon this node, and place its pods elsewhere. May be repeated.",
 )
-def command(scenario: "Scenario", form: str, no_retry: bool, drain: tuple[str, ...]) -> None:
+@report_option
+def command(
+    scenario: "Scenario", form: str, no_retry: bool, drain: tuple[str, ...], report: Path | None
+) -> None:
     """Show where each pending pod would go, and on which CPUs.
 
     The status is 1 if a pod would stay pending.
@@ -46,6 +51,11 @@ def command(scenario: "Scenario", form: str, no_retry: bool, drain: tuple[str, .
     notes += world.notes(outcome.pod for outcome in outcomes)
     for note in notes:
         output.note(note)
+    if report:
+        from corefit.planner.compare import Run
+        from corefit.planner.report.plans import of_plan
+
+        write_report(report, of_plan(Run(plan, outcomes, world, notes)))
     if form == "json":
         output.print_json(plan)
     else:

@@ -1,0 +1,98 @@
+"""The pages of `plan` and `compare`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+
+from corefit.allocator.offer import Grant, Policy
+from corefit.engine.decisions import Placement
+from corefit.engine.host import ABSENT, Host
+from corefit.hardware import cpuset
+from corefit.nrt.read import names_cpus
+from corefit.planner.compare import WAYS, Run, Way
+from corefit.planner.figures import figures, verdict
+from corefit.planner.report.page import Finding, Holder, Page, Tile, View
+
+
+def of_plan(run: Run) -> Page:
+    summary = run.plan.summary
+    headline = f"{summary.placed:,} of {summary.pods:,} pending pods would be placed."
+    if summary.pinned:
+        headline += f" {summary.ideal:,} of {summary.pinned:,} pinned span the fewest caches."
+    return Page("plan", headline, _views({"": run}, [""]), run.notes)
+
+
+def of_comparison(runs: Mapping[Way, Run]) -> Page:
+    headline = verdict({way: run.plan.summary for way, run in runs.items()})
+    notes = dict.fromkeys(note for run in runs.values() for note in run.notes)
+    views = _views({way: run for way, run in runs.items()}, [WAYS[way] for way in runs])
+    return Page("compare", headline, views, list(notes))
+
+
+def _views(runs: Mapping[str, Run], meanings: Sequence[str]) -> list[View]:
+    rows, views = figures([run.plan for run in runs.values()]), list[View]()
+    for column, (name, run) in enumerate(runs.items()):
+        summary = run.plan.summary
+        hosts = [host for host in run.world.engine.cluster.hosts if host.node is not ABSENT]
+        views.append(
+            View(
+                name,
+                meanings[column],
+                {
+                    "ideal": summary.ideal,
+                    "split": summary.pinned - summary.ideal,
+                    "unpinned": summary.placed - summary.pinned,
+                    "unplaced": summary.pods - summary.placed,
+                },
+                {row.label: row.shown[column] for row in rows},
+                {host.name: _tile(host) for host in hosts},
+                list(_findings(run, hosts)),
+            )
+        )
+    return views
+
+
+def _tile(host: Host) -> Tile:
+    load = min(100, round(100 * host.requested["cpu"] / (host.node.allocatable.get("cpu") or 1)))
+    holders = {key: Holder(key, "") for key in host.pods}
+    if not ((ledger := host.ledger) and names_cpus(ledger)):
+        return Tile(None, "", load, list(holders.values()))
+    for key, cpus in ledger.holders.items():
+        holders[key] = Holder(key, cpuset.show(cpus), bool(_split(ledger.policy, ledger.held[key])))
+    reserved = cpuset.show(ledger.policy.reserved)
+    return Tile(ledger.policy.machine, reserved, load, list(holders.values()))
+
+
+def _findings(run: Run, hosts: list[Host]) -> Iterator[Finding]:
+    for outcome, result in zip(run.outcomes, run.plan.results, strict=True):
+        if not isinstance(decision := outcome.decision, Placement):
+            yield Finding("pending", result.pod, "", result.message)
+        elif refusal := outcome.rejection:
+            reason = f"{refusal.reason}. {refusal.advice or refusal.message}"
+            yield Finding("rejected", result.pod, decision.node, reason)
+        else:
+            if result.ideal is False and decision.ledger and decision.offer:
+                reason = _split(decision.ledger.policy, decision.offer.grants)
+                yield Finding("split", result.pod, decision.node, reason)
+            preempts = [f"it preempts {', '.join(result.victims)}"] if result.victims else []
+            for warning in (*result.warnings, *preempts):
+                yield Finding("warning", result.pod, decision.node, warning)
+    planned = {result.pod for result in run.plan.results}
+    for host in hosts:
+        if (ledger := host.ledger) and names_cpus(ledger):
+            for key, grants in ledger.held.items():
+                if key not in planned and (reason := _split(ledger.policy, grants)):
+                    yield Finding("split", key, host.name, f"Already running. {reason}")
+
+
+@lru_cache(maxsize=1 << 12)
+def _split(policy: Policy, grants: tuple[Grant, ...]) -> str:
+    """Why the pod is not ideal, or nothing if it is."""
+    machine, reasons = policy.machine, []
+    for container, role, cpus, _ in grants:
+        count, caches = cpus.bit_count(), machine.span(cpus).l3
+        if role != "init" and caches > (fewest := machine.fewest_caches(count)):
+            reasons.append(
+                f"Container {container} spans {caches} {'L3 caches' if machine.l3 else 'sockets'}; "
+                f"its {count} CPUs would fit in {fewest}."
+            )
+    return " ".join(reasons)
