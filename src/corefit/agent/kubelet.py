@@ -4,8 +4,8 @@ The machine is `hardware.sysfs.read_folder(root)`. What cannot be read raises `I
 """
 
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -29,6 +29,15 @@ CHECKPOINTS = (checkpoints.CPU_FILE, checkpoints.MEMORY_FILE)
 _DEFAULTS = b'{"kind": "KubeletConfiguration"}'
 _MOST_LINKS = 40  # as in the kernel
 _CLOCK_SLACK = 2  # seconds: the kernel gives the time of boot in whole ones
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    """Even asking whether a file exists fails in a folder that only root may enter."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
 
 
 class Process(NamedTuple):
@@ -86,7 +95,7 @@ class Kubelet:
         return replace(settings, assumptions=(*settings.assumptions, *self.doubts))
 
     def checkpoints(self) -> dict[str, bytes]:
-        with within(self.folder):
+        with _reading(), within(self.folder):
             return folders.read_present(self.folder, *CHECKPOINTS)
 
     def ledger(
@@ -114,6 +123,7 @@ def find(root: Path) -> Kubelet:
     return inspect(root, find_process(root))
 
 
+@_reading()
 def inspect(root: Path, process: Process | None) -> Kubelet:
     files = config_files(root, process)
     texts = folders.read_as_json(files)
@@ -151,6 +161,7 @@ def is_running(root: Path, process: Process) -> bool:
     return os.access(f"{root}/proc/{process.pid}", os.F_OK)
 
 
+@_reading()
 def config_files(root: Path, process: Process | None) -> list[Path]:
     """The file, then the drop-ins in the order in which the kubelet walks them."""
     if process is None:
@@ -163,6 +174,7 @@ def config_files(root: Path, process: Process | None) -> list[Path]:
     return [file for name in names if not (file := under(root, name)).is_dir()]
 
 
+@_reading()
 def under(root: Path, path: str) -> Path:
     """A path of the node's. Its links are followed here, since `/` in them stands for `root`."""
     here, ahead, links = root, list(PurePosixPath(path).parts), 0

@@ -185,10 +185,17 @@ def test_with_no_process_in_sight_the_file_is_followed(node):
 
 @pytest.mark.parametrize(
     ("flag", "doubt"),
-    [("--config=/etc/unmounted", "etc/unmounted"), ("--max-pods=3", "written under policy")],
+    [
+        ("--config=/etc/unmounted", "etc/unmounted"),
+        ("--config=/etc/empty", "found no KubeletConfiguration"),
+        (f"--config=/{'long' * 99}", "File name too long"),
+        ("--max-pods=3", "written under policy"),
+    ],
+    ids=["absent", "empty", "unreadable", "not the checkpoint's"],
 )
 def test_settings_that_cannot_be_used_leave_an_estimate(node, flag, doubt):
     node.checkpoint("0,2-4,6-7", a={"app": "1,5"})
+    node.write("etc/empty")
     processes.start(node, 70, flag)
     node.begin().pod("a", RUNNING, app=2)
     assert node.held == {"a": "1,5"}

@@ -29,7 +29,7 @@ from corefit.objects.node import Node
 log = logging.getLogger(__name__)
 
 PERIOD = 10.0  # seconds between comparisons with the cgroup files
-_REDIAL = 0.2  # seconds, in which containers start unpinned
+REDIAL = 0.2  # seconds, in which containers start unpinned
 _VANISHED = errno.ENOENT, errno.ENODEV
 
 
@@ -141,10 +141,11 @@ class Manager:
             return
         size = translate.resized(request.pod, request.linux_resources, container.size)
         why = core.resize(container.id, size, translate.asked(request.linux_resources))
-        self._lift_pod_quotas(core, [container])  # the kubelet has just put it back
+        tenant = core.tenants[container.pod]
+        self._lift_pod_quotas(core, tenant.living.values())  # the kubelet has just put it back
         if why:
             raise plugin.Refused(f"corefit cannot resize this pinned container: {why}")
-        if pod := core.tenants[container.pod].claim.pod:
+        if pod := tenant.claim.pod:
             self._context.bursting.before_resize(pod.uid)
 
     def _answer(self, core: Core, reply: Message, creation: Message | None) -> None:
@@ -176,7 +177,7 @@ class Manager:
             finally:
                 self._connected = False
                 self._changed()
-            await asyncio.sleep(_REDIAL)
+            await asyncio.sleep(REDIAL)
 
     async def _compare_files(self) -> None:
         """Finds drift, and carries out changes that come with no reply to put them in."""

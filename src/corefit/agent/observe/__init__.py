@@ -146,7 +146,7 @@ class Observer:
         """A static pod needs no mirror to run, and its cgroup then tells it from a gone one."""
         if uid in self._deleted:
             return False
-        if cgroup := self._top.pod(uid, self._reader.kubelet.cgroup_root):
+        if cgroup := self._top.pod(uid, self._reader.cgroup_root):
             self._strangers.append(cgroup)
         return cgroup is not None
 

@@ -125,7 +125,7 @@ def explains(before: Ledger, after: Ledger, admitted: Mapping[str, Pod]) -> bool
             real = after.held[uid]
             if uid not in admitted:  # we cannot say what it should have got, so take what it did
                 yield ledger.commit(uid, Offer(ledger.room, real)), uid
-            elif isinstance(offer := ledger.offer(_demand(admitted[uid])), Offer):
+            elif isinstance(offer := _predict(ledger, admitted[uid]), Offer):
                 sure &= not offer.assumptions
                 if _alike(offer.grants, real):
                     yield ledger.commit(uid, offer), uid
@@ -163,13 +163,14 @@ def _alike(ours: Iterable[Grant], real: Iterable[Grant]) -> bool:
 
 
 def _may_be_refused(ledger: Ledger, uid: str, pod: Pod) -> bool:
-    answer = ledger.release(uid).offer(_demand(pod))
+    answer = _predict(ledger.release(uid), pod)
     return isinstance(answer, Refusal) or bool(answer.assumptions)
 
 
-def _demand(pod: Pod) -> Demand:
-    """Without the pod's `require`, of which the kubelet knows nothing."""
-    return Demand(pod.spec.demand.containers if pod.spec.demand else ())
+def _predict(ledger: Ledger, pod: Pod) -> Offer | Refusal:
+    """The kubelet knows nothing of a pod's `require`. The ledger's memo would only grow here."""
+    needs = pod.spec.demand.containers if pod.spec.demand else ()
+    return ledger.policy.offer(ledger.room, Demand(needs))
 
 
 def _cpus(ledger: Ledger, pod: Pod) -> str:

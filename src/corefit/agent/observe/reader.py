@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from corefit.agent import kubelet
-from corefit.agent.kubelet import CHECKPOINTS, Kubelet
+from corefit.agent.kubelet import CHECKPOINTS, Kubelet, Process
 from corefit.allocator import checkpoints
 from corefit.allocator.checkpoints import CPU_FILE, MEMORY_FILE
 from corefit.allocator.config import assumed_settings
@@ -34,10 +34,11 @@ _UNLISTED = "unlisted"  # the holder of online CPUs that the checkpoint does not
 class Reader:
     def __init__(self, root: Path) -> None:
         self.kubelet = Kubelet(root, None, (), (), ())
+        self.cgroup_root = "/"
         self._root = root
-        self._folder = self.kubelet.folder
+        self._folder = root / kubelet.USUAL_FOLDER.lstrip("/")
         self._machine: Machine | None = None
-        self._online = b""
+        self._online = self._usual = b""
         self._surveys = 0
         self._survey_due = self._search_due = -inf
         self._missing_since = inf
@@ -68,22 +69,31 @@ class Reader:
 
     def _follow_kubelet(self, now: float) -> None:
         """A kubelet's settings last as long as its process, whatever becomes of its files."""
-        known = self.kubelet.process
-        if known and self.kubelet.texts and kubelet.is_running(self._root, known):
-            return
-        process = known and kubelet.read_process(self._root, known.pid)
-        if process is None and now >= self._search_due:
-            process = kubelet.find_process(self._root)
+        root, known = self._root, self.kubelet.process
+        process = known if known and kubelet.is_running(root, known) else None
+        if searched := (process is None and now >= self._search_due):
+            process = kubelet.find_process(root)
             # A search is dear on a busy node, so they grow rarer while they find nothing.
             self._missing_since = inf if process else min(self._missing_since, now)
             self._search_due = now + min((now - self._missing_since) / 16, _SURVEY)
-        if known and process is None:
-            return  # it is restarting
+        if process:
+            due = process != known or not self.kubelet.texts
+        elif known:
+            due = False  # it is restarting
+        else:
+            last, self._usual = self._usual, _contents(f"{root}{kubelet.USUAL_CONFIG}")
+            due = searched or self._usual != last
+        if due:
+            self._inspect(process)
+
+    def _inspect(self, process: Process | None) -> None:
+        bare = Kubelet(self._root, process, (), (), ())
         try:
-            self.kubelet = kubelet.inspect(self._root, process)
+            self._folder = bare.folder
+            found = kubelet.inspect(self._root, process)
+            self.kubelet, self.cgroup_root = found, found.cgroup_root
         except InputError as error:
-            self.kubelet = Kubelet(self._root, process, (), (), (str(error),))
-        self._folder = self.kubelet.folder
+            self.kubelet = dataclasses.replace(bare, doubts=(str(error),))
 
 
 def doubted(ledger: Ledger, *doubts: str) -> Ledger:
