@@ -20,6 +20,7 @@ from tests.engine.making import (
     spread,
     term,
 )
+from tests.engine.storage_churn import StorageChurn
 
 SEEDS = range(int(os.environ.get("CHURN_SEEDS", "6")))  # set it higher for a longer search
 
@@ -31,9 +32,13 @@ def answer(engine, sort):
     return decision, scores
 
 
+@pytest.fixture(params=[Churn, StorageChurn])
+def churn(request, seed):
+    return request.param(seed)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-def test_cached_uncached_and_rebuilt_engines_agree(seed):
-    churn = Churn(seed)
+def test_cached_uncached_and_rebuilt_engines_agree(churn):
     for turn in range(60):
         # Some shapes are asked after each change, and some after many.
         for _ in range(churn.choice([1, 1, 1, 2, 12])):
@@ -47,8 +52,8 @@ def test_cached_uncached_and_rebuilt_engines_agree(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_waiting_pod_that_could_fit_is_woken(seed):
-    churn, waiting = Churn(seed), {}
+def test_a_waiting_pod_that_could_fit_is_woken(churn):
+    waiting = {}
     for _ in range(150):
         churn.step()
         news = churn.cached.news()

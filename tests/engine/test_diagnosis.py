@@ -27,3 +27,11 @@ def test_taking_cpus_wakes_a_pod_that_a_kubelet_would_have_split(policy, size, w
     place(engine, pinned("filler", 3))
     assert bool(engine.news() & helped_by) == woken
     assert hasattr(engine.decide(db), "node") == woken
+
+
+def test_a_ledger_wakes_a_pod_that_needs_a_known_topology():
+    engine = engine_of(node("a"))
+    helped_by = engine.decide(pinned("db", 2, "l3")).helped_by
+    engine.news()
+    engine.set_ledger("a", ledger())
+    assert engine.news() & helped_by

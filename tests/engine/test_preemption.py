@@ -5,6 +5,7 @@ import pytest
 from corefit.engine.budgets import spend
 from corefit.engine.decisions import Placement, Unplaced
 from corefit.engine.profile import Profile
+from corefit.objects.node import ZONE
 from tests.engine.making import apart, engine_of, ledger, node, pinned, place, pod, read, term
 
 
@@ -153,3 +154,19 @@ def test_a_pod_is_evicted_for_repelling_though_there_is_room():
     loner = pod("loner", on="a", affinity=apart(term("web")))
     engine = engine_of(node("a"), loner, pod("other", on="a"))
     assert victims(engine, pod("web", labels={"app": "web"}, priority=5)) == [("a", ["loner"])]
+
+
+def test_a_kept_plan_follows_a_victims_start_time():
+    old, young = (pod(name, on="a", cpu=1).replace(started=name) for name in ("2024", "2025"))
+    engine = engine_of(node("a", cpu=2), old, young)
+    assert victims(engine, URGENT) == [("a", ["2025"])]
+    engine.put(old.replace(started="2026"))
+    assert victims(engine, URGENT) == [("a", ["2024"])]
+
+
+def test_a_kept_plan_follows_pods_elsewhere_in_its_zone():
+    engine = engine_of(node("a", cpu=1, zone="z"), node("b", cpu=0, zone="z"), pod("low", on="a"))
+    loner = pod("loner", cpu=1, priority=5, affinity=apart(term("web", ZONE)))
+    assert victims(engine, loner) == [("a", ["low"])]
+    engine.put(pod("web", on="b", labels={"app": "web"}))
+    assert victims(engine, loner) == []

@@ -9,7 +9,7 @@ from rich.text import Text
 from corefit.cli.output import counted, printable
 from corefit.engine.core import Engine
 from corefit.engine.decisions import Placement, Preemption
-from corefit.engine.explanation import Explanation, Miss, is_pinned, nearest_miss, ranked
+from corefit.engine.explanation import Explanation, Miss, explain, is_pinned, nearest_miss, ranked
 from corefit.objects import quantity
 from corefit.objects.pod import Pod
 from corefit.planner.explain import Alike, cpus_of, spans_of
@@ -20,15 +20,16 @@ _NODES = 3
 
 def show(engine: Engine, judged: list[Alike]) -> Text:
     """The pods that fit nowhere come first."""
-    judged = sorted(judged, key=lambda each: isinstance(each.explanation.decision, Placement))
-    sections = [Text("\n  ").join(_section(engine, *each)) for each in judged[:_PODS]]
+    judged = sorted(judged, key=lambda each: each.fit)
+    sections = [Text("\n  ").join(_section(engine, each.pods)) for each in judged[:_PODS]]
     if rest := sum(len(each.pods) for each in judged[_PODS:]):
         sections.append(Text(f"... and {counted(rest, 'more pod')}; pick one with --pod"))
     return Text("\n\n").join(sections)
 
 
-def _section(engine: Engine, pods: list[Pod], explanation: Explanation) -> Iterator[Text]:
-    pod, decision = pods[0], explanation.decision
+def _section(engine: Engine, pods: list[Pod]) -> Iterator[Text]:
+    explanation = explain(engine, pod := pods[0])
+    decision = explanation.decision
     who = pod.key + (f" (and {len(pods) - 1:,} like it)" if pods[1:] else ""), "bold"
     nodes = counted(int(engine.cluster.columns.present.sum()), "node")
     if isinstance(decision, Placement):

@@ -7,7 +7,7 @@ import msgspec
 
 from corefit.engine.core import Engine
 from corefit.engine.decisions import Certainty, Placement, Preemption
-from corefit.engine.explanation import Explanation, explain, placement_on
+from corefit.engine.explanation import explain, placement_on
 from corefit.engine.shapes import shape_key
 from corefit.errors import InputError
 from corefit.hardware import cpuset
@@ -21,7 +21,7 @@ class Alike(NamedTuple):
     """Pods that get the same answer."""
 
     pods: list[Pod]
-    explanation: Explanation
+    fit: bool
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
@@ -62,13 +62,13 @@ def judge(engine: Engine, pods: Iterable[Pod]) -> list[Alike]:
     groups: dict[Hashable, list[Pod]] = {}
     for pod in pods:
         groups.setdefault((shape_key(pod), pod.nominated), []).append(pod)
-    return [Alike(group, explain(engine, group[0])) for group in groups.values()]
+    return [Alike(each, isinstance(engine.decide(each[0]), Placement)) for each in groups.values()]
 
 
 def results(world: World, pods: list[Pod]) -> list[Result]:
     found: dict[str, Result] = {}
-    for alike, explanation in judge(world.engine, pods):
-        result = _result(world, alike[0], explanation)
+    for alike, _ in judge(world.engine, pods):
+        result = _result(world, alike[0])
         found |= {pod.key: msgspec.structs.replace(result, pod=pod.key) for pod in alike}
     return [found[pod.key] for pod in pods]
 
@@ -87,8 +87,8 @@ def spans_of(placement: Placement) -> dict[str, Span]:
     return {g.container: machine.span(g.cpus) for g in placement.offer.grants if g.cpus}
 
 
-def _result(world: World, pod: Pod, explanation: Explanation) -> Result:
-    decision, scores, _, preemptions = explanation
+def _result(world: World, pod: Pod) -> Result:
+    decision, scores, _, preemptions = explain(world.engine, pod)
     if not isinstance(decision, Placement):
         # That a pod fits nowhere is as certain as the least certain node.
         known: Certainty = "estimated" if world.assumptions else "exact"

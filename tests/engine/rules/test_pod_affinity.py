@@ -43,3 +43,12 @@ def test_a_running_pods_selector_of_namespaces_that_were_not_given_is_not_guesse
     assert "without Namespace default" in engine.decide(web).message
     engine.put(read("Namespace", "default", {"labels": {"env": "prod"}}))
     assert feasible(engine, web) == ["a2", "b1", "nowhere"]
+
+
+def test_the_first_pod_of_a_selected_namespace_reaches_a_cached_shape():
+    prod = {"labels": {"env": "prod"}}
+    engine = engine_of(*NODES, read("Namespace", "default"), read("Namespace", "bank", prod))
+    web = pod("web", affinity=near(term("db", namespaceSelector={"matchLabels": prod["labels"]})))
+    assert feasible(engine, web) == []
+    engine.put(pod("bank/db", on="b1", labels={"app": "db"}))
+    assert feasible(engine, web) == ["b1"]

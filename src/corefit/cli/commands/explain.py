@@ -24,7 +24,6 @@ def command(scenario: "Scenario", form: str, name: str | None) -> None:
       corefit explain -f cluster.yaml --pod shop/web-0
       corefit explain -f app.yaml --machine 'package:2 numa:1 l3:8 core:4 pu:2' --nodes 3
     """
-    from corefit.engine.decisions import Placement
     from corefit.planner import explain
     from corefit.planner.world import World
 
@@ -44,5 +43,5 @@ def command(scenario: "Scenario", form: str, name: str | None) -> None:
 
         judged = explain.judge(world.engine, pods)
         output.console().print(show(world.engine, judged), soft_wrap=True)
-        all_fit = all(isinstance(each.explanation.decision, Placement) for each in judged)
+        all_fit = all(each.fit for each in judged)
     raise click.exceptions.Exit(0 if all_fit else 1)
