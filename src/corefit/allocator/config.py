@@ -70,6 +70,9 @@ class _Config(msgspec.Struct, rename="camel"):
     pods_per_core: Annotated[int, msgspec.Meta(ge=0)] = 0
 
 
+FIELDS = _Config.__struct_encode_fields__  # of a KubeletConfiguration, those that are read
+
+
 def settings_from(
     documents: Sequence[bytes | msgspec.Raw], policy: PolicyName, flags: Sequence[str] = ()
 ) -> Settings:

@@ -9,10 +9,12 @@ from msgspec import Raw
 
 from corefit import documents
 from corefit.objects import policies, storage
-from corefit.objects.meta import Global, Object
-from corefit.objects.node import read_node
-from corefit.objects.pod import read_pod
-from corefit.objects.workloads import read_workload
+from corefit.objects.meta import Fields, Global, Object
+from corefit.objects.node import NodeFields, read_node
+from corefit.objects.pod import PodFields, read_pod
+from corefit.objects.workloads import WorkloadFields, read_workload
+
+_STORAGE = "storage.k8s.io"
 
 
 class Report(msgspec.Struct, frozen=True):
@@ -26,6 +28,7 @@ class Report(msgspec.Struct, frozen=True):
 class Kind(NamedTuple):
     group: str
     read: Callable[[bytes | Raw], Object]
+    fields: type[Fields]  # all that `read` looks at, and so all that a snapshot keeps
 
 
 def _report(document: bytes | Raw) -> Report:
@@ -33,17 +36,17 @@ def _report(document: bytes | Raw) -> Report:
 
 
 def _plain(group: str, *types: type[Global]) -> dict[str, Kind]:
-    return {each.kind: Kind(group, partial(documents.decode, into=each)) for each in types}
+    return {each.kind: Kind(group, partial(documents.decode, into=each), each) for each in types}
 
 
 def _workloads(group: str, *names: str) -> dict[str, Kind]:
-    return {name: Kind(group, partial(read_workload, name)) for name in names}
+    return {name: Kind(group, partial(read_workload, name), WorkloadFields) for name in names}
 
 
 KINDS = {
-    "Pod": Kind("", read_pod),
-    "Node": Kind("", read_node),
-    Report.kind: Kind("topology.node.k8s.io", _report),
+    "Pod": Kind("", read_pod, PodFields),
+    "Node": Kind("", read_node, NodeFields),
+    Report.kind: Kind("topology.node.k8s.io", _report, Global),
     **_workloads("", "ReplicationController"),
     **_workloads("apps", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"),
     **_workloads("batch", "Job", "CronJob"),
@@ -51,11 +54,11 @@ KINDS = {
     **_plain("policy", policies.Budget),
     **_plain("scheduling.k8s.io", policies.PriorityClass),
     **_plain("node.k8s.io", policies.RuntimeClass),
-    storage.PersistentVolume.kind: Kind("", storage.read_volume),
-    storage.Claim.kind: Kind("", storage.read_claim),
-    storage.StorageClass.kind: Kind("storage.k8s.io", storage.read_class),
-    storage.Capacity.kind: Kind("storage.k8s.io", storage.read_capacity),
-    storage.CsiDriver.kind: Kind("storage.k8s.io", storage.read_driver),
-    storage.CsiNode.kind: Kind("storage.k8s.io", storage.read_csi_node),
-    storage.Attachment.kind: Kind("storage.k8s.io", storage.read_attachment),
+    storage.PersistentVolume.kind: Kind("", storage.read_volume, storage.VolumeFields),
+    storage.Claim.kind: Kind("", storage.read_claim, storage.ClaimFields),
+    storage.StorageClass.kind: Kind(_STORAGE, storage.read_class, storage.ClassFields),
+    storage.Capacity.kind: Kind(_STORAGE, storage.read_capacity, storage.CapacityFields),
+    storage.CsiDriver.kind: Kind(_STORAGE, storage.read_driver, storage.DriverFields),
+    storage.CsiNode.kind: Kind(_STORAGE, storage.read_csi_node, storage.CsiNodeFields),
+    storage.Attachment.kind: Kind(_STORAGE, storage.read_attachment, storage.AttachmentFields),
 }

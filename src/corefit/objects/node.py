@@ -53,14 +53,14 @@ class _Status(Fields, frozen=True):
     node_info: _Info = _Info()
 
 
-class _Node(Fields, frozen=True):
+class NodeFields(Fields, frozen=True):
     metadata: Metadata
     spec: _Spec = _Spec()
     status: _Status = msgspec.field(default_factory=_Status)
 
 
 def read_node(document: bytes | msgspec.Raw) -> Node:
-    given = documents.decode(document, _Node)
+    given = documents.decode(document, NodeFields)
     status = given.status
     capacity = quantity.in_milli(status.capacity, "status.capacity")
     return Node(

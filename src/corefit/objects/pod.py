@@ -89,7 +89,7 @@ class _Status(Fields, frozen=True):
         )
 
 
-class _Pod(Fields, frozen=True):
+class PodFields(Fields, frozen=True):
     metadata: Metadata = msgspec.field(default_factory=Metadata)
     spec: Raw = Raw(b"{}")
     status: _Status = _Status()
@@ -97,7 +97,7 @@ class _Pod(Fields, frozen=True):
 
 def read_pod(document: bytes | Raw) -> Pod:
     """A pod, or a pod template, from its JSON."""
-    given = documents.decode(document, _Pod)
+    given = documents.decode(document, PodFields)
     metadata, status = given.metadata, given.status
     spec, node = _read_spec(bytes(given.spec))
     annotations = {k: v for k, v in metadata.annotations.items() if k.startswith(_KEPT_ANNOTATIONS)}

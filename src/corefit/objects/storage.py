@@ -162,13 +162,13 @@ class _VolumeSpec(InTree, frozen=True):
     volume_mode: VolumeMode = "Filesystem"
 
 
-class _Volume(Global, frozen=True):
+class VolumeFields(Global, frozen=True):
     spec: _VolumeSpec
     status: _Status = _Status()
 
 
 def read_volume(document: bytes | Raw) -> PersistentVolume:
-    given = documents.decode(document, _Volume)
+    given = documents.decode(document, VolumeFields)
     metadata, spec, ref = given.metadata, given.spec, given.spec.claim_ref
     reach, terminating = EVERYWHERE, bool(metadata.deletion_timestamp)
     if required := spec.node_affinity.required:
@@ -193,7 +193,7 @@ def read_volume(document: bytes | Raw) -> PersistentVolume:
     )
 
 
-class _Claim(Namespaced, frozen=True):
+class ClaimFields(Namespaced, frozen=True):
     spec: ClaimSpec
     status: _Status = _Status()
 
@@ -212,7 +212,7 @@ def claim_from(template: ClaimTemplate, key: str) -> Claim:
 
 
 def read_claim(document: bytes | Raw) -> Claim:
-    given = documents.decode(document, _Claim)
+    given = documents.decode(document, ClaimFields)
     metadata, notes = given.metadata, given.metadata.annotations
     return msgspec.structs.replace(
         claim_from(ClaimTemplate(metadata, given.spec), given.key),
@@ -234,14 +234,14 @@ class _Topology(Fields, frozen=True):
     match_label_expressions: tuple[_Values, ...] = ()
 
 
-class _Class(Global, frozen=True):
+class ClassFields(Global, frozen=True):
     provisioner: str
     volume_binding_mode: Literal["Immediate", "WaitForFirstConsumer"] = "Immediate"
     allowed_topologies: tuple[_Topology, ...] = ()
 
 
 def read_class(document: bytes | Raw) -> StorageClass:
-    given = documents.decode(document, _Class)
+    given = documents.decode(document, ClassFields)
     terms = [each.match_label_expressions for each in given.allowed_topologies]
     reach = tuple(tuple(Requirement(e.key, "In", e.values) for e in term) for term in terms if term)
     return StorageClass(
@@ -254,7 +254,7 @@ def read_class(document: bytes | Raw) -> StorageClass:
     )
 
 
-class _Capacity(Namespaced, frozen=True):
+class CapacityFields(Namespaced, frozen=True):
     storage_class_name: str
     node_topology: LabelSelector | None = None
     capacity: Quantity | None = None
@@ -262,7 +262,7 @@ class _Capacity(Namespaced, frozen=True):
 
 
 def read_capacity(document: bytes | Raw) -> Capacity:
-    given = documents.decode(document, _Capacity)
+    given = documents.decode(document, CapacityFields)
     size = given.capacity if given.maximum_volume_size is None else given.maximum_volume_size
     reach = (given.node_topology.requirements,) if given.node_topology else ()
     return Capacity(given.key, given.storage_class_name, _bytes(size or 0, "capacity"), reach)
@@ -272,12 +272,12 @@ class _DriverSpec(Fields, frozen=True):
     storage_capacity: bool = False
 
 
-class _Driver(Global, frozen=True):
+class DriverFields(Global, frozen=True):
     spec: _DriverSpec = _DriverSpec()
 
 
 def read_driver(document: bytes | Raw) -> CsiDriver:
-    given = documents.decode(document, _Driver)
+    given = documents.decode(document, DriverFields)
     return CsiDriver(given.key, given.spec.storage_capacity)
 
 
@@ -294,12 +294,12 @@ class _CsiNodeSpec(Fields, frozen=True):
     drivers: tuple[_NodeDriver, ...] | None = None  # the API server writes null for none
 
 
-class _CsiNode(Global, frozen=True):
+class CsiNodeFields(Global, frozen=True):
     spec: _CsiNodeSpec = _CsiNodeSpec()
 
 
 def read_csi_node(document: bytes | Raw) -> CsiNode:
-    given = documents.decode(document, _CsiNode)
+    given = documents.decode(document, CsiNodeFields)
     counts = {each.name: each.allocatable.count for each in given.spec.drivers or ()}
     plugins = given.metadata.annotations.get("storage.alpha.kubernetes.io/migrated-plugins", "")
     limits = {driver: count for driver, count in counts.items() if count is not None}
@@ -316,11 +316,11 @@ class _AttachmentSpec(Fields, frozen=True):
     source: _Source = field(default_factory=_Source)
 
 
-class _Attachment(Global, frozen=True):
+class AttachmentFields(Global, frozen=True):
     spec: _AttachmentSpec
 
 
 def read_attachment(document: bytes | Raw) -> Attachment:
-    given = documents.decode(document, _Attachment)
+    given = documents.decode(document, AttachmentFields)
     spec = given.spec
     return Attachment(given.key, spec.node_name, spec.attacher, spec.source.persistent_volume_name)

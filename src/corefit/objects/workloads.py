@@ -66,13 +66,13 @@ class _Status(Fields, frozen=True):
     conditions: tuple[_Condition, ...] = ()
 
 
-class _Workload(Namespaced, frozen=True):
+class WorkloadFields(Namespaced, frozen=True):
     spec: _Spec = field(default_factory=_Spec)
     status: _Status = _Status()
 
 
 def read_workload(type: str, document: bytes | Raw) -> Workload:
-    given = documents.decode(document, _Workload)
+    given = documents.decode(document, WorkloadFields)
     spec, place = given.spec, "spec.template"
     if spec.job_template:
         spec, place = spec.job_template.spec, "spec.jobTemplate.spec.template"
