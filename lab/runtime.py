@@ -206,7 +206,9 @@ class Runtime:
                 "pod_resources": _pod_resources(pod),
             }
             self.sandboxes[uid] = pb.Pod(
-                id=uid, uid=uid, linux=linux,
+                id=uid,
+                uid=uid,
+                linux=linux,
                 name=metadata["name"],
                 namespace=metadata.get("namespace", "default"),
                 annotations=[{"key": key, "value": text} for key, text in annotations.items()],

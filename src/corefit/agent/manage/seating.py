@@ -91,7 +91,7 @@ class Seating:
         """With memory booked as the policy books it: init containers borrow from later ones."""
         needs = [need for need in self.needs.values() if need.name in spots]
         stock, grants = self._free.memory, dict[str, Grant]()
-        for need in sorted(needs[::-1], key=lambda need: need.role == "init"):
+        for need in sorted(needs, key=lambda need: (need.role == "init", -self._turn[need.name])):
             cpus, mems = spots[need.name]
             lenders = (g for name, g in grants.items() if not self._rivals(need.name, name))
             lent = memory.held(block for grant in lenders for block in grant.blocks)

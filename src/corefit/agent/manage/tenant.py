@@ -55,10 +55,10 @@ class Tenant:
         for turn, need in enumerate(needs):
             if need.name == name:
                 self.done.update(earlier.name for earlier in needs[:turn] if earlier.role == "init")
-                self.done.difference_update(later.name for later in needs[turn:])
-                ended.update(self.done)
-                if need.role == "init":
+                if need.role == "init":  # the pod may be starting over, in a new sandbox
                     ended.update(later.name for later in needs[turn:])
+                    self.done -= ended
+                ended |= self.done
         replaced = [self.living.pop(each) for each in ended & self.living.keys()]
         self.living[name], self.sizes[name] = container, container.size
         return replaced
