@@ -2,51 +2,63 @@
 
 import functools
 import gc
+import sys
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from corefit.cli import output
+from corefit.cli.options import PATH, output_option, policy_option, together
 
 if TYPE_CHECKING:
     from corefit.allocator.settings import PolicyName
     from corefit.planner.scenario import Scenario
 
-_OPTIONS = (
+connection_options = together(
+    click.option(
+        "--kubeconfig",
+        metavar="FILE",
+        type=PATH,
+        help="Read the cluster of this kubeconfig. Default: as for kubectl.",
+    ),
+    click.option("--context", metavar="NAME", help="Read the cluster of this context."),
+)
+
+_options = together(
     click.option(
         "-f",
         "--filename",
         "files",
         metavar="FILE",
-        type=click.Path(readable=False),
+        type=PATH,
         multiple=True,
         help="Objects or watch events: a file, a folder or -. May be repeated.",
     ),
     click.option(
+        "--cluster", is_flag=True, help="Read the live cluster, and add any files on top of it."
+    ),
+    connection_options,
+    click.option(
         "--pools",
         metavar="FILE",
-        type=click.Path(readable=False),
+        type=PATH,
         help="The machine and settings of each pool of nodes.",
     ),
     click.option(
         "--machine",
         metavar="SOURCE",
-        type=click.Path(readable=False),
+        type=PATH,
         help="The machine of every other node, as for `corefit topology`.",
     ),
     click.option(
         "--kubelet-config",
         metavar="PATH",
-        type=click.Path(readable=False),
+        type=PATH,
         help="Its KubeletConfiguration. Default: the static policy, one core reserved.",
     ),
-    click.option(
-        "--policy",
-        type=click.Choice(["kubelet", "cachefit"]),
-        default="kubelet",
-        help="Who picks the CPUs: the kubelet (the default), or corefit's agent.",
-    ),
+    policy_option,
     click.option(
         "--nodes",
         metavar="N",
@@ -57,7 +69,7 @@ _OPTIONS = (
     click.option(
         "--config",
         metavar="FILE",
-        type=click.Path(readable=False),
+        type=PATH,
         help="A KubeSchedulerConfiguration.",
     ),
     click.option(
@@ -65,14 +77,7 @@ _OPTIONS = (
         is_flag=True,
         help="Where no CSINode gives a limit, allow 39 EBS volumes, or 25 on m5 and c5 nodes.",
     ),
-    click.option(
-        "-o",
-        "--output",
-        "form",
-        type=click.Choice(["text", "json"]),
-        default="text",
-        help="A summary for a person (the default), or JSON.",
-    ),
+    output_option("A summary for a person (the default), or JSON."),
 )
 
 
@@ -86,11 +91,14 @@ def scenario_options(command: Callable[..., None]) -> Callable[..., None]:
         wanted = _read.__annotations__.keys() & options.keys()
         command(scenario=_read(**{name: options.pop(name) for name in wanted}), **options)
 
-    return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), run)
+    return _options(run)
 
 
 def _read(
     files: tuple[str, ...],
+    cluster: bool,
+    kubeconfig: str | None,
+    context: str | None,
     pools: str | None,
     machine: str | None,
     kubelet_config: str | None,
@@ -99,23 +107,29 @@ def _read(
     config: str | None,
     legacy_volume_limits: bool,
 ) -> "Scenario":
-    if not files:
-        raise click.UsageError("Missing option '-f'.")
+    cluster = cluster or kubeconfig is not None or context is not None
+    if not (files or cluster):
+        raise click.UsageError("Give some objects with -f, or read them with --cluster.")
     if machine is None and (kubelet_config or nodes):
         raise click.UsageError(f"{'--nodes' if nodes else '--kubelet-config'} needs --machine.")
 
+    from corefit.cli.progress import progress
     from corefit.cli.volume_limits import with_volume_limits
-    from corefit.engine.profile import Profile
     from corefit.objects.manifests import read_files
-    from corefit.planner.pools import everywhere, read_pools
-    from corefit.planner.scenario import compose, read_profile
+    from corefit.objects.meta import Event
+    from corefit.planner.question import pose
 
-    described = read_pools(pools, policy) if pools else []
-    if machine is not None:
-        described.append(everywhere(machine, kubelet_config, policy, nodes))
-    profile = read_profile(config) if config else Profile()
-    profile = with_volume_limits(profile, legacy_volume_limits)
-    scenario = compose(read_files(files), described, profile)
-    for note in dict.fromkeys(note for pool in described for note in pool.notes):
+    # A bar would be drawn over what is being typed.
+    with nullcontext() if "-" in files and sys.stdin.isatty() else progress("Reading", None):
+        written = read_files(files)
+    if cluster:
+        from corefit.planner.live import read_cluster
+
+        items, notes = read_cluster(kubeconfig, context, progress)
+        written = [Event("LOADED", item.object) for item in items] + written
+        for note in notes:
+            output.note(note)
+    scenario, notes = pose(written, pools, machine, kubelet_config, policy, nodes, config)
+    for note in notes:
         output.note(note)
-    return scenario
+    return scenario._replace(profile=with_volume_limits(scenario.profile, legacy_volume_limits))

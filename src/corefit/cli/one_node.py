@@ -1,59 +1,42 @@
 """What `topology` and `pin` share: the options that describe a node, and printing its report."""
 
 import re
-from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import click
+
+from corefit.cli.options import PATH, Option, output_option, policy_option, together
 
 if TYPE_CHECKING:
     from corefit.allocator.ledger import Ledger
     from corefit.objects.pod import Pod
 
-_Command: TypeAlias = Callable[..., Any]
-
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 
 
-def _together(*options: Callable[[_Command], _Command]) -> Callable[[_Command], _Command]:
-    def decorate(command: _Command) -> _Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
-
-kubelet_options = _together(
+kubelet_options = together(
     click.option(
         "--kubelet-config",
         "config",
         metavar="PATH",
+        type=PATH,
         help="A KubeletConfiguration, or its folder. "
         "Default: the static policy, one core reserved.",
     ),
+    policy_option,
     click.option(
-        "--policy",
-        type=click.Choice(["kubelet", "cachefit"]),
-        default="kubelet",
-        help="Who picks the CPUs: the kubelet (the default), or corefit's agent.",
-    ),
-    click.option(
-        "--state", metavar="DIR", help="Start from the kubelet's checkpoint files in DIR."
+        "--state",
+        metavar="DIR",
+        type=PATH,
+        help="Start from the kubelet's checkpoint files in DIR.",
     ),
 )
 
 
-def output_options(forms: str) -> Callable[[_Command], _Command]:
-    return _together(
-        click.option(
-            "-o",
-            "--output",
-            "form",
-            type=click.Choice(["text", "json", "nrt"]),
-            default="text",
-            help=forms,
-        ),
+def output_options(forms: str) -> Option:
+    return together(
+        output_option(forms, "nrt"),
         click.option(
             "--node-name",
             metavar="NAME",

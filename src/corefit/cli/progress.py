@@ -1,21 +1,33 @@
-"""A progress bar, for a terminal only."""
+"""A progress bar, on a terminal only, for work that turns out to take a while."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_WORTH_SHOWING = 2000
+PATIENCE = 0.5  # seconds
 
 
 @contextmanager
-def progress(what: str, total: int) -> Iterator[Callable[[], None]]:
+def progress(what: str, total: int | None) -> Iterator[Callable[[], None]]:
     """Yields what to call after each step."""
-    if total < _WORTH_SHOWING or not sys.stderr.isatty():
+    if not sys.stderr.isatty():
         yield lambda: None
         return
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(what, total=total)
+    console = Console(stderr=True)
+    bar = Progress(
+        console=console, transient=True, redirect_stdout=False, disable=not console.is_interactive
+    )
+    task = bar.add_task(what, total=total)
+    timer = threading.Timer(PATIENCE, bar.start)
+    timer.daemon = True
+    try:
+        timer.start()
         yield lambda: bar.advance(task)
+    finally:
+        timer.cancel()
+        timer.join()
+        bar.live.stop()

@@ -1,6 +1,7 @@
 """Pools of like nodes: which nodes they are, their machine, and their kubelet's settings."""
 
 from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -82,9 +83,9 @@ class _Entry(Fields, frozen=True, forbid_unknown_fields=True):
     nodes: Annotated[int, msgspec.Meta(ge=0)] = 0
 
 
-def read_pools(path: str, policy: PolicyName) -> list[Pool]:
-    """Paths in the file are relative to it. `policy` is for the pools that name none."""
-    folder, pools = Path(path).parent, list[Pool]()
+def read_pools(path: str, policy: PolicyName) -> tuple[list[Pool], list[str]]:
+    """The pools, and notes. Paths are relative to the file. `policy` is the default."""
+    folder, pools, notes = Path(path).parent, list[Pool](), list[str]()
     for number, entry in enumerate(documents.load(path, list[_Entry]), 1):
         name = entry.name or f"pool{number}"
         with within(f"{path}: pool {entry.name or number}"):
@@ -95,7 +96,17 @@ def read_pools(path: str, policy: PolicyName) -> list[Pool]:
                     raise InputError(f"selector: {each.operator!r} is not a label operator")
             is_line = synthetic.recognises(entry.machine)
             source = entry.machine if is_line else str(folder / entry.machine)
+            if not (is_line or entry.nodes) and _is_empty(Path(source)):
+                notes.append(f"pool {name} is skipped until its machine is captured in {source}")
+                continue
             config = entry.kubelet_config and str(folder / entry.kubelet_config)
             pool = everywhere(source, config, entry.policy or policy, entry.nodes)
         pools.append(pool._replace(name=name, selector=entry.selector))
-    return pools
+    return pools, notes
+
+
+def _is_empty(file: Path) -> bool:
+    """As `corefit snapshot` leaves a machine's file."""
+    with suppress(OSError, ValueError):  # the reader will say what is wrong
+        return file.is_file() and not file.stat().st_size
+    return False

@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TypeAlias
 
 Ticking: TypeAlias = AbstractContextManager[Callable[[], None]]
-Progress: TypeAlias = Callable[[str, int], Ticking]  # given what is done, and in how many steps
+Progress: TypeAlias = Callable[[str, int | None], Ticking]  # what is done, and in how many steps
 
 
-def silently(what: str, total: int) -> Ticking:
+def silently(what: str, total: int | None) -> Ticking:
     return nullcontext(lambda: None)

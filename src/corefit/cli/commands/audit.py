@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from corefit.cli import output
+from corefit.cli.options import output_option, root_option
 from corefit.cli.report import report_option, write_report
 
 if TYPE_CHECKING:
@@ -15,21 +16,8 @@ if TYPE_CHECKING:
 
 
 @click.command("audit")
-@click.option(
-    "--root",
-    metavar="DIR",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    default="/",
-    help="Where the node's files are mounted or copied. Default: /.",
-)
-@click.option(
-    "-o",
-    "--output",
-    "form",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    help="A table and the faults (the default), or JSON.",
-)
+@root_option
+@output_option("A table and the faults (the default), or JSON.")
 @report_option
 def command(root: Path, form: str, report: Path | None) -> None:
     """List this node's pinned containers, and find faults in how they are pinned.

@@ -5,26 +5,14 @@ from pathlib import Path
 import click
 
 from corefit.cli import output
+from corefit.cli.options import output_option, root_option
 
 _STYLES = {"yes": "green", "partly": "yellow", "unknown": "yellow", "no": "red"}
 
 
 @click.command("doctor")
-@click.option(
-    "--root",
-    metavar="DIR",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    default="/",
-    help="Where the node's files are mounted or copied. Default: /.",
-)
-@click.option(
-    "-o",
-    "--output",
-    "form",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    help="A list (the default), or JSON.",
-)
+@root_option
+@output_option("A list (the default), or JSON.")
 def command(root: Path, form: str) -> None:
     """Say which of corefit's features this node supports, and what to change for the rest.
 

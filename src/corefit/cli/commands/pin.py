@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from corefit.cli import one_node, output
+from corefit.cli.options import PATH
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -19,12 +20,17 @@ if TYPE_CHECKING:
     "--filename",
     "files",
     metavar="FILE",
+    type=PATH,
     multiple=True,
     required=True,
     help="Pods, workloads or watch events: a file, a folder or -. May be repeated.",
 )
 @click.option(
-    "--machine", "source", metavar="SOURCE", help="As for `corefit topology`. Default: this one."
+    "--machine",
+    "source",
+    metavar="SOURCE",
+    type=PATH,
+    help="As for `corefit topology`. Default: this one.",
 )
 @one_node.kubelet_options
 @one_node.output_options(

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 import click
 
 from corefit.cli import one_node, output
+from corefit.cli.options import PATH
 
 if TYPE_CHECKING:
     from corefit.allocator.settings import PolicyName
 
 
 @click.command("topology")
-@click.argument("source", required=False)
+@click.argument("source", required=False, type=PATH)
 @one_node.kubelet_options
 @one_node.output_options("A drawing (the default), JSON that is a SOURCE, or the node's report.")
 def command(

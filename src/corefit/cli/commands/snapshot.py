@@ -1,0 +1,84 @@
+"""`corefit snapshot`: save a cluster, to ask about it later."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from corefit.cli import output
+from corefit.cli.inputs import connection_options
+from corefit.errors import InputError
+
+if TYPE_CHECKING:
+    from corefit.planner.snapshot import Snapshot
+
+# kubectl attaches only once the container runs, and loses what was printed before that.
+_CAPTURE = "-q --attach --profile=baseline --image=debian:stable-slim -- sh -c 'sleep 5; lscpu -ey'"
+
+
+@click.command("snapshot")
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@connection_options
+def command(folder: Path, kubeconfig: str | None, context: str | None) -> None:
+    """Save the cluster's objects in a new FOLDER, for later or for a bug report.
+
+    Only fields that bear on placement are kept: no environment variables, commands or secrets.
+    Nodes that report no topology are sorted into pools, and a command is printed that captures
+    each pool's machine. Nothing in the cluster is changed.
+
+    \b
+    Example:
+      corefit snapshot prod --context prod
+      corefit compare -f prod/cluster.json --pools prod/pools.yaml
+    """
+    from corefit.cli.progress import progress
+    from corefit.planner.snapshot import files, take
+
+    if any(folder.glob("*")):
+        raise InputError(f"{folder}: is not empty; name a new folder")
+    snapshot = take(kubeconfig, context, progress)
+    with progress("Saving", None):
+        contents = dict(files(snapshot))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, data in contents.items():
+            (folder / name).write_bytes(data)
+    except OSError as error:
+        raise InputError(f"{error.filename or folder}: {error.strerror}") from None
+
+    for note in dict.fromkeys(snapshot.notes):
+        output.note(note)
+    given = {"--kubeconfig": kubeconfig, "--context": context}
+    kubectl = shlex.join(["kubectl", *(f"{flag}={to}" for flag, to in given.items() if to)])
+    for line in _advice(snapshot, folder, kubectl):
+        click.echo(output.printable(line))
+
+
+def _advice(snapshot: "Snapshot", folder: Path, kubectl: str) -> Iterator[str]:
+    from collections import Counter
+
+    from corefit.planner.snapshot import OBJECTS, POOLS, machine_file
+
+    def path(name: str) -> str:
+        return shlex.quote(str(folder / name))
+
+    kinds = Counter(item.resource.kind for item in snapshot.listing.items)
+    nodes, pods = output.counted(kinds["Node"], "node"), output.counted(kinds["Pod"], "pod")
+    others = output.counted(kinds.total() - kinds["Node"] - kinds["Pod"], "other object")
+    yield f"Saved {nodes}, {pods} and {others} in {path(OBJECTS)}."
+    if snapshot.groups:
+        yield ""
+        yield "The API server knows no hardware. Capture a machine of each pool that you care about"
+        yield "(each line starts a pod, and leaves it for you to delete):"
+    for pool in snapshot.groups:
+        node, size = shlex.quote(f"node/{pool.sample.name}"), len(pool.nodes)
+        yield ""
+        yield f"  # {pool.name}: {output.counted(size, 'node')} of {pool.sample.cpus} CPUs"
+        yield f"  {kubectl} debug {node} {_CAPTURE} > {path(machine_file(pool))}"
+    yield ""
+    yield "Then:"
+    yield f"  corefit compare -f {path(OBJECTS)}" + f" --pools {path(POOLS)}" * bool(
+        snapshot.groups
+    )

@@ -1,0 +1,43 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import click
+
+_Command: TypeAlias = Callable[..., Any]
+Option: TypeAlias = Callable[[_Command], _Command]
+
+# It only makes a shell complete files' names. The readers say what is wrong with one.
+PATH = click.Path(readable=False)
+
+
+def together(*options: Option) -> Option:
+    def decorate(command: _Command) -> _Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def output_option(meaning: str, *more: str) -> Option:
+    forms = click.Choice(["text", "json", *more])
+    return click.option("-o", "--output", "form", type=forms, default="text", help=meaning)
+
+
+policy_option = click.option(
+    "--policy",
+    type=click.Choice(["kubelet", "cachefit"]),
+    default="kubelet",
+    help="Who picks the CPUs: the kubelet (the default), or corefit's agent.",
+)
+
+root_option = click.option(
+    "--root",
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default="/",
+    help="Where the node's files are mounted or copied. Default: /.",
+)

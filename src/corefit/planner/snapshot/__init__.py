@@ -1,0 +1,93 @@
+"""A cluster saved in a folder: its objects, and a pool for each kind of node that has no report."""
+
+import asyncio
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import NamedTuple
+
+import msgspec
+import yaml
+
+from corefit.errors import InputError
+from corefit.kube.client import Client
+from corefit.kube.errors import ApiError, Refused
+from corefit.kube.resources import NODES
+from corefit.objects.kinds import Report
+from corefit.objects.node import Node
+from corefit.planner.live import Listing, connected, list_cluster
+from corefit.planner.progress import Progress
+from corefit.planner.snapshot.groups import Group, group
+from corefit.planner.snapshot.trim import trimmed, trimmed_configz
+
+OBJECTS, POOLS = "cluster.json", "pools.yaml"
+
+_POOLS_HEAD = """\
+# Nodes that look alike to the API server. Split a pool whose hardware or kubelets differ.
+# `machine` is any source of `corefit topology`. A pool is skipped while that file is empty.
+"""
+
+
+class Snapshot(NamedTuple):
+    listing: Listing
+    groups: list[Group]
+    configs: dict[str, object]  # by group, where its kubelet answered
+    notes: list[str]
+
+
+def take(kubeconfig: str | None, context: str | None, progress: Progress) -> Snapshot:
+    async def run() -> Snapshot:
+        async with connected(kubeconfig, context) as client:
+            listing = await list_cluster(client, progress)
+            objects = [item.object for item in listing.items]
+            reported = {each.key for each in objects if isinstance(each, Report)}
+            groups = group([n for n in objects if isinstance(n, Node) and n.name not in reported])
+            snapshot = Snapshot(listing, groups, {}, list(listing.notes))
+            await asyncio.gather(*(_ask_kubelet(client, each, snapshot) for each in groups))
+            return snapshot
+
+    return asyncio.run(run())
+
+
+async def _ask_kubelet(client: Client, pool: Group, snapshot: Snapshot) -> None:
+    path = NODES.path(name=pool.sample.name, subresource="proxy/configz")
+    try:
+        answer = await client.get(path, timeout=10, attempts=1)
+        snapshot.configs[pool.name] = trimmed_configz(answer)
+    except (ApiError, InputError) as error:
+        forbidden = isinstance(error, Refused) and error.status == 403
+        snapshot.notes.append(
+            f"you may not get nodes/proxy, so set each kubeletConfig in {POOLS} yourself"
+            if forbidden
+            else f"pool {pool.name} has no kubeletConfig: {error}"
+        )
+
+
+def machine_file(pool: Group) -> str:
+    return f"{pool.name}.lscpu"
+
+
+def files(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
+    """Each file's name and contents."""
+    yield OBJECTS, _objects(snapshot.listing)
+    entries = []
+    for pool in snapshot.groups:
+        selector = msgspec.to_builtins(pool.selector)
+        entries.append(entry := {"name": pool.name, "selector": selector})
+        entry["machine"] = machine_file(pool)
+        yield machine_file(pool), b""
+        if config := snapshot.configs.get(pool.name):
+            entry["kubeletConfig"] = name = f"{pool.name}.kubelet.yaml"
+            yield name, _yaml(config).encode()
+    if entries:
+        yield POOLS, (_POOLS_HEAD + _yaml(entries)).encode()
+
+
+def _objects(listing: Listing) -> bytes:
+    """A List, with an object on each line so that it can be searched and compared."""
+    about = msgspec.json.encode({"version": version("corefit"), "notes": listing.notes})
+    lines = b",\n".join(trimmed(item.resource, item.document) for item in listing.items)
+    return b'{"apiVersion":"v1","kind":"List","corefit":%b,"items":[\n%b\n]}\n' % (about, lines)
+
+
+def _yaml(value: object) -> str:
+    return yaml.safe_dump(value, sort_keys=False)
