@@ -1,1 +1,24 @@
-"""Topology-aware CPU placement for Kubernetes."""
+"""Topology-aware CPU placement for Kubernetes.
+
+Only the names in `__all__` are public. They are imported on first use, so that the command starts
+quickly and the node agent never loads the planner.
+"""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from corefit.planner.api import InputError, Machine, Pinning, Plan, pin, plan, read_machine
+
+__all__ = ["InputError", "Machine", "Pinning", "Plan", "pin", "plan", "read_machine"]
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from corefit.planner import api
+
+        return getattr(api, name)
+
+    def __dir__() -> list[str]:
+        return __all__

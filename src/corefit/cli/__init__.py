@@ -1,7 +1,10 @@
 """The `corefit` command."""
 
 import importlib
+import os
 import pkgutil
+import signal
+import sys
 from typing import Any
 
 import click
@@ -29,9 +32,26 @@ class _Commands(click.Group):
         except InputError as error:
             click.echo(f"corefit: {printable(str(error))}", err=True)
             ctx.exit(2)
+        # Left to click, these two would end with 1, which says that a pod did not fit.
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the last flush
+            ctx.exit(128 + 13)  # SIGPIPE, which Windows cannot name
 
 
 @click.group("corefit", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="corefit")
 def main() -> None:
-    """Topology-aware CPU placement for Kubernetes."""
+    """Topology-aware CPU placement for Kubernetes.
+
+    \b
+    Examples:
+      corefit topology
+      corefit compare --cluster --machine lscpu.txt
+      corefit plan --help
+
+    \b
+    To complete commands in bash (or zsh, with zsh_source):
+      eval "$(_COREFIT_COMPLETE=bash_source corefit)"
+    """

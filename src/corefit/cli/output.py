@@ -31,4 +31,8 @@ def console() -> "Console":
     """Strings are printed as they are: style comes from `rich.text.Text`, never from markup."""
     from rich.console import Console
 
-    return Console(markup=False, highlight=False, emoji=False)
+    class Output(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # rich would end with status 1
+
+    return Output(markup=False, highlight=False, emoji=False)

@@ -62,9 +62,9 @@ def pool_of(node: Node, pools: Sequence[Pool]) -> Pool | None:
     return next((pool for pool in pools if pool.selector.matches(node.labels)), None)
 
 
-def everywhere(source: str, config: str | None, policy: PolicyName, add: int = 0) -> Pool:
+def everywhere(source: str | Machine, config: str | None, policy: PolicyName, add: int = 0) -> Pool:
     """The pool that `--machine` describes."""
-    machine = read_machine(source)
+    machine = source if isinstance(source, Machine) else read_machine(source)
     return Pool("node", LabelSelector(), machine, read_settings(config, machine, policy), add)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from corefit.allocator.settings import PolicyName
 from corefit.engine.profile import Profile
+from corefit.hardware.machine import Machine
 from corefit.objects.meta import Event
 from corefit.planner.pools import everywhere, read_pools
 from corefit.planner.scenario import Scenario, compose, read_profile
@@ -12,7 +13,7 @@ from corefit.planner.scenario import Scenario, compose, read_profile
 def pose(
     written: Sequence[Event],
     pools: str | None,
-    machine: str | None,
+    machine: str | Machine | None,
     kubelet_config: str | None,
     policy: PolicyName,
     nodes: int,

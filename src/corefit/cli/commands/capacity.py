@@ -21,7 +21,7 @@ def command(scenario: "Scenario", form: str) -> None:
 
     \b
     Examples:
-      corefit capacity -f examples/shop.yaml --pools examples/pools.yaml
+      corefit capacity --cluster -f app.yaml --pools pools.yaml
       corefit capacity -f app.yaml --machine 'package:2 numa:1 l3:8 core:4 pu:2' --nodes 1
     """
     from corefit.cli.progress import progress

@@ -26,7 +26,7 @@ def command(scenario: "Scenario", form: str, no_retry: bool, report: Path | None
 
     \b
     Examples:
-      corefit compare -f examples/shop.yaml --pools examples/pools.yaml --report shop.html
+      corefit compare --cluster --pools pools.yaml --report compare.html
       corefit compare -f cluster.yaml --machine lscpu.txt --kubelet-config kubelet.yaml
     """
     from corefit.cli.progress import progress

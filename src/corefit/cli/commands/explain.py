@@ -21,7 +21,7 @@ def command(scenario: "Scenario", form: str, name: str | None) -> None:
 
     \b
     Examples:
-      corefit explain -f cluster.yaml --pod shop/web-0
+      corefit explain --cluster --pod shop/web-0
       corefit explain -f app.yaml --machine 'package:2 numa:1 l3:8 core:4 pu:2' --nodes 3
     """
     from corefit.planner import explain

@@ -32,9 +32,15 @@ def command(
 
     \b
     Examples:
-      corefit plan -f app.yaml --machine 'package:2 numa:1 l3:8 core:4 pu:2' --nodes 3
-      corefit plan -f cluster.yaml -f app.yaml --pools pools.yaml -o json
-      corefit plan -f cluster.yaml --pools pools.yaml --drain worker-3
+      corefit plan --cluster -f app.yaml --pools pools.yaml --report plan.html
+      corefit plan -f cluster.yaml --pools pools.yaml --drain worker-3 -o json
+
+    \b
+    To try it with no cluster and no files:
+      echo '{kind: Deployment, metadata: {name: db}, spec: {replicas: 4,
+        template: {spec: {containers: [{name: db,
+          resources: {limits: {cpu: 6, memory: 8Gi}}}]}}}}' |
+      corefit plan -f - --machine 'package:2 l3:8 core:4 pu:2' --nodes 2
     """
     from corefit.cli.progress import progress
     from corefit.planner.drain import drained

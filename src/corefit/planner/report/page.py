@@ -61,13 +61,15 @@ def render(page: Page) -> str:
         files.joinpath(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
     )
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.policies["json.dumps_function"] = lambda data, **_: msgspec.json.encode(
-        data
-    ).decode()
+    environment.policies["json.dumps_function"] = _json  # `tojson` then makes it safe in a script
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return environment.from_string(html).render(
         page=page, data=_data(page.views), style=style, script=script, digest=digest
     )
+
+
+def _json(data: object, **_: object) -> str:
+    return msgspec.json.encode(data).decode()
 
 
 def _data(views: Sequence[View]) -> object:
@@ -97,7 +99,7 @@ class _Box(msgspec.Struct, omit_defaults=True):
 
 def _levels(machine: Machine) -> list[dict[int, str]]:
     """For each kind of group, the label of each CPU's. The kind with the fewest is outermost."""
-    kinds = {
+    kinds: dict[str, list[tuple[int, CpuSet]]] = {
         "socket": list(machine.sockets),
         "NUMA": [(node.id, node.cpus) for node in machine.numa if node.cpus],
         "L3": list(machine.l3),

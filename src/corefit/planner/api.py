@@ -1,0 +1,116 @@
+"""The Python API, which `corefit` exports. Answers are the commands' JSON, as typed objects."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias, get_args
+
+import msgspec
+
+from corefit.allocator.settings import PolicyName
+from corefit.errors import InputError
+from corefit.hardware import machine as hardware
+from corefit.hardware import native
+from corefit.hardware.native import Description as Machine
+from corefit.objects.control_plane import play
+from corefit.objects.manifests import events_in, read_files
+from corefit.objects.meta import Event
+from corefit.objects.pod import Pod
+from corefit.planner import machines
+from corefit.planner.kubelet_files import read_ledger
+from corefit.planner.pin import Node
+from corefit.planner.pin import Result as Pinning
+from corefit.planner.plan import Planner
+from corefit.planner.question import pose
+from corefit.planner.results import Plan, answer
+from corefit.planner.world import World
+
+__all__ = ["InputError", "Machine", "Pinning", "Plan", "pin", "plan", "read_machine"]
+
+_Path: TypeAlias = str | os.PathLike[str]
+_Input: TypeAlias = _Path | Mapping[str, Any]
+
+log = logging.getLogger("corefit")
+
+
+def read_machine(source: _Path | None = None) -> Machine:
+    """What `corefit topology` reads: a file, a folder, an hwloc-style line, or this machine."""
+    machine = machines.read_machine(_text(source))
+    _tell(machine.assumptions)
+    return native.describe(machine)
+
+
+def pin(
+    *inputs: _Input,
+    machine: Machine | _Path | None = None,
+    kubelet_config: _Path | None = None,
+    policy: PolicyName = "kubelet",
+    state: _Path | None = None,
+) -> list[Pinning]:
+    """Which CPUs pods would get on one node, in order. An input is a path or a manifest."""
+    events = play(_events(inputs))
+    pods = [each for _, each in events if isinstance(each, Pod)]
+    config = _text(kubelet_config)
+    ledger = read_ledger(_machine(machine), config, _checked(policy), _text(state), pods)
+    _tell(ledger.assumptions)
+    return Node(ledger).play(events)
+
+
+def plan(
+    *inputs: _Input,
+    pools: _Path | None = None,
+    machine: Machine | _Path | None = None,
+    kubelet_config: _Path | None = None,
+    policy: PolicyName = "kubelet",
+    nodes: int = 0,
+    config: _Path | None = None,
+    retry: bool = True,
+) -> Plan:
+    """Where each pending pod would go, and on which CPUs. An input is a path or a manifest."""
+    if machine is None and (kubelet_config or nodes):
+        raise InputError(f"{'nodes' if nodes else 'kubelet_config'}: needs a machine")
+    if nodes < 0:
+        raise InputError("nodes: must be 0 or more")
+    scenario, notes = pose(
+        _events(inputs),
+        _text(pools),
+        None if machine is None else _machine(machine),
+        _text(kubelet_config),
+        _checked(policy),
+        nodes,
+        _text(config),
+    )
+    outcomes = Planner(world := World(scenario), retry).run()
+    _tell([*notes, *world.notes(outcome.pod for outcome in outcomes)])
+    return answer(outcomes, world)
+
+
+def _events(inputs: Iterable[_Input]) -> list[Event]:
+    events: list[Event] = []
+    for number, each in enumerate(inputs, 1):
+        if isinstance(each, Mapping):
+            events += events_in(msgspec.json.encode(dict(each)), f"input {number}")
+        else:
+            events += read_files([os.fspath(each)])
+    return events
+
+
+def _machine(given: Machine | _Path | None) -> hardware.Machine:
+    if isinstance(given, Machine):
+        return native.parse(msgspec.json.encode(given))
+    return machines.read_machine(_text(given))
+
+
+def _checked(policy: PolicyName) -> PolicyName:
+    if policy not in get_args(PolicyName):
+        raise InputError(f"policy: {policy!r} is not one of {', '.join(get_args(PolicyName))}")
+    return policy
+
+
+def _text(path: _Path | None) -> str | None:
+    return None if path is None else os.fspath(path)
+
+
+def _tell(notes: Iterable[str]) -> None:
+    for note in notes:
+        log.warning("%s", note)
