@@ -137,3 +137,13 @@ def test_a_namespace_label_reaches_a_cached_shape():
     assert feasible(engine, web) == ["a", "b"]
     engine.put(read("Namespace", "bank", {"labels": {"env": "prod"}}))
     assert feasible(engine, web) == ["b"]
+
+
+def test_a_pod_held_by_the_term_of_another_wakes_when_that_one_goes():
+    prod = term("web", namespaceSelector={"matchLabels": {"env": "prod"}})
+    db, web = pod("db", on="a", affinity=apart(prod)), pod("web", labels={"app": "web"})
+    engine = engine_of(node("a"), db)
+    helped_by = engine.decide(web).helped_by  # its Namespace is unknown
+    engine.news()
+    engine.delete(db.kind, db.key)
+    assert engine.news() & helped_by

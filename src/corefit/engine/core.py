@@ -151,7 +151,9 @@ class Engine:
         cluster = self.cluster
         if host := cluster.located.get(pod.key):
             old = host.pods[pod.key]
-            same = pod.uid == old.uid and pod.spec.demand == old.spec.demand
+            # A pod's volumes never change, so other volumes mean another pod.
+            same = (pod.uid, pod.spec.volumes) == (old.uid, old.spec.volumes)
+            same = same and pod.spec.demand == old.spec.demand
             if same and pod.node == host.name and not pod.finished:
                 return cluster.replace_pod(pod)
             cluster.remove_pod(pod.key)

@@ -89,4 +89,4 @@ class CarriedTerms:
             del self._anchored[anchor][term]
             if gone := not self._anchored[anchor]:
                 del self._anchored[anchor]
-            self._facts.change((Term, anchor), gone=gone, helpful=False)
+            self._facts.change((Term, anchor), gone=gone)
