@@ -1,56 +1,70 @@
-"""Columns of resource amounts, for the rules that fit and score them."""
+"""Columns of resource amounts, for the rules that fit and score them.
+
+Scores are worked out in floating point, which divides five times quicker than integers. Rounded,
+a percentage is the same either way for any node with under 2**46 of the resource: 70 TB.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from corefit.engine.columns import Column, Columns, Ints, Rows
+from corefit.engine.columns import Column, Columns, Floats, Mask, Rows
 from corefit.engine.host import Host
 
-# Larger amounts are taken as this, so that a hundred times one still fits in 64 bits.
+# Larger amounts are taken as this, so that sums of them fit in 64 bits.
 HUGE = 1 << 55
 
 
 def spare(columns: Columns, resource: str) -> Column:
     def read(host: Host) -> int:
         used = len(host.pods) if resource == "pods" else host.requested[resource]
-        return max(-HUGE, min(HUGE, host.node.allocatable.get(resource, 0) - used))
+        left = host.node.allocatable.get(resource, 0) - used
+        return left if -HUGE < left < HUGE else HUGE if left > 0 else -HUGE
 
     return columns.of_hosts(("spare", resource), read)
 
 
-class Use(NamedTuple):
-    """How much of one resource each node would have in use, with the pod on it."""
+class Usage(NamedTuple):
+    """How much of one resource each node has, and has in use."""
 
     resource: str
-    wanted: int
     with_stand_ins: bool
     used: Column
-    capacity: Ints
+    capacity: Floats  # 1 for none, so that it can be divided by
+    has: Mask | None  # the nodes with some, unless all have
 
-    def over(self, rows: Rows) -> tuple[Ints, Ints]:
-        """The amounts in use, at most the capacities, and the capacities."""
-        capacity = self.capacity[rows]
-        return np.minimum(self.used.values[rows] + self.wanted, capacity), capacity
+    def share(self, wanted: int, rows: Rows, whole: int = 1) -> Floats:
+        """The part of `whole` that would be in use with `wanted` more."""
+        share: Floats = self.used.values[rows] + float(wanted)
+        if whole != 1:
+            share *= whole
+        share /= self.capacity[rows]
+        return np.minimum(share, float(whole), out=share)
 
-    def on(self, host: Host) -> tuple[int, int]:
-        resource, wanted, with_stand_ins, _, _ = self
-        capacity = min(HUGE, host.node.allocatable.get(resource, 0))
-        used = (host.scored if with_stand_ins else host.requested)[resource] + wanted
-        return min(used, capacity), capacity
+    def share_on(self, wanted: int, host: Host, whole: int = 1) -> float | None:
+        """The same for one host, or None if it has none of the resource."""
+        if not (capacity := host.node.allocatable.get(self.resource)):
+            return None
+        used = (host.scored if self.with_stand_ins else host.requested)[self.resource]
+        share = (float(used) + wanted) * whole / capacity
+        return min(share, whole)
+
+    def held(self, rows: Rows) -> Mask:
+        return self.capacity[rows] > 0 if self.has is None else self.has[rows]
 
 
-def use(columns: Columns, resource: str, wanted: int, with_stand_ins: bool) -> Use:
+def usage(columns: Columns, resource: str, with_stand_ins: bool) -> Usage:
     def used(host: Host) -> int:
-        return min(HUGE, (host.scored if with_stand_ins else host.requested)[resource])
+        return (host.scored if with_stand_ins else host.requested)[resource]
 
-    def capacity() -> Ints:
+    def make() -> Usage:
         sizes = columns.of_nodes(("size", resource), lambda h: h.node.allocatable.get(resource))
-        return sizes.map(lambda size: min(HUGE, size or 0))
+        capacity = sizes.map(lambda size: size or 0, np.float64)
+        column = columns.of_hosts(("used", resource, with_stand_ins), used, np.float64)
+        has = None if capacity[columns.present].all() else capacity > 0
+        return Usage(resource, with_stand_ins, column, np.maximum(capacity, 1), has)
 
-    column = columns.of_hosts(("used", resource, with_stand_ins), used)
-    sizes = columns.derived(("capacity", resource), capacity)
-    return Use(resource, min(HUGE, wanted), with_stand_ins, column, sizes)
+    return columns.derived((Usage, resource, with_stand_ins), make)
 
 
 def is_scored(resource: str, wanted: int) -> bool:

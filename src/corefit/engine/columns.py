@@ -12,6 +12,7 @@ from corefit.objects.selectors import NodeTerm, Requirement, Selector
 
 T = TypeVar("T")
 Ints: TypeAlias = NDArray[np.integer[Any]]
+Floats: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 Rows: TypeAlias = Ints | slice
 
@@ -19,13 +20,15 @@ ALL = slice(None)
 
 
 class Column:
-    def __init__(self, hosts: list[Host], log: Log, read: Callable[[Host], int]) -> None:
+    def __init__(
+        self, hosts: list[Host], log: Log, read: Callable[[Host], int], dtype: type = np.int64
+    ) -> None:
         self._hosts, self._log, self._read = hosts, log, read
         self._seen: int | None = None
-        self._values = np.zeros(0, np.int64)
+        self._values: NDArray[Any] = np.zeros(0, dtype)
 
     @property
-    def values(self) -> Ints:
+    def values(self) -> NDArray[Any]:
         if self._seen != self._log.end or len(self._values) != len(self._hosts):
             self._catch_up(self._log.since(self._seen, len(self._hosts)))
         return self._values
@@ -33,7 +36,7 @@ class Column:
     def _catch_up(self, changed: list[int] | None) -> None:
         hosts, known = self._hosts, len(self._values)
         if changed is None:
-            self._values = np.fromiter(map(self._read, hosts), np.int64, len(hosts))
+            self._values = np.fromiter(map(self._read, hosts), self._values.dtype, len(hosts))
         else:
             if known < len(hosts):
                 self._values = np.resize(self._values, len(hosts))
@@ -58,14 +61,14 @@ class Facet(Column):
             changed = None
         super()._catch_up(changed)
 
-    def map(self, judge: Callable[[Any], int]) -> Ints:
+    def map(self, judge: Callable[[Any], int], dtype: type = np.int64) -> NDArray[Any]:
         """Judge each distinct value once, and give each row the result for its own."""
         values = self.values
-        return np.array([judge(value) for value in self.codes], np.int64)[values]
+        return np.take(np.array([judge(value) for value in self.codes], dtype), values)
 
     def admitted(self, requirement: Requirement) -> Mask:
         if requirement.operator not in ("In", "NotIn"):
-            return self.map(requirement.admits) > 0
+            return self.map(requirement.admits, np.bool_)
         values = self.values
         named = np.zeros(len(self.codes), bool)
         named[[self.codes[each] for each in requirement.values if each in self.codes]] = True
@@ -83,9 +86,11 @@ class Columns:
         self._node_log.append(row)
         self._derived.clear()
 
-    def of_hosts(self, name: Hashable, read: Callable[[Host], int]) -> Column:
+    def of_hosts(
+        self, name: Hashable, read: Callable[[Host], int], dtype: type = np.int64
+    ) -> Column:
         """A number that may change whenever a pod comes or goes."""
-        return self._columns.recall(name, lambda: Column(self._hosts, self._log, read))
+        return self._columns.recall(name, lambda: Column(self._hosts, self._log, read, dtype))
 
     def of_nodes(self, name: Hashable, read: Callable[[Host], Hashable]) -> Facet:
         """A value that changes only with the Node object."""

@@ -73,6 +73,10 @@ class Queue:
                 self._listen(line, frozenset())
                 self._make_ready(next(iter(line.pods)))
 
+    def retry(self, key: str) -> None:
+        """Give a waiting pod a try of its own. It keeps its place in its line."""
+        self._make_ready(key)
+
     def _make_ready(self, key: str) -> None:
         if key not in self._ready:
             self._ready.add(key)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -32,17 +34,17 @@ class Ranking:
         stats: CacheStats,
     ) -> None:
         self._cluster, self._stats = cluster, stats
-        self._possible: Mask = cluster.columns.present
+        self._barred: Mask = ~cluster.columns.present
         self._filters: list[Filter] = []
         self._live_filters: list[Filter] = []
         for each in filters:
             if isinstance(each, Fixed):
-                self._possible = self._possible & ~each.failing
+                self._barred |= each.failing
             else:
                 (self._filters if each.local else self._live_filters).append(each)
         self._scores = [(w, s) for w, s in scores if isinstance(s, LocalScore)]
         self.live_scores = [(w, s) for w, s in scores if not isinstance(s, LocalScore | Even)]
-        self._totals = np.full(len(self._possible), INFEASIBLE, np.int32)
+        self._totals = np.full(len(self._barred), INFEASIBLE, np.int32)
         self._seen: int | None = None
 
     def __len__(self) -> int:
@@ -53,13 +55,13 @@ class Ranking:
         self._repair()
         if not (self._live_filters or self.live_scores) and refused is None:
             return self._totals
-        feasible = self._totals >= 0
-        for each in self._live_filters:
-            feasible &= ~each.fails(ALL)
+        failing = [each.fails(ALL) for each in self._live_filters]
         if refused is not None:
-            feasible &= ~refused
-        totals = np.where(feasible, self._totals, INFEASIBLE)
-        if self.live_scores and len(rows := feasible.nonzero()[0]):
+            failing.append(refused)
+        totals = self._totals.copy()
+        if failing:
+            totals |= -reduce(or_, failing).view(np.int8)  # all ones, INFEASIBLE, with no branch
+        if self.live_scores and len(rows := (totals >= 0).nonzero()[0]):
             totals[rows] += sum(weight * each.points(rows) for weight, each in self.live_scores)
         return totals
 
@@ -72,21 +74,24 @@ class Ranking:
             self._stats.kept += size - stale
         self._seen = log.end
         if changed is None:
-            few = np.count_nonzero(self._possible) < size // 2
-            self._compute(self._possible.nonzero()[0] if few else ALL)
+            few = np.count_nonzero(self._barred) > size // 2
+            self._compute((~self._barred).nonzero()[0] if few else ALL)
         elif len(changed) > _FEW:
             self._compute(np.array(changed, np.intp))
         else:
             for row in changed:
-                if self._possible[row]:
+                if not self._barred[row]:
                     self._totals[row] = self._total_on(row)
 
     def _compute(self, rows: Rows) -> None:
-        feasible = self._possible[rows]
+        failing = self._barred[rows]
         for each in self._filters:
-            feasible = feasible & ~each.fails(rows)
-        totals = sum(weight * score.points(rows) for weight, score in self._scores)
-        self._totals[rows] = np.where(feasible, totals, INFEASIBLE)
+            failing = failing | each.fails(rows)
+        totals = np.zeros(len(failing), np.int32)
+        for weight, score in self._scores:
+            totals += score.points(rows) if weight == 1 else weight * score.points(rows)
+        totals[failing] = INFEASIBLE
+        self._totals[rows] = totals
 
     def _total_on(self, row: int) -> int:
         host, total = self._cluster.hosts[row], 0

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from corefit.engine import amounts
-from corefit.engine.amounts import Use
+from corefit.engine.amounts import Usage
 from corefit.engine.checks import MAX_SCORE, Check, LocalScore, Rule
 from corefit.engine.columns import Ints, Rows
 from corefit.engine.host import Host
@@ -19,41 +19,44 @@ class NodeResourcesBalancedAllocation(Rule):
     def checks(self, pod: Pod) -> Iterator[Check]:
         wanted = {r: pod.spec.requests.get(r, 0) for r in self.profile.balanced_resources}
         if any(wanted.values()):
-            scored = [(r, n) for r, n in wanted.items() if amounts.is_scored(r, n)]
-            uses = [amounts.use(self.columns, r, n, with_stand_ins=False) for r, n in scored]
-            yield _Pair(uses) if len(uses) == 2 else _Balance(uses)
+            parts = [
+                (amounts.usage(self.columns, resource, with_stand_ins=False), amount)
+                for resource, amount in wanted.items()
+                if amounts.is_scored(resource, amount)
+            ]
+            usual = len(parts) == 2 and parts[0][0].has is parts[1][0].has is None
+            yield _Pair(parts) if usual else _Balance(parts)
 
 
 class _Balance(LocalScore):
     """One less the standard deviation of the shares, in the floating point of the original."""
 
-    def __init__(self, uses: list[Use]) -> None:
-        self._uses = uses
+    def __init__(self, parts: list[tuple[Usage, int]]) -> None:
+        self._parts = parts
 
     def points(self, feasible: Rows) -> Ints:
-        used, capacity = np.stack([use.over(feasible) for use in self._uses], axis=1)
-        has, shares = capacity > 0, used / np.maximum(capacity, 1)
+        has = np.stack([usage.held(feasible) for usage, _ in self._parts])
+        shares = has * np.stack([usage.share(wanted, feasible) for usage, wanted in self._parts])
         count = np.maximum(has.sum(0), 1)
         deviation = np.sqrt((has * (shares - shares.sum(0) / count) ** 2).sum(0) / count)
         half_gap = (shares.max(0) - np.where(has, shares, 1).min(0)) / 2
         imbalance = np.where(count == 2, half_gap, deviation)
-        return np.asarray((1 - imbalance) * MAX_SCORE, np.int64)
+        return np.asarray((1 - imbalance) * MAX_SCORE, np.int32)
 
     def points_on(self, host: Host) -> int:
         return int(self.points(np.array([host.row]))[0])
 
 
 class _Pair(_Balance):
-    """The same for two resources, as is usual: the deviation is half the gap."""
+    """The same for two resources that every node has: the deviation is half the gap."""
 
     def points(self, feasible: Rows) -> Ints:
-        (a, all_a), (b, all_b) = (use.over(feasible) for use in self._uses)
-        gap = np.abs(a / np.maximum(all_a, 1) - b / np.maximum(all_b, 1))
-        gap[np.minimum(all_a, all_b) == 0] = 0
-        points: Ints = ((1 - gap / 2) * MAX_SCORE).astype(np.int64)
-        return points
+        (one, of_one), (other, of_other) = self._parts
+        gap = np.abs(one.share(of_one, feasible) - other.share(of_other, feasible))
+        # Halving is exact, so this is (1 - gap / 2) * 100 to the last bit, in a step fewer.
+        return ((2.0 - gap) * (MAX_SCORE / 2)).astype(np.int32)
 
     def points_on(self, host: Host) -> int:
-        (a, all_a), (b, all_b) = self._uses[0].on(host), self._uses[1].on(host)
-        gap = abs(float(a) / all_a - float(b) / all_b) if all_a and all_b else 0
+        (one, of_one), (other, of_other) = self._parts
+        gap = abs((one.share_on(of_one, host) or 0) - (other.share_on(of_other, host) or 0))
         return int((1 - gap / 2) * MAX_SCORE)

@@ -1,21 +1,23 @@
 """A pod's requests must fit what a node has left. Of those that do, a strategy prefers some."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import pairwise
-from typing import TypeVar
+from math import ceil
+from operator import ior
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from corefit.engine import amounts
-from corefit.engine.amounts import Use
-from corefit.engine.checks import MAX_SCORE, Check, Filter, LocalScore, Rule
+from corefit.engine.amounts import Usage
+from corefit.engine.checks import MAX_SCORE, Check, Even, Filter, LocalScore, Rule
 from corefit.engine.columns import Columns, Ints, Mask, Rows
 from corefit.engine.host import Host, Load
 from corefit.objects.containers import is_extended
 from corefit.objects.pod import Pod
 
-_Numbers = TypeVar("_Numbers", int, Ints)
+_Part: TypeAlias = tuple[int, Usage, int]  # a resource's weight, and how much the pod wants of it
 
 
 class NodeResourcesFit(Rule):
@@ -26,16 +28,17 @@ class NodeResourcesFit(Rule):
         wanted = {r: n for r, n in pod.spec.requests.items() if n and not self._ignores(r)}
         yield _Fits(self.columns, wanted)
         scored = pod.spec.scored_requests
-        uses = [
-            (weight, amounts.use(self.columns, resource, scored.get(resource, 0), True))
+        parts = [
+            (weight, amounts.usage(self.columns, resource, True), scored.get(resource, 0))
             for resource, weight in self.profile.scored_resources
             if amounts.is_scored(resource, scored.get(resource, 0))
         ]
-        if self.profile.strategy == "RequestedToCapacityRatio":
-            yield _OnCurve(uses, len(self.cluster.hosts), self._curve)
+        if not parts:
+            yield Even(0)
+        elif self.profile.strategy == "RequestedToCapacityRatio":
+            yield _OnCurve(parts, self._curve)
         else:
-            least = self.profile.strategy == "LeastAllocated"
-            yield _Allocated(uses, len(self.cluster.hosts), least)
+            yield _Allocated(parts, least=self.profile.strategy == "LeastAllocated")
 
     def _ignores(self, resource: str) -> bool:
         names = (resource, resource.partition("/")[0])
@@ -60,15 +63,14 @@ class _Fits(Filter):
         ]
 
     def fails(self, rows: Rows) -> Mask:
-        first, *rest = (spare.values[rows] < amount for _, amount, spare in self._needs)
-        for lacking in rest:
-            first |= lacking
-        return first
+        lacking: list[Mask] = [spare.values[rows] < amount for _, amount, spare in self._needs]
+        return reduce(ior, lacking)
 
     def fails_on(self, host: Host, gone: Load) -> bool:
         size, used, freed = host.node.allocatable, host.requested, gone.requested
         for resource, amount in self._wanted.items():
-            if amount > min(amounts.HUGE, size.get(resource, 0) - used[resource] + freed[resource]):
+            left = size.get(resource, 0) - used[resource] + freed[resource]
+            if amount > left or amount > amounts.HUGE:
                 return True
         return len(host.pods) - len(gone.pods) >= size.get("pods", 0)
 
@@ -79,28 +81,28 @@ class _Fits(Filter):
 
 
 class _Allocated(LocalScore):
-    """The weighted mean of the shares left free, or of those in use, over what a node has."""
+    """The weighted mean of the percentages left free, or of those in use, each rounded down."""
 
-    def __init__(self, uses: list[tuple[int, Use]], size: int, least: bool) -> None:
-        self._uses, self._size, self._least = uses, size, least
-
-    def _share(self, used: _Numbers, capacity: _Numbers) -> _Numbers:
-        return (capacity - used if self._least else used) * MAX_SCORE
+    def __init__(self, parts: list[_Part], least: bool) -> None:
+        self._parts, self._least = parts, least
 
     def points(self, feasible: Rows) -> Ints:
-        total = weights = np.zeros(self._size, np.int8)[feasible]
-        for weight, use in self._uses:
-            used, capacity = use.over(feasible)
-            total = total + weight * (self._share(used, capacity) // np.maximum(capacity, 1))
-            weights = weights + weight * (capacity > 0)
-        return total // np.maximum(weights, 1)
+        total: Any = 0
+        weights: Any = 0
+        for weight, usage, wanted in self._parts:
+            points = usage.share(wanted, feasible, MAX_SCORE)
+            points = MAX_SCORE - np.ceil(points) if self._least else np.floor(points)
+            counts: Any = weight if usage.has is None else weight * usage.has[feasible]
+            if weight != 1 or usage.has is not None:
+                points *= counts
+            total, weights = total + points, weights + counts
+        return np.asarray(total / np.maximum(weights, 1), np.int32)
 
     def points_on(self, host: Host) -> int:
         total = weights = 0
-        for weight, use in self._uses:
-            used, capacity = use.on(host)
-            if capacity:
-                total += weight * (self._share(used, capacity) // capacity)
+        for weight, usage, wanted in self._parts:
+            if (share := usage.share_on(wanted, host, MAX_SCORE)) is not None:
+                total += weight * (MAX_SCORE - ceil(share) if self._least else int(share))
                 weights += weight
         return total // (weights or 1)
 
@@ -108,17 +110,17 @@ class _Allocated(LocalScore):
 class _OnCurve(LocalScore):
     """The weighted mean of a curve's points, rounded. A resource that scores 0 is left out."""
 
-    def __init__(self, uses: list[tuple[int, Use]], size: int, curve: Ints) -> None:
-        self._uses, self._size, self._curve = uses, size, curve
+    def __init__(self, parts: list[_Part], curve: Ints) -> None:
+        self._parts, self._curve = parts, curve
 
     def points(self, feasible: Rows) -> Ints:
-        total = weights = np.zeros(self._size, np.int64)[feasible]
-        for weight, use in self._uses:
-            used, capacity = use.over(feasible)
-            points = self._curve[used * 100 // np.maximum(capacity, 1)] * (capacity > 0)
+        total: Any = 0
+        weights: Any = 0
+        for weight, usage, wanted in self._parts:
+            percent = usage.share(wanted, feasible, 100).astype(np.intp)
+            points = self._curve[percent] * usage.held(feasible)
             total, weights = total + weight * points, weights + weight * (points > 0)
-        rounded: Ints = (2 * total + weights) // np.maximum(2 * weights, 1)
-        return rounded
+        return np.asarray((2 * total + weights) // np.maximum(2 * weights, 1))
 
     def points_on(self, host: Host) -> int:
         return int(self.points(np.array([host.row]))[0])
