@@ -15,3 +15,5 @@ def within(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+    except MemoryError:  # a pipe can outgrow a small machine before it reaches our own limit
+        raise InputError(f"{place}: too large for the memory that is available") from None

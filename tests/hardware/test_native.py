@@ -39,7 +39,7 @@ def test_it_may_be_written_as_yaml():
         ({"socketIds": [1]}, "sockets: each needs one id"),
         ({"l3Ids": [1, 1]}, "l3: each needs one id"),
         ({"memory": {"7": 1}}, "node 7 .* is not listed"),
-        ({"numa": ["0-7"]}, r"\$.numa"),
+        ({"numa": ["0-7"]}, "^numa: Expected"),
     ],
 )
 def test_contradictions_are_refused(change, message):

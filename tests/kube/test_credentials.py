@@ -85,7 +85,7 @@ def plugin(command, *args, **more):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"server": 3}, r"config: cluster test: .*\$\.server"),
+        ({"server": 3}, "config: cluster test: server: Expected"),
         ({"server": "ftp://a"}, "not an HTTP or HTTPS address"),
         ({"server": "https://a:port"}, "not an HTTP or HTTPS address"),
         ({"certificate-authority": "gone.crt"}, "gone.crt: No such file"),

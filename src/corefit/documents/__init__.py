@@ -10,6 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from corefit import limits
+from corefit.documents import faults
 from corefit.errors import InputError, within
 
 T = TypeVar("T")
@@ -24,6 +25,8 @@ def read_bytes(path: str | Path) -> bytes:
     """The contents of a file, or of standard input for `-`."""
     chunks: list[bytes] = []
     try:
+        if path == "-" and sys.stdin.closed:
+            raise OSError("can be read only once")
         with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
             known = 0 if path == "-" else Path(path).stat().st_size  # a pipe has no size
             total = 0
@@ -32,8 +35,8 @@ def read_bytes(path: str | Path) -> bytes:
                     return b"".join(chunks)
                 chunks.append(chunk)
                 total += len(chunk)
-    except OSError as error:
-        raise InputError(error.strerror or str(error)) from None
+    except (OSError, ValueError) as error:  # the second is for a name that no file can have
+        raise InputError(getattr(error, "strerror", None) or str(error)) from None
     raise InputError(f"larger than the limit of {limits.INPUT_BYTES >> 30} GiB of input")
 
 
@@ -41,22 +44,31 @@ def text(data: bytes) -> str:
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        raise InputError(f"not UTF-8 or UTF-16 text (byte {error.start})") from None
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"line {line}: not UTF-8 or UTF-16 text; save it as UTF-8") from None
 
 
 def split(data: bytes) -> list[msgspec.Raw]:
     """The JSON text of each document in a YAML or JSON stream. Empty ones are left out."""
-    data = text(data).encode()
-    if not _STARTS_AS_JSON.match(data):
-        from corefit.documents.yaml import to_json
+    if json.detect_encoding(data) != "utf-8" or not data.isascii():
+        data = text(data).encode()
+    if _STARTS_AS_JSON.match(data):
+        if _too_deep(data):
+            raise InputError(f"nested deeper than the limit of {limits.NESTING}")
+        try:
+            return _JSON_STREAM.decode_lines(data)
+        except (msgspec.DecodeError, RecursionError) as error:
+            if b"\n---" not in data:  # which makes it a YAML stream
+                raise InputError(_malformed(error, data)) from None
+    from corefit.documents.yaml import to_json
 
-        return to_json(data)
-    if _too_deep(data):
-        raise InputError(f"nested deeper than the limit of {limits.NESTING}")
-    try:
-        return _JSON_STREAM.decode_lines(data)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(str(error)) from None
+    return to_json(data)
+
+
+def _malformed(error: Exception, data: bytes) -> str:
+    problem, _, byte = str(error).partition(" (byte ")
+    line = data.count(b"\n", 0, int(byte[:-1]) if byte else len(data) - 1) + 1
+    return f"line {line}: {problem}"
 
 
 def _too_deep(data: bytes) -> bool:
@@ -76,8 +88,9 @@ def decode(
     document: bytes | msgspec.Raw,
     into: type[T],
     hook: Callable[[type, object], object] | None = None,
+    field: str = "",
 ) -> T:
-    """`hook` makes the values of any types that msgspec does not know."""
+    """`hook` makes values of types that msgspec does not know. `field` holds the document."""
     try:
         try:
             return msgspec.json.decode(document, type=into, dec_hook=hook)
@@ -85,10 +98,14 @@ def decode(
             if "got `null`" not in str(error):
                 raise
             # To Kubernetes a null field is an absent one. Saying so here keeps it out of each type.
-            tidy = msgspec.json.encode(_without_nulls(msgspec.json.decode(document)))
-            return msgspec.json.decode(tidy, type=into, dec_hook=hook)
+            document = msgspec.json.encode(_without_nulls(msgspec.json.decode(document)))
+            return msgspec.json.decode(document, type=into, dec_hook=hook)
     except msgspec.DecodeError as error:
-        raise InputError(str(error)) from None
+        raise InputError(faults.describe(error, document, field)) from None
+    except UnicodeDecodeError:
+        raise InputError("not UTF-8 text") from None
+    except RecursionError:  # `split` says so sooner, but not every document comes through it
+        raise InputError(f"nested deeper than the limit of {limits.NESTING}") from None
 
 
 def _without_nulls(value: object) -> object:

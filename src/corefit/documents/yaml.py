@@ -1,6 +1,13 @@
-"""YAML as kubectl reads it, within our limits."""
+"""YAML as kubectl reads it, within our limits.
 
+Values are built straight from libyaml's events. PyYAML's own loader recurses, cannot bound
+aliases, and first builds a tree of nodes some forty times the size of the file.
+"""
+
+import math
 import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -9,60 +16,135 @@ import yaml
 from corefit import limits
 from corefit.errors import InputError
 
-_STRING = "tag:yaml.org,2002:str"
-_TEMPLATE = re.compile(rb"^[^#\"'\n]*\{\{", re.MULTILINE)
-
-
-class _Loader(yaml.CSafeLoader):
-    """Keeps as text what kubectl keeps as text: dates, and a bare `=` or `<<`."""
-
-
-for _tag in ("timestamp", "value", "merge"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.yaml_constructors[_STRING])
+_WORDS = {
+    spelling: value
+    for value, words in ((None, "~ null"), (True, "true yes on"), (False, "false no off"))
+    for word in words.split()
+    for spelling in (word, word.title(), word.upper())
+} | {"": None}
+_INTEGER = re.compile(r"[+-]?(?:0x[0-9a-fA-F]+|0o?[0-7]+|0b[01]+|0|[1-9][0-9]*)")
+# Helm writes a million as `1e+06`. `1e3` stays text, which serves for a quantity and for a hash.
+_FLOAT = re.compile(r"[+-]?(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][+-][0-9]+)?|[0-9]+[eE]\+[0-9]+)")
+_TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
+_TEMPLATE = re.compile(rb"[^#\"']*\{\{")
 
 
 def to_json(data: bytes) -> list[msgspec.Raw]:
+    # Files that were joined with `cat` keep their byte-order marks.
+    data = data.replace("\n\ufeff".encode(), b"\n")
     try:
-        _check_limits(data)
-        loaded = yaml.load_all(data, _Loader)
-        return [msgspec.Raw(msgspec.json.encode(each)) for each in loaded if each is not None]
-    except InputError:
-        raise
-    except (yaml.YAMLError, TypeError, ValueError, RecursionError) as error:
+        found = _Builder(yaml.CSafeLoader(data).get_event).documents()
+        return [msgspec.Raw(msgspec.json.encode(each)) for each in found if each is not None]
+    except yaml.YAMLError as error:
         raise InputError(_describe(error, data)) from None
 
 
-def _describe(error: Exception, data: bytes) -> str:
-    if found := _TEMPLATE.search(data):
-        line = data.count(b"\n", 0, found.end()) + 1
-        return f"line {line}: this is a template; render it first, with `helm template`"
-    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-        problem = ", ".join(filter(None, (error.context, error.problem)))
-        return f"line {error.problem_mark.line + 1}: malformed YAML: {problem}"
-    return f"malformed YAML: {str(error).splitlines()[0]}"
+class _Builder:
+    def __init__(self, next_event: Callable[[], Any]) -> None:
+        self.next_event = next_event
+        self.anchors: dict[str, tuple[object, int, int]] = {}  # a value, its size and its height
+        self.size = 0  # about that of the JSON so far
+        self.aliased = 0  # how much of it is repeats
+        self.deepest = 0  # within the value that is being built
 
+    def documents(self) -> Iterator[object]:
+        while event := self.next_event():
+            if isinstance(event, yaml.DocumentStartEvent):
+                yield self.value(self.next_event(), 0)
 
-def _check_limits(data: bytes) -> None:
-    """Measure depth and aliases on the event stream, since the loader recurses and expands."""
-    size = aliased = 0
-    anchored: dict[str | None, int] = {}
-    open_collections: list[tuple[str | None, int]] = []
-    event: Any
-    for event in yaml.parse(data, _Loader):
-        if isinstance(event, yaml.ScalarEvent):
-            anchored[event.anchor] = length = len(event.value) + 3
-            size += length
-        elif isinstance(event, yaml.CollectionStartEvent):
-            open_collections.append((event.anchor, size))
-            size += 3
-            if len(open_collections) > limits.NESTING:
+    def value(self, event: Any, depth: int) -> object:
+        if event.anchor is None:
+            return self.written(event, depth)
+        if isinstance(event, yaml.AliasEvent):
+            return self.repeated(event, depth)
+        size, deepest, self.deepest = self.size, self.deepest, depth
+        value = self.written(event, depth)
+        self.anchors[event.anchor] = value, self.size - size, self.deepest - depth
+        self.deepest = max(self.deepest, deepest)
+        return value
+
+    def written(self, event: Any, depth: int) -> object:
+        if type(event) is yaml.ScalarEvent:
+            self.size += len(event.value) + 3
+            typed = event.tag in _TYPED if event.tag else not event.style
+            return _plain(event.value) if typed else event.value
+        self.size += 3
+        self.reach(depth + 1)
+        if type(event) is yaml.MappingStartEvent:
+            return self.mapping(depth + 1)
+        items = []
+        while type(event := self.next_event()) is not yaml.SequenceEndEvent:
+            items.append(self.value(event, depth + 1))
+        return items
+
+    def mapping(self, depth: int) -> dict[str, object]:
+        fields: dict[str, object] = {}
+        kinds = 0  # of other keys that are given twice the last counts, and charts rely on it
+        while type(key := self.next_event()) is not yaml.MappingEndEvent:
+            name: object
+            if type(key) is yaml.ScalarEvent and key.anchor is None:
+                name = key.value
+                self.size += len(name) + 3
+            elif not isinstance(name := self.value(key, depth), str):
+                raise _fault(key, "a key must be text")
+            value = self.value(self.next_event(), depth)
+            if name == "<<" and not getattr(key, "style", ""):
+                for merged in reversed(value) if isinstance(value, list) else [value]:
+                    if not isinstance(merged, dict):
+                        raise _fault(key, "`<<` takes a mapping, or a list of them")
+                    fields |= merged  # over any keys above it, as in kubectl
+                continue
+            if depth == 1 and name == "kind" and (kinds := kinds + 1) > 1:
+                raise _fault(key, "a second `kind`; put a line of --- between two objects")
+            fields[name] = value
+        return fields
+
+    def repeated(self, alias: Any, depth: int) -> object:
+        if alias.anchor not in self.anchors:
+            raise _fault(alias, f"*{alias.anchor} has no finished &{alias.anchor} before it")
+        value, size, height = self.anchors[alias.anchor]
+        self.reach(depth + height)
+        self.size += size
+        self.aliased += size
+        if self.aliased > limits.ALIASED_BYTES:
+            raise InputError(f"aliases expand past the limit of {limits.ALIASED_BYTES >> 20} MiB")
+        return value
+
+    def reach(self, depth: int) -> None:
+        if depth > self.deepest:
+            self.deepest = depth
+            if depth > limits.NESTING:
                 raise InputError(f"nested deeper than the limit of {limits.NESTING}")
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = open_collections.pop()
-            anchored[anchor] = size - start
-        elif isinstance(event, yaml.AliasEvent):
-            size += (length := anchored.get(event.anchor, 0))
-            if (aliased := aliased + length) > limits.ALIASED_BYTES:
-                raise InputError(
-                    f"aliases expand past the limit of {limits.ALIASED_BYTES >> 20} MiB"
-                )
+
+
+@lru_cache(maxsize=1 << 12)
+def _plain(text: str) -> object:
+    """What a value without quotes means. Dates, `1:30` and a bare `=` are text."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if len(text) < 64 and text[0] in "+-.0123456789":
+        if _INTEGER.fullmatch(digits := text.replace("_", "")):
+            return int(digits, 8 if re.match(r"[+-]?0[0-7]", digits) else 0)
+        if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
+            return int(number) if number.is_integer() and abs(number) < 1 << 53 else number
+    return text
+
+
+def _fault(event: Any, problem: str) -> yaml.YAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+
+
+def _describe(error: yaml.YAMLError, data: bytes) -> str:
+    if not isinstance(error, yaml.MarkedYAMLError) or not error.problem_mark:
+        line = data.count(b"\n", 0, getattr(error, "position", 0)) + 1
+        return f"line {line}: malformed YAML: {str(error).splitlines()[0]}"
+    line = error.problem_mark.line + 1
+    # Scripts and alert rules have braces too, so only those that stopped the parser count.
+    near = data.split(b"\n", line)[max(line - 3, 0) : line]
+    for number, each in enumerate(near, line - len(near) + 1):
+        if _TEMPLATE.match(each):
+            return f"line {number}: this is a template; render it first, with `helm template`"
+    problem = ", ".join(filter(None, (error.context, error.problem)))
+    if near[-1].lstrip(b" ").startswith(b"\t"):
+        problem = "indented with a tab; use spaces"
+    return f"line {line}: malformed YAML: {problem}"

@@ -126,11 +126,7 @@ def read_pod(document: bytes | Raw) -> Pod:
 
 @lru_cache(maxsize=1 << 9)
 def _read_spec(document: bytes) -> tuple[Spec, str]:
-    try:
-        spec = documents.decode(document, Spec)
-    except InputError as error:
-        problem, _, path = str(error).partition(" - at `$")
-        raise InputError(f"spec{path.rstrip('`')}: {problem}") from None
+    spec = documents.decode(document, Spec, field="spec")
     volumes = tuple(volume for volume in spec.volumes if volume.matters)
     unjudged = unknowns(document)
     return spec.replace(node_name="", volumes=volumes, unjudged=unjudged), spec.node_name
