@@ -8,6 +8,7 @@ from corefit.nrt.write import document
 
 HOSTNAME = "kubernetes.io/hostname"
 WIDGET = "example.com/widget"
+DISK = {"accessModes": ["ReadWriteOnce"], "storageClassName": "disks"}
 # Two NUMA nodes of 8 CPUs, each with two caches. CPU 0 is reserved.
 MACHINE = synthetic.parse("package:2 numa:1 l3:2 core:4 pu:1")
 
@@ -26,6 +27,19 @@ def pod(name, cpus=1, *, pinned=False, limits=None, metadata=None, **spec):
         "metadata": {"name": name, "namespace": "default", **(metadata or {})},
         "spec": {"schedulerName": "corefit", "containers": [app], **spec},
     }
+
+
+def storage_class(provisioner):
+    delayed = {"provisioner": provisioner, "volumeBindingMode": "WaitForFirstConsumer"}
+    return {"kind": "StorageClass", "metadata": {"name": "disks"}, **delayed}
+
+
+def pod_and_claim(name):
+    size = {"resources": {"requests": {"storage": "1Gi"}}}
+    volume = {"name": "data", "persistentVolumeClaim": {"claimName": name}}
+    metadata = {"name": name, "namespace": "default"}
+    claim = {"kind": "PersistentVolumeClaim", "metadata": metadata, "spec": DISK | size}
+    return claim, pod(name, volumes=[volume])
 
 
 def requiring(level):

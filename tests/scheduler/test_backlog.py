@@ -39,13 +39,24 @@ def test_a_pod_woken_during_its_back_off_is_tried_when_that_ends():
     assert sim.run(after=0.7) == {"p": "a"}
 
 
-def test_with_no_news_a_pod_is_still_tried_after_five_minutes():
-    sim = Simulation(pod("p"))
+def test_with_no_news_every_pod_is_still_tried_after_five_minutes():
+    sim = Simulation(pod("p"), pod("like-p"))
     sim.run()
     sim.run(after=RETRY_ANYWAY - 1)
-    assert sim.attempts() == 1
-    sim.run(after=2)
     assert sim.attempts() == 2
+    sim.run(after=2)
+    sim.run(after=20)
+    assert sim.attempts() == 4
+
+
+def test_a_pod_that_is_tried_out_of_turn_keeps_its_place():
+    sim = Simulation(pod("first"))
+    sim.run()
+    sim.put(pod("second"))
+    sim.run(after=100)
+    sim.run(after=RETRY_ANYWAY - 100)
+    sim.put(node("a", 1))
+    assert sim.run(after=20) == {"first": "a"}
 
 
 def test_like_pods_are_retried_only_until_one_does_not_fit():

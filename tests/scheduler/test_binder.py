@@ -6,8 +6,8 @@ import json
 import pytest
 
 from corefit.kube.errors import NotSent, OutcomeUnknown, Refused
-from corefit.scheduler import binder
-from tests.scheduler.objects import node, pod
+from corefit.scheduler import binder, volumes
+from tests.scheduler.objects import node, pod, pod_and_claim, rejection, report, storage_class
 from tests.scheduler.simulation import Simulation
 
 LOST, FORBIDDEN = OutcomeUnknown("lost"), Refused("forbidden", 403)
@@ -33,10 +33,14 @@ class Server:
         lands, error = self.script.pop(0) if self.script else (True, None)
         if lands:
             self.sim.objects["Pod", name]["spec"]["nodeName"] = target
+        if lands == "and is seen":
+            self.sim.update(name)
         if error:
             raise error
 
     async def get(self, path, timeout, only_if):
+        if not only_if():
+            raise NotSent("withdrawn")
         return json.dumps(self.sim.objects["Pod", path.rpartition("/")[2]]).encode()
 
     def bind_all(self):
@@ -70,6 +74,7 @@ def test_binds_overlap_up_to_a_limit_but_keep_their_order_on_a_node():
     ("script", "sent", "event"),
     [
         ([(True, LOST)], 1, "Scheduled"),
+        ([("and is seen", LOST)], 1, "Scheduled"),
         ([(False, LOST)], 2, "Scheduled"),
         ([(False, LOST), (True, Refused("the first landed", 409))], 2, "Scheduled"),
         ([(False, LOST)] * 4, 4, "FailedScheduling"),
@@ -91,3 +96,35 @@ def test_a_leader_whose_term_has_ended_sends_nothing_and_forgets_its_decisions()
     server.bind_all()
     assert (server.sent, server.events, sim.state.engine.cluster.located) == ([], [], {})
     assert sim.run() == {"p": "a", "q": "a"}
+
+
+@pytest.mark.parametrize(
+    ("change", "why"),
+    [
+        (lambda sim: sim.delete("a", "Node"), "the node has gone"),
+        (lambda sim: sim.put(report("a", topology_policy="single-numa-node")), "no room"),
+        (lambda sim: sim.update("twin", status=rejection()), "just rejected"),
+    ],
+)
+def test_a_bind_is_not_sent_if_the_node_can_no_longer_take_the_pod(change, why):
+    sim = Simulation(node("a", 30), report("a"), pod("p", 12, pinned=True))
+    sim.run(confirm=False)
+    sim.put(pod("twin", 12, pinned=True, nodeName="a"))
+    change(sim)
+    assert Server(sim).bind_all().sent == []
+    assert why in sim.why("p")
+
+
+def test_a_burst_of_pods_with_claims_makes_few_requests_at_once():
+    class Counting(Server):
+        async def get(self, path):
+            self.flying.append(path)
+            self.most = max(self.most, len(self.flying))
+            await asyncio.sleep(0)
+            self.flying.remove(path)
+            raise FORBIDDEN
+
+    sim = Simulation(node("a", 50), storage_class("disk.example.com"))
+    for n in range(40):
+        sim.put(*pod_and_claim(f"p{n}"))
+    assert Counting(sim).bind_all().most == volumes.IN_FLIGHT

@@ -4,13 +4,14 @@ from prometheus_client import CollectorRegistry, Counter
 
 from corefit.objects.pod import read_pod
 from corefit.scheduler import events
+from corefit.scheduler.ticket import Ticket, Verdict
 from tests.scheduler.objects import pod
 
 LONG = read_pod(json.dumps(pod("a" * 235 + "." + "b" * 17)).encode())
 
 
 def test_an_event_keeps_within_the_api_servers_limits():
-    body = events.body(events.failed_scheduling(LONG, "a" + "é" * 600), 1 << 60, "host" * 50)
+    body = events.body(events.scheduled(LONG)._replace(note="a" + "é" * 600), 1 << 60, "host" * 50)
     assert body["metadata"]["name"] == "a" * 235 + ".1000000000000000"
     assert len(body["note"].encode()) == 1023
     assert len(body["reportingInstance"]) == 128
@@ -23,3 +24,14 @@ def test_a_full_backlog_drops_events_and_counts_them(monkeypatch):
     for _ in range(5):
         recorder.record(events.scheduled(LONG))
     assert registry.get_sample_value("dropped_total") == 3
+
+
+def test_a_waiting_pod_is_told_again_when_the_reason_changes_or_its_event_grows_old():
+    ticket, old = Ticket(LONG, 0), events.REPEAT_AFTER
+
+    def told(message, now):
+        ticket.verdict = Verdict(message=message)
+        return events.why_waiting(ticket, now) is not None
+
+    turns = ("full", 0), ("full", 1), ("tainted", 2), ("tainted", old), ("tainted", old + 2)
+    assert [told(*turn) for turn in turns] == [True, False, True, False, True]

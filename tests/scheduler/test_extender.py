@@ -89,6 +89,15 @@ def test_a_node_that_appears_during_the_call_is_not_used_unasked(hook):
     assert sim.run() == {}
 
 
+def test_a_node_that_reopens_during_the_call_wakes_the_pod(hook):
+    server = hook(filter=lambda _: sim.delete("bad") or {})
+    sim = two_nodes(server.entry())
+    sim.put(pod("bad", "lots", nodeName="b"))
+    assert sim.run() == {}
+    server.answers["filter"] = ONLY_B
+    assert sim.run(after=2) == {"p": "b"}
+
+
 def test_a_pod_that_goes_during_the_call_is_not_placed(hook):
     sim = two_nodes(hook(filter=lambda _: sim.delete("p") or ONLY_B).entry())
     with pytest.raises(Superseded):

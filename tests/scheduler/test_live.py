@@ -29,9 +29,9 @@ def test_a_pod_is_told_why_it_waits_and_is_bound_when_a_node_comes(cluster, star
     start(**QUICK).ready()
     create(cluster, pod("bad", metadata=requiring("L3")), pod("p"))
     assert told(cluster, "p", "no nodes available")["reason"] == "Unschedulable"
-    told(cluster, "bad", "is not one of l3")
     cluster.create(node("a"))
     assert bound(cluster, "p") == "a"
+    told(cluster, "bad", "is not one of l3")
     assert condition(cluster, "p")["status"] == "True"
     until(lambda: len(events(cluster, "p")) == 2)
     assert {r: (e["type"], e["action"], e["note"]) for r, e in events(cluster, "p").items()} == {

@@ -1,6 +1,6 @@
 import pytest
 
-from corefit.scheduler.rejections import FIRST_PAUSE, LONGEST_PAUSE
+from corefit.scheduler.rejections import FIRST_PAUSE, LONGEST_PAUSE, TRIAL
 from tests.scheduler.objects import node, pod, rejection, replica_of, report
 from tests.scheduler.simulation import Simulation
 
@@ -62,3 +62,24 @@ def test_a_replica_set_that_every_node_rejects_leaves_no_trail():
         sim.now += 10
     assert failed_at == [0, 0, 0, 1, 3, 7, 15]
     assert sim.why("web-7").startswith("Kubelets have rejected 7 pods like this one")
+
+
+def paused_with_waiting_replicas():
+    sim = Simulation(*(node(f"n{n}") for n in range(20)), *map(replica, range(3)))
+    for name in sim.run():
+        sim.update(name, status=rejection())
+    sim.put(*map(replica, range(3, 9)))
+    assert sim.run() == {}
+    assert list(sim.run(after=FIRST_PAUSE)) == ["web-3"]
+    return sim
+
+
+def test_after_a_pause_one_pod_is_tried_and_its_rejection_spares_the_rest():
+    sim = paused_with_waiting_replicas()
+    sim.update("web-3", status=rejection())
+    assert sim.run(after=2 * FIRST_PAUSE - 1) == {}
+    assert list(sim.run(after=20)) == ["web-4"]
+
+
+def test_the_rest_follow_a_pod_that_is_not_rejected():
+    assert len(paused_with_waiting_replicas().run(after=TRIAL)) == 5

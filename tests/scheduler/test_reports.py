@@ -4,6 +4,7 @@ from corefit.allocator.offer import Grant, Offer
 from corefit.hardware import cpuset
 from corefit.nrt.write import document
 from corefit.objects.pod import read_pod
+from corefit.scheduler import reports
 from corefit.scheduler.cycle import MISALIGNED
 from corefit.scheduler.reports import AWAITED, FIRST_REPORT_WAIT
 from tests.scheduler.objects import agent_lease, ledger, node, pod, report, requiring
@@ -108,3 +109,20 @@ def test_the_wait_starts_again_when_the_node_becomes_ready():
     sim.put(node("a"))
     assert sim.run(after=FIRST_REPORT_WAIT - 1) == {}
     assert sim.run(after=10) == {"p": "a"}
+
+
+def test_the_gauge_of_misaligned_pods_follows_all_like_pods_though_one_is_retried():
+    sim = Simulation(node("a", 15), report("a", **STRICT), pod("filler", 9, nodeName="a"))
+    sim.put(*(pod(f"p{n}", 9, pinned=True) for n in range(5)))
+    sim.run()
+    assert sim.metric("corefit_misaligned_pods") == 0
+    sim.delete("filler")
+    sim.run(after=20)
+    assert (sim.attempts(), sim.metric("corefit_misaligned_pods")) == (6, 5)
+
+
+def test_a_fault_of_ours_in_reading_a_report_costs_only_that_report(monkeypatch):
+    monkeypatch.setattr(reports, "ledger_of", lambda *_: 1 / 0)
+    sim = Simulation(node("a", 15), report("a"), pod("p", pinned=True))
+    assert sim.run() == {"p": "a"}
+    assert sim.binds["p"].placement.certainty == "unknown"

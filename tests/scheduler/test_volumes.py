@@ -4,30 +4,17 @@ import pytest
 
 from tests.cluster import until
 from tests.scheduler.live import QUICK, bound, create, events, node_of, told
-from tests.scheduler.objects import HOSTNAME, node, pod
+from tests.scheduler.objects import DISK, HOSTNAME, node, pod, pod_and_claim, storage_class
 
 pytestmark = pytest.mark.cluster
 
 CLAIM, VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 SELECTED = "volume.kubernetes.io/selected-node"
-USUAL = {"accessModes": ["ReadWriteOnce"], "storageClassName": "disks"}
-
-
-def storage_class(provisioner):
-    delayed = {"provisioner": provisioner, "volumeBindingMode": "WaitForFirstConsumer"}
-    return {"kind": "StorageClass", "metadata": {"name": "disks"}, **delayed}
-
-
-def pod_and_claim(name):
-    size = {"resources": {"requests": {"storage": "1Gi"}}}
-    volume = {"name": "data", "persistentVolumeClaim": {"claimName": name}}
-    claim = {"kind": CLAIM, "metadata": {"name": name}, "spec": USUAL | size}
-    return claim, pod(name, volumes=[volume])
 
 
 def add_volume(cluster, host):
     term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [host]}]}
-    spec = USUAL | {
+    spec = DISK | {
         "capacity": {"storage": "1Gi"},
         "local": {"path": "/disk"},
         "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from itertools import count
+from typing import TypeAlias
 
 from corefit.errors import InputError
 from corefit.kube.client import Client
@@ -23,7 +24,16 @@ AHEAD = 512  # decisions that may wait for their bind; an urgent pod queues behi
 _TIMEOUT = 10
 _ATTEMPTS = 4
 
+Check: TypeAlias = Callable[[], bool]
+
 log = logging.getLogger(__name__)
+
+
+class Overtaken(Exception):
+    """The decision no longer holds."""
+
+
+_FAULTS = (ApiError, ExtenderError, InputError, Overtaken, volumes.VolumeFault)
 
 
 class Binder:
@@ -36,10 +46,11 @@ class Binder:
     ) -> None:
         self._state, self._client, self._extenders, self._record = state, client, extenders, record
         self._slots = asyncio.Semaphore(IN_FLIGHT)
+        self._volume_slots = asyncio.Semaphore(volumes.IN_FLIGHT)
         self._last: dict[str, asyncio.Event] = {}  # by node: set when its latest bind has ended
         self.queued = 0
 
-    async def carry_out(self, bind: Bind, leading: Callable[[], bool]) -> None:
+    async def carry_out(self, bind: Bind, leading: Check) -> None:
         """`leading` is true only in the term in which the bind was decided."""
         state, pod, ticket = self._state, bind.pod, bind.ticket
 
@@ -48,15 +59,17 @@ class Binder:
 
         try:
             if pod.spec.volumes and valid():
-                handshake = volumes.Handshake(self._client, state.engine.cluster, pod, valid)
+                slots, cluster = self._volume_slots, state.engine.cluster
+                handshake = volumes.Handshake(self._client, slots, cluster, pod, valid)
                 await handshake.run(state.engine.bindings(pod.key))
-            ours = await self._in_turn(bind, valid)
-        except (ApiError, ExtenderError, InputError, volumes.VolumeFault) as error:
+            ours = await self._in_turn(bind, valid, leading)
+        except _FAULTS as error:
             if valid():
                 log.warning("cannot bind %s to %s: %s", pod.key, pod.node, error)
-                message = f"binding to {pod.node} failed: {error}"
-                cycle.fail(state, ticket, message, time.monotonic())
-                self._record(events.failed_scheduling(pod, message))
+                now = time.monotonic()
+                cycle.fail(state, ticket, f"binding to {pod.node} failed: {error}", now)
+                if event := events.why_waiting(ticket, now):
+                    self._record(event)
             else:
                 cycle.undo(state, ticket)
         else:
@@ -64,7 +77,7 @@ class Binder:
                 cycle.bound(state, bind, time.monotonic())
                 self._record(events.scheduled(pod))
 
-    async def _in_turn(self, bind: Bind, valid: Callable[[], bool]) -> bool:
+    async def _in_turn(self, bind: Bind, valid: Check, leading: Check) -> bool:
         node, ended = bind.pod.node, asyncio.Event()
         before, self._last[node] = self._last.get(node), ended
         self.queued += 1
@@ -72,15 +85,17 @@ class Binder:
             if before:
                 await before.wait()
             async with self._slots:
+                if valid() and (why := cycle.objection(self._state, bind.pod, time.monotonic())):
+                    raise Overtaken(why)
                 with self._state.metrics.binding.time():
-                    return await self._bind(bind, valid)
+                    return await self._bind(bind, valid, leading)
         finally:
             self.queued -= 1
             ended.set()
             if self._last[node] is ended:
                 del self._last[node]
 
-    async def _bind(self, bind: Bind, valid: Callable[[], bool]) -> bool:
+    async def _bind(self, bind: Bind, valid: Check, leading: Check) -> bool:
         """Raises if the pod is still pending. False if it has gone, or was bound by another.
 
         A bind of unknown outcome may yet land, so the pod stays counted and goes to the same node.
@@ -91,7 +106,7 @@ class Binder:
             except (ApiError, ExtenderError) as error:
                 if failures == 1 and isinstance(error, NotSent):
                     raise
-                if (node := await self._whereabouts(bind, valid)) != "":
+                if (node := await self._whereabouts(bind, leading)) != "":
                     return node == bind.pod.node
                 if failures == _ATTEMPTS or isinstance(error, Refused | ExtenderError):
                     raise
@@ -100,7 +115,7 @@ class Binder:
                 break
         return True
 
-    async def _send(self, bind: Bind, valid: Callable[[], bool]) -> None:
+    async def _send(self, bind: Bind, valid: Check) -> None:
         pod = bind.pod
         if self._extenders and valid() and await Panel(self._extenders, pod).bind():
             return
@@ -109,7 +124,7 @@ class Binder:
         path = PODS.path(pod.namespace, pod.name, "binding")
         await self._client.create(path, binding, timeout=_TIMEOUT, only_if=valid)
 
-    async def _whereabouts(self, bind: Bind, leading: Callable[[], bool]) -> str | None:
+    async def _whereabouts(self, bind: Bind, leading: Check) -> str | None:
         """The pod's node as of now, "" if it is pending, and None if it has gone or is going."""
         path = PODS.path(bind.pod.namespace, bind.pod.name)
         while True:

@@ -54,27 +54,41 @@ def prepare(state: State, ticket: Ticket) -> tuple[Pod, dict[str, str]]:
 
 def pause_if_rejected(state: State, ticket: Ticket, now: float) -> bool:
     record = state.rejections.of(ticket.pod)
-    if not record or now >= record.paused_until:
+    if not record or now >= record.held_until:
         return False
     message = (
         f"Kubelets have rejected {record.strikes} pods like this one, the last with "
-        f"{record.last_reason}. No more are bound for {record.pause:.0f} s."
+        f"{record.last_reason}. After a pause of {record.pause:.0f} s, one is tried alone."
     )
     _count(state, ticket, "unschedulable")
     state.judge(ticket, Verdict(UNSCHEDULABLE, message))
-    state.backlog.hold(ticket, now, record.paused_until)
+    state.backlog.hold(ticket, now, record.held_until)
     return True
 
 
-def assume(state: State, ticket: Ticket, placement: Placement) -> Bind:
+def assume(state: State, ticket: Ticket, placement: Placement, now: float) -> Bind:
     """Count the pod on its node from now on."""
     pod = ticket.pod.replace(node=placement.node)
     state.backlog.excuse(ticket)
     state.nominations.drop(pod.key)
     state.unshown.pop(ticket, None)
     state.engine.commit(pod, placement)
+    state.rejections.try_out(pod, now)
     ticket.node = placement.node
     return Bind(ticket, pod, placement)
+
+
+def objection(state: State, pod: Pod, now: float) -> str:
+    """Why an assumed pod had better not be bound after all, going by what has been seen since."""
+    host = state.engine.cluster.named[pod.node]
+    if host.node is ABSENT:
+        return "the node has gone"
+    if pod.spec.demand and host.ledger and pod.key not in host.ledger.held:
+        return "the node's latest report leaves no room for the pod"
+    record = state.rejections.of(pod)
+    if record and (pod.node in record.barred or now < record.paused_until):
+        return "a kubelet has just rejected a pod like this one"
+    return ""
 
 
 def bound(state: State, bind: Bind, now: float) -> None:

@@ -55,7 +55,7 @@ async def decide(
     answer = engine.decide(pod, opinion)
     state.metrics.deciding.observe(clock() - began)
     if isinstance(answer, Placement):
-        return cycle.assume(state, ticket, answer)
+        return cycle.assume(state, ticket, answer, began)
 
     answer = answer._replace(message=cycle.explain(state, pod, answer, opinion))
     nominated, plan = pod.nominated, None

@@ -12,9 +12,11 @@ from corefit.kube.client import Client
 from corefit.kube.errors import ApiError
 from corefit.kube.resources import EVENTS
 from corefit.objects.pod import Pod
+from corefit.scheduler.ticket import Ticket
 
 WRITERS = 4
 BACKLOG = 50_000
+REPEAT_AFTER = 1800  # the API server drops an event after an hour
 _LONGEST_NOTE = 1024
 _LONGEST_NAME = 253
 
@@ -33,8 +35,13 @@ def scheduled(pod: Pod) -> Event:
     return Event("Scheduled", "Binding", pod, f"Successfully assigned {pod.key} to {pod.node}")
 
 
-def failed_scheduling(pod: Pod, message: str) -> Event:
-    return Event("FailedScheduling", "Scheduling", pod, message)
+def why_waiting(ticket: Ticket, now: float) -> Event | None:
+    """None while the pod's last event says the same."""
+    note, when = ticket.told
+    if not ticket.verdict or (ticket.verdict.message == note and now < when + REPEAT_AFTER):
+        return None
+    ticket.told = ticket.verdict.message, now
+    return Event("FailedScheduling", "Scheduling", ticket.pod, ticket.verdict.message)
 
 
 def preempted(victim: Pod, by: Pod) -> Event:

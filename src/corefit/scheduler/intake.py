@@ -6,7 +6,6 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from corefit import documents
-from corefit.engine.facts import ROOM
 from corefit.engine.host import ABSENT
 from corefit.errors import InputError
 from corefit.kube import resources
@@ -114,7 +113,7 @@ class Intake:
     def _pod(self, change: Change, document: Raw | None, now: float) -> None:
         state, key = self._state, change.key
         if state.uncounted.pop(key, None):
-            state.backlog.wake([ROOM])
+            state.announce_room()
         state.documents.of_pod.pop(key, None)
         if document is None:
             return self._gone(key)

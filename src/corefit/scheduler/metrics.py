@@ -83,7 +83,7 @@ class Metrics(Collector):
         misaligned = GaugeMetricFamily(
             "corefit_misaligned_pods",
             "Pods that wait although some node has enough CPUs, in the wrong shape.",
-            sum(ticket.misaligned for ticket in waiting),
+            self._backlog.misaligned(),
         )
         yield from (attempts, pending, misaligned)
 

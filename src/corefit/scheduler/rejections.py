@@ -8,6 +8,7 @@ from corefit.objects.pod import Pod
 STRIKES = 3
 FIRST_PAUSE = 60
 LONGEST_PAUSE = 3600
+TRIAL = 30  # for a kubelet to reject the one pod that is bound after a pause
 _REASONS = ("TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError", "OutOf")
 
 
@@ -28,7 +29,12 @@ class Record:
     last_reason: str = ""
     pause: float = 0
     paused_until: float = 0
+    trial_until: float | None = None  # none until a pod has been bound since the pause
     forgiven_at: float = 0
+
+    @property
+    def held_until(self) -> float:
+        return self.trial_until or self.paused_until
 
 
 class Rejections:
@@ -46,8 +52,13 @@ class Rejections:
         # Pods that were bound before a pause began do not lengthen it.
         if record.strikes >= STRIKES and now >= record.paused_until:
             record.pause = min(2 * record.pause or FIRST_PAUSE, LONGEST_PAUSE)
-            record.paused_until = now + record.pause
+            record.paused_until, record.trial_until = now + record.pause, None
         record.forgiven_at = max(now, record.paused_until) + LONGEST_PAUSE
+
+    def try_out(self, pod: Pod, now: float) -> None:
+        """The first pod after a pause goes alone, or every waiting replica could fail at once."""
+        if (record := self.of(pod)) and record.pause and record.trial_until is None:
+            record.trial_until = now + TRIAL
 
     def reopen(self, node: str) -> bool:
         """Something was freed there, or its settings changed. Says whether it was barred."""

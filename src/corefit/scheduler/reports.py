@@ -64,7 +64,12 @@ class Reports:
             host = self._engine.cluster.named.get(self._outdated.pop())
             if host and host.node is not ABSENT:
                 old = _settings(host.ledger)
-                self._engine.set_ledger(host.name, self._read(host, nominees), reported=True)
+                try:
+                    self._engine.set_ledger(host.name, self._read(host, nominees), reported=True)
+                except Exception as error:  # one node's report must not stop every replica
+                    trace = not isinstance(error, InputError)
+                    log.warning("%s's report is ignored: %s", host.name, error, exc_info=trace)
+                    self._engine.set_ledger(host.name, None)
                 if _settings(host.ledger) != old:
                     changed.append(host.name)
         return changed
@@ -74,11 +79,7 @@ class Reports:
             return None
         pods = [pod for key, pod in host.pods.items() if key not in nominees]
         document = zlib.decompress(self._documents[host.name])
-        try:
-            ledger = ledger_of(document, pods, host.node.kubelet_version)
-        except InputError as error:
-            log.warning("NodeResourceTopology %s is ignored: %s", host.name, error)
-            return None
+        ledger = ledger_of(document, pods, host.node.kubelet_version)
         if ledger and host.name not in self._alive_until:
             return replace(ledger, assumptions=(*ledger.assumptions, _UNVOUCHED))
         return ledger

@@ -48,6 +48,7 @@ class Scheduler:
             state.metrics.leading.labels(lease.name).set_function(self._leading)
         self._term, self._caught_up_in, self._stopping = 0, -1, False
         self._stirred, self._statuses_wanted = asyncio.Event(), asyncio.Event()
+        self._evicting = asyncio.Semaphore(statuses.WRITERS)
         self._errands: set[asyncio.Task[None]] = set()
 
     def _synced(self) -> bool:
@@ -111,16 +112,16 @@ class Scheduler:
 
     async def _keep_time(self) -> None:
         while True:
-            self._state.expire(time.monotonic())
-            for _ in range(round(1 / _TICK)):
-                await asyncio.sleep(_TICK)
-                self._stirred.set()
+            await asyncio.sleep(_TICK)
+            self._stirred.set()
 
     async def _decide(self) -> None:
-        state = self._state
+        state, expired = self._state, time.monotonic()
         while True:
             await self._stirred.wait()
             self._stirred.clear()
+            if (now := time.monotonic()) >= expired + 1:
+                state.expire(expired := now)
             # The streak's binds are counted only once their tasks begin.
             room, began = binder.AHEAD - self._binder.queued, time.monotonic()
             while room > 0 and self._active() and self._synced():
@@ -136,7 +137,7 @@ class Scheduler:
             await asyncio.sleep(0)
 
     async def _take_turn(self, ticket: Ticket) -> None:
-        state, term, before = self._state, self._term, ticket.verdict or ticket.shown
+        state, term = self._state, self._term
 
         def leading() -> bool:
             return self._term == term and self._leading()
@@ -151,16 +152,17 @@ class Scheduler:
             return None
         except Exception as error:
             self._fail(ticket, error)
-        if ticket.verdict and ticket.verdict.message != before.message:
-            self._recorder.record(events.failed_scheduling(ticket.pod, ticket.verdict.message))
+        if event := events.why_waiting(ticket, time.monotonic()):
+            self._recorder.record(event)
         return None
 
     async def _evict(self, eviction: decider.Evict, leading: Callable[[], bool]) -> None:
         ticket, victims = eviction
         try:
             for victim in (each for each in victims if not each.terminating):
-                if await statuses.evict(self._client, victim, ticket.pod, leading):
-                    self._recorder.record(events.preempted(victim, ticket.pod))
+                async with self._evicting:
+                    if await statuses.evict(self._client, victim, ticket.pod, leading):
+                        self._recorder.record(events.preempted(victim, ticket.pod))
         except ApiError as error:
             log.warning("cannot make room for %s: %s", ticket.pod.key, error)
             cycle.give_up_room(self._state, ticket, f"preemption failed: {error}", time.monotonic())

@@ -62,18 +62,23 @@ class State:
                 self.nominations.set(ticket.pod, ticket.nominated)
                 self.backlog.add(ticket)
 
+    def announce_room(self) -> None:
+        """As news, which keeps until the turn under way has ended and its pod can hear it."""
+        self.engine.cluster.facts.news.add(ROOM)
+
     def reopen(self, node: str) -> None:
         if self.rejections.reopen(node):
-            self.backlog.wake([ROOM])
+            self.announce_room()
 
     def refresh(self) -> None:
         for node in self.reports.refresh(self.nominations.all):
             self.reopen(node)
 
     def expire(self, now: float) -> None:
-        """To be called about once a second."""
+        """To be called about once a second, between turns."""
         self.rejections.expire(now)
         if self.reports.expire(now):
-            self.backlog.wake([ROOM])
+            self.announce_room()
         self.refresh()
+        self.backlog.retry_overdue(now)
         self.backlog.wake(self.engine.news())

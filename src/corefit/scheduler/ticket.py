@@ -31,6 +31,7 @@ class Ticket:
     version: str = ""
     shown: Verdict = _NOTHING  # by the API server, at that version
     verdict: Verdict | None = None  # ours, once we have one
+    told: tuple[str, float] = ("", 0)  # the note and time of its last event
     misaligned: bool = False
     alone: bool = False  # whether its fate may differ from that of others of its shape
     failures: int = 0

@@ -14,6 +14,7 @@ from corefit.objects.selectors import matches
 from corefit.objects.storage import Claim, PersistentVolume, read_claim, read_volume
 
 PATIENCE = 600
+IN_FLIGHT = 16
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 
@@ -50,15 +51,23 @@ def is_ready(cluster: Cluster, claim: Claim, node: str) -> bool:
 
 
 class Handshake:
-    def __init__(self, client: Client, cluster: Cluster, pod: Pod, valid: Callable[[], bool]):
+    def __init__(
+        self,
+        client: Client,
+        slots: asyncio.Semaphore,  # shared by all handshakes, of which there may be thousands
+        cluster: Cluster,
+        pod: Pod,
+        valid: Callable[[], bool],
+    ) -> None:
         self._client, self._cluster, self._node, self._valid = client, cluster, pod.node, valid
-        self._claims = unbound(cluster, pod)
+        self._slots, self._claims = slots, unbound(cluster, pod)
 
     async def run(self, bindings: Iterable[Binding]) -> None:
         """Raises `VolumeFault` or `ApiError`. What has been written is never taken back."""
         chosen = dict(bindings)
         for key, volume in chosen.items():
-            await self._ask(key, volume)
+            async with self._slots:
+                await self._ask(key, volume)
         for _ in range(PATIENCE):
             if all([await self._is_done(key, chosen.get(key)) for key in self._claims]):
                 return
@@ -96,7 +105,8 @@ class Handshake:
             return True
         volume = facts.peek(PersistentVolume, name) if name else None
         if not is_asked_for(claim, volume, self._node):
-            claim, volume, _ = await self._read(key, name)  # our watch may only be behind
+            async with self._slots:
+                claim, volume, _ = await self._read(key, name)  # our watch may only be behind
             if not is_asked_for(claim, volume, self._node):
                 undone = f"the claimRef of volume {name}" if name else _SELECTED_NODE
                 raise VolumeFault(f"claim {key} was not bound, and {undone} was removed")
