@@ -7,8 +7,9 @@
                                               are replaced, and KUBECONFIG is set
 
 All nodes and pods exist before the scheduler starts. "Steady" figures run from the first bind
-to the last, leaving out start-up and cache sync. CPU and memory cover the scheduler's whole
-process tree. The exit status is 1 if some pod was still pending at --timeout. Linux only.
+to the last, leaving out start-up and cache sync; "settled" ones run on until the scheduler has
+stopped writing events. CPU and memory cover the scheduler's whole process tree.
+The exit status is 1 if some pod was still pending at --timeout. Linux only.
 """
 
 import argparse
@@ -31,7 +32,7 @@ import msgspec
 import psutil
 
 from corefit.kube.client import connect
-from corefit.kube.resources import NODES, PODS
+from corefit.kube.resources import EVENTS, NODES, PODS
 from lab import round_robin
 from lab.control_plane import HOST, ControlPlane, free_ports
 
@@ -141,6 +142,8 @@ async def _measure(plane, scheduler, pods, version, timeout):
         log = (plane.home / "scheduler.log").read_text()
         raise RuntimeError(f"{bound} pods were bound. The scheduler's log ends:\n{log[-2000:]}")
 
+    events = await _settle(plane)
+    settled = _cpu_seconds(scheduler.pid) - first["scheduler"]
     steady = {name: last[name] - first[name] for name in last}
     others = steady["machine"] - sum(steady[name] for name in (*pids, "observer"))
     return {
@@ -150,6 +153,8 @@ async def _measure(plane, scheduler, pods, version, timeout):
         "start_to_last_bind_s": round(last["time"] - started, 2) if bound == pods else None,
         "scheduler_cpu_s_per_pod": round(last["scheduler"] / bound, 6),
         "scheduler_steady_cpu_s_per_pod": round(steady["scheduler"] / (bound - 1), 6),
+        "scheduler_settled_cpu_s_per_pod": round(settled / (bound - 1), 6),
+        "events": events,
         "scheduler_peak_rss_mib": _peak_rss_mib(scheduler.pid),
         "apiserver_steady_cpu_s_per_pod": round(steady["kube-apiserver"] / (bound - 1), 6),
         "etcd_steady_cpu_s_per_pod": round(steady["etcd"] / (bound - 1), 6),
@@ -176,6 +181,16 @@ async def _binds(plane, version):
                     version = event["object"]["metadata"]["resourceVersion"]
                     if event["type"] == "ADDED":
                         yield
+
+
+async def _settle(plane):
+    """Wait for two seconds without a new event, and give the number of events."""
+    count, before = 0, None
+    while count != before:
+        await asyncio.sleep(2)
+        page = json.loads(plane.fetch(f"{plane.server}{EVENTS.path('default')}?limit=1"))
+        before, count = count, len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
+    return count
 
 
 def _clocks(pids):
