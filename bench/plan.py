@@ -1,0 +1,193 @@
+"""`corefit plan` beside the real kube-scheduler, and how its cost grows with the cluster."""
+
+import gc
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from functools import cache
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+from bench.figure import Figure
+from corefit.engine.core import Engine
+from corefit.engine.decisions import Placement
+from corefit.engine.profile import Profile
+from corefit.objects.kinds import KINDS
+from corefit.objects.manifests import read_files
+from corefit.planner.plan import Planner
+from corefit.planner.pools import everywhere
+from corefit.planner.scenario import compose
+from corefit.planner.world import World
+from lab import workloads
+from lab.race import race
+
+NODES, PODS = 5000, 10_000
+TARGETS = {"basic": 15, "unique": 10, "mixed": 30, "anti-affinity": 30, "spread": 30}
+EPYC = "package:2 numa:4 l3:2 core:4 pu:2"  # two 7502s: 128 CPUs, 8 NUMA nodes, 16 caches
+SIZES = (1, 2, 2, 4, 4, 4, 6, 8, 8, 12, 16, 16)  # each fits one NUMA node
+SINGLE_NUMA = {
+    "apiVersion": "kubelet.config.k8s.io/v1beta1",
+    "kind": "KubeletConfiguration",
+    "cpuManagerPolicy": "static",
+    "reservedSystemCPUs": "0,1",
+    "topologyManagerPolicy": "single-numa-node",
+}
+
+
+def run():
+    with tempfile.TemporaryDirectory() as home:
+        home, peers = Path(home), {}
+        for name, target in TARGETS.items():
+            workloads.write(name, home / name, NODES, PODS)
+            peer = race(home / name, timeout=500)
+            peers[name] = theirs = min(
+                peer["scheduling_algorithm_mean_ms"] / 1000, peer["scheduler_steady_cpu_s_per_pod"]
+            )
+            ours = process("-f", home / name)[0] / PODS
+            yield Figure(f"{name}: kube-scheduler, a pod", theirs * 1e6, "µs")
+            yield Figure(f"{name}: the whole process", theirs / ours, "times quicker", target)
+            yield Figure(f"{name}: deciding", theirs / deciding(home / name), "times quicker")
+        for name, seconds, target in pinned_costs(home):
+            yield Figure(
+                f"{name}, against basic", peers["basic"] / seconds, "times quicker", target
+            )
+        yield from growth(home)
+    yield from crowds()
+
+
+def pinned_costs(home):
+    """Each case, with its seconds a pod and its target."""
+    rng, pods, config = random.Random(1), home / "pinned.json", home / "kubelet.json"
+    workloads.write_list(pods, [pinned(index, rng.choice(SIZES)) for index in range(PODS)])
+    config.write_text(json.dumps(SINGLE_NUMA))
+    fleet = "-f", pods, "--machine", EPYC, "--nodes", NODES
+    yield "cachefit from empty", process(*fleet, "--policy", "cachefit")[0] / PODS, 10
+    yield "cachefit in churn at 80% full", churn(rng), 10
+    yield "kubelet, single-numa-node", process(*fleet, "--kubelet-config", config)[0] / PODS, 5
+
+
+def growth(home):
+    for name in ("basic", "mixed"):
+        workloads.write(name, home / "large", 10 * NODES, 10 * PODS)
+        (small, _), (large, mib) = process("-f", home / name), process("-f", home / "large")
+        title = f"{name}, 50,000 nodes and 100,000 pods"
+        yield Figure(f"{title}: cost a pod", large / 10 / small, "times", at_most=3)
+        yield Figure(f"{title}: memory", mib, "MiB", at_most=2048)
+
+
+def crowds():
+    few, many = apart_among(10_000), apart_among(100_000)
+    yield Figure("anti-affinity among 10,000 running pods", few * 1e6, "µs")
+    yield Figure("anti-affinity among 100,000", many / few, "times", at_most=1.5)
+    first, *later = preemptions()
+    yield Figure("preemption on 5,000 full nodes: the first of a shape", first * 1e3, "ms")
+    yield Figure("preemption on 5,000 full nodes: each later one", median(later) * 1e3, "ms")
+
+
+@cache
+def process(*arguments):
+    """The median seconds of three runs of the command, and its peak MiB. Every pod must fit."""
+    command, runs = [sys.executable, "-m", "corefit", "plan", "-o", "json", *arguments], []
+    for _ in range(3):
+        started = time.perf_counter()
+        quiet = subprocess.DEVNULL
+        child = subprocess.Popen(list(map(str, command)), stdout=quiet, stderr=quiet)
+        _, status, usage = os.wait4(child.pid, 0)
+        assert status == 0, command
+        runs.append((time.perf_counter() - started, usage.ru_maxrss / 1024))
+    return sorted(runs)[1]
+
+
+def each_of(number, work):
+    """Seconds for each of the things that `work` does, with the collector set as `plan` sets it."""
+    gc.set_threshold(1 << 20)
+    gc.collect()
+    started = time.perf_counter()
+    work()
+    return (time.perf_counter() - started) / number
+
+
+def deciding(folder):
+    world = World(compose(read_files([str(folder)]), [], Profile()))
+    return each_of(PODS, Planner(world).run)
+
+
+def churn(rng):
+    """Each arrival evicts random pods until the fleet is 80% full again."""
+    engine = World(compose([], [everywhere(EPYC, None, "cachefit", NODES)], Profile())).engine
+    templates = {size: as_read(pinned(0, size)) for size in SIZES}
+    running, names, free = [], count(), int(0.8 * NODES * 126)
+
+    def arrive(times):
+        nonlocal free
+        for size in rng.choices(SIZES, k=times):
+            while free < size:
+                index = rng.randrange(len(running))
+                running[index], running[-1] = running[-1], running[index]
+                key, held = running.pop()
+                engine.delete("Pod", key)
+                free += held
+            running.append((key := f"default/pod-{next(names)}", size))
+            place(engine, templates[size].replace(key=key))
+            free -= size
+
+    arrive(free * len(SIZES) // sum(SIZES) + 2 * PODS)  # fill, and scatter the holes
+    return each_of(PODS, lambda: arrive(PODS))
+
+
+def apart_among(crowd):
+    """Seconds a decision, for pods that join running groups of 100 that repel themselves."""
+    engine = fleet_of(workloads.GENERAL._replace(cpus=64))
+    for index in range(crowd):
+        node = f"node-{index * NODES // crowd:05}"
+        engine.put(as_read(workloads.anti_affinity(index, crowd)).replace(node=node))
+    groups = [as_read(workloads.anti_affinity(index, PODS)) for index in range(100)]
+    pods = [groups[index % 100].replace(key=f"default/new-{index}") for index in range(PODS)]
+    return each_of(PODS, lambda: [place(engine, pod) for pod in pods])
+
+
+def preemptions():
+    """The seconds of each of 100 preemptions, with ten pods filling every node."""
+    engine = fleet_of(workloads.GENERAL)
+    lowly = as_read(workloads.pod(0, "batch", millicpus=3100))
+    for index in range(10 * NODES):
+        engine.put(lowly.replace(key=f"default/pod-{index}", node=f"node-{index % NODES:05}"))
+    urgent = as_read(workloads.pod(0, "web", millicpus=8000, priority=100))
+
+    def preempt(pod):
+        assert not isinstance(engine.decide(pod), Placement)
+        for victim in engine.preemptions(pod)[0].victims:
+            engine.delete(victim.kind, victim.key)
+        place(engine, pod)
+
+    for index in range(100):
+        started = time.perf_counter()
+        preempt(urgent.replace(key=f"default/urgent-{index}"))
+        yield time.perf_counter() - started
+
+
+def fleet_of(shape):
+    engine = Engine()
+    for index in range(NODES):
+        engine.put(as_read(workloads.node(index, shape)))
+    return engine
+
+
+def pinned(index, cpus):
+    pod = workloads.pod(index, f"pinned-{cpus}", 1000 * cpus)
+    resources = pod["spec"]["containers"][0]["resources"]
+    resources["limits"] = resources["requests"]
+    return pod
+
+
+def as_read(manifest):
+    return KINDS[manifest["kind"]].read(json.dumps(manifest).encode())
+
+
+def place(engine, pod):
+    engine.commit(pod, engine.decide(pod))
