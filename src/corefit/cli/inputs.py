@@ -122,14 +122,15 @@ def _read(
     # A bar would be drawn over what is being typed.
     with nullcontext() if "-" in files and sys.stdin.isatty() else progress("Reading", None):
         written = read_files(files)
+    notes: list[str] = []
     if cluster:
         from corefit.planner.live import read_cluster
 
         items, notes = read_cluster(kubeconfig, context, progress)
         written = [Event("LOADED", item.object) for item in items] + written
-        for note in notes:
-            output.note(note)
-    scenario, notes = pose(written, pools, machine, kubelet_config, policy, nodes, config)
+    scenario = pose(written, pools, machine, kubelet_config, policy, nodes, config)
+    notes += scenario.notes
     for note in notes:
         output.note(note)
-    return scenario._replace(profile=with_volume_limits(scenario.profile, legacy_volume_limits))
+    profile = with_volume_limits(scenario.profile, legacy_volume_limits)
+    return scenario._replace(profile=profile, notes=notes)

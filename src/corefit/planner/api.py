@@ -71,7 +71,7 @@ def plan(
         raise InputError(f"{'nodes' if nodes else 'kubelet_config'}: needs a machine")
     if nodes < 0:
         raise InputError("nodes: must be 0 or more")
-    scenario, notes = pose(
+    scenario = pose(
         _events(inputs),
         _text(pools),
         None if machine is None else _machine(machine),
@@ -81,7 +81,7 @@ def plan(
         _text(config),
     )
     outcomes = Planner(world := World(scenario), retry).run()
-    _tell([*notes, *world.notes(outcome.pod for outcome in outcomes)])
+    _tell([*scenario.notes, *world.notes(outcome.pod for outcome in outcomes)])
     return answer(outcomes, world)
 
 

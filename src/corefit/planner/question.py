@@ -18,10 +18,10 @@ def pose(
     policy: PolicyName,
     nodes: int,
     config: str | None,
-) -> tuple[Scenario, list[str]]:
-    """The scenario, and notes on what it assumes."""
+) -> Scenario:
     described, notes = read_pools(pools, policy) if pools else ([], [])
     if machine is not None:
         described.append(everywhere(machine, kubelet_config, policy, nodes))
     notes += dict.fromkeys(note for pool in described for note in pool.notes)
-    return compose(written, described, read_profile(config) if config else Profile()), notes
+    profile = read_profile(config) if config else Profile()
+    return compose(written, described, profile)._replace(notes=notes)

@@ -18,6 +18,7 @@ class Scenario(NamedTuple):
     pools: Sequence[Pool] = ()  # a node belongs to the first that selects it
     profile: Profile = Profile()
     written: Sequence[Event] = ()  # the input, before defaults, replicas and added nodes
+    notes: Sequence[str] = ()  # what was assumed or left out in reading it
 
 
 def compose(written: Sequence[Event], pools: Sequence[Pool], profile: Profile) -> Scenario:

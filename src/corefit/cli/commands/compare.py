@@ -40,7 +40,7 @@ def command(scenario: "Scenario", form: str, no_retry: bool, report: Path | None
     if report:
         from corefit.planner.report.plans import of_comparison
 
-        write_report(report, of_comparison(runs))
+        write_report(report, of_comparison(runs, scenario.notes))
     if form == "json":
         output.print_json(summaries)
     else:

@@ -61,7 +61,7 @@ def command(
         from corefit.planner.compare import Run
         from corefit.planner.report.plans import of_plan
 
-        write_report(report, of_plan(Run(plan, outcomes, world, notes)))
+        write_report(report, of_plan(Run(plan, outcomes, world, notes), scenario.notes))
     if form == "json":
         output.print_json(plan)
     else:

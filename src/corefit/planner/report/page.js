@@ -1,7 +1,8 @@
 "use strict";
 
 const { nodes, views, machines } = JSON.parse(document.getElementById("data").textContent);
-const ROWS = 25;
+const ROWS = 10;
+const MAP_HEIGHT = 480;
 const HUES = [250, 150, 85, 320, 195, 30, 120, 285];
 const MILD = ["split", "warning"];
 const positions = new Map(nodes.map((name, index) => [name, index]));
@@ -51,9 +52,7 @@ function drawFleet(view) {
     cell.value = index;
     return cell;
   });
-  const map = make("div", named ? "map named" : "map", view.cells);
-  const side = Math.sqrt(300000 / (nodes.length * views.length));
-  map.style.setProperty("--size", `${Math.round(Math.min(30, Math.max(8, side)))}px`);
+  const map = view.map = make("div", named ? "map named" : "map");
   map.onclick = ({ target }) => target.value && reveal(Number(target.value));
   map.onkeydown = (event) => {
     const step = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key];
@@ -65,6 +64,15 @@ function drawFleet(view) {
     next.focus();
   };
   return make("div", "card", [view.name && make("h3", "", [view.name]), map]);
+}
+
+// Tiles shrink until the whole fleet is in view: a map that is cut off would mislead.
+function fitFleet() {
+  const width = byId("fleet").querySelector(".map").clientWidth;
+  const pitch = Math.min(32, Math.max(4, Math.floor(Math.sqrt(width * MAP_HEIGHT / nodes.length))));
+  const gap = pitch < 12 ? 1 : 2;
+  const longest = nodes.reduce((most, name) => Math.max(most, name.length), 6);
+  byId("fleet").style.cssText = `--size: ${pitch - gap}px; --gap: ${gap}px; --name: ${longest}`;
 }
 
 function select(index) {
@@ -146,37 +154,53 @@ function drawNode(way, [machine, reserved, load, holders]) {
   relax();
   return make("div", "", [
     way && make("h3", "", [`${way} `, make("span", "quiet", [`${load}% of CPU requested`])]),
-    picture,
-    make("ul", "holders", key),
+    make("div", "drawing", [picture, make("ul", "holders", key)]),
   ]);
 }
 
 // Findings
 
-function drawFindings(name, findings) {
-  const table = make("table");
-  const more = make("button", "link");
+// Shows the first items, and a button that shows more.
+function paged(tag, items, first, draw, noun) {
+  const list = make(tag);
+  const more = make("button", "link more");
   const extend = (count) => {
-    for (const [kind, pod, node, reason] of findings.slice(table.rows.length, count)) {
-      const link = positions.has(node) && make("button", "link", [node]);
-      if (link) link.onclick = () => reveal(positions.get(node));
-      const cells = [pod, link, reason].map((content) => make("td", "", [content]));
-      table.append(make("tr", "", [make("td", kind, [kind]), ...cells]));
-    }
-    more.hidden = count >= findings.length;
-    more.textContent = `Show more of the other ${(findings.length - count).toLocaleString("en")}`;
+    list.append(...items.slice(list.children.length, count).map(draw));
+    more.hidden = count >= items.length;
+    more.textContent = `and ${counted(items.length - count, `more ${noun}`)}`;
   };
-  more.onclick = () => extend(table.rows.length * 4);
-  extend(ROWS);
-  const none = make("p", "quiet", [query ? "Nothing matches." : "Nothing."]);
-  return [name && make("h3", "", [name]), findings.length ? table : none, more].filter(Boolean);
+  more.onclick = () => extend(Math.max(ROWS, list.children.length * 4));
+  extend(first);
+  return [list, more];
+}
+
+function drawPod([, pod, node]) {
+  const link = positions.has(node) && make("button", "link", [node]);
+  if (link) link.onclick = () => reveal(positions.get(node));
+  return make("li", "", [pod, pod && link && make("span", "quiet", [" on "]), link]);
+}
+
+// Pods with the same thing said of them share a row.
+function drawFindings(name, findings) {
+  const groups = [...Map.groupBy(findings, ([kind, , , reason]) => `${kind} ${reason}`).values()];
+  const drawGroup = (alike) => {
+    const [kind, , , reason] = alike[0];
+    return make("tr", "", [
+      make("td", kind, [`${alike.length.toLocaleString("en")} ${kind}`]),
+      make("td", "", [reason]),
+      make("td", "", paged("ul", alike, 2, drawPod, "pod")),
+    ]);
+  };
+  const none = [make("p", "quiet", [query ? "Nothing matches." : "Nothing."])];
+  const rows = groups.length ? paged("table", groups, ROWS, drawGroup, "reason") : none;
+  return make("div", "", [name && make("h3", "", [name]), ...rows]);
 }
 
 function search() {
   query = byId("search").value.trim().toLowerCase();
   const found = views.map(({ findings }) => findings.filter((finding) => finding.some(matches)));
   byId("finding-count").textContent = counted(found.flat().length, "finding");
-  byId("findings").replaceChildren(...views.flatMap(({ name }, at) => drawFindings(name, found[at])));
+  byId("findings").replaceChildren(...views.map(({ name }, at) => drawFindings(name, found[at])));
 
   const shown = new Set();
   views.forEach(({ tiles, cells }, at) => {
@@ -196,6 +220,9 @@ byId("fleet").replaceChildren(...views.map(drawFleet));
 byId("fleet-section").hidden = nodes.length < 2;
 byId("node-section").hidden = !nodes.length;
 byId("search").oninput = search;
+onresize = fitFleet;
+fitFleet();
+for (const { map, cells } of views) for (const cell of cells) map.append(cell);
 
 // Open on the node with the most to see.
 const splits = views[0].tiles.map(([, , , holders]) => holders.filter(([, , split]) => split).length);

@@ -13,30 +13,30 @@ from corefit.planner.figures import figures, verdict
 from corefit.planner.report.page import Finding, Holder, Page, Tile, View
 
 
-def of_plan(run: Run) -> Page:
+def of_plan(run: Run, notes: Sequence[str]) -> Page:
     summary = run.plan.summary
     headline = f"{summary.placed:,} of {summary.pods:,} pending pods would be placed."
     if summary.pinned:
         headline += f" {summary.ideal:,} of {summary.pinned:,} pinned span the fewest caches."
-    return Page("plan", headline, _views({"": run}, [""]), run.notes)
+    return Page("plan", headline, _views([("", "", run)]), [*notes, *run.notes])
 
 
-def of_comparison(runs: Mapping[Way, Run]) -> Page:
+def of_comparison(runs: Mapping[Way, Run], notes: Sequence[str]) -> Page:
     headline = verdict({way: run.plan.summary for way, run in runs.items()})
-    notes = dict.fromkeys(note for run in runs.values() for note in run.notes)
-    views = _views({way: run for way, run in runs.items()}, [WAYS[way] for way in runs])
-    return Page("compare", headline, views, list(notes))
+    more = dict.fromkeys(note for run in runs.values() for note in run.notes)
+    views = _views([(way, WAYS[way], run) for way, run in runs.items()])
+    return Page("compare", headline, views, [*notes, *more])
 
 
-def _views(runs: Mapping[str, Run], meanings: Sequence[str]) -> list[View]:
-    rows, views = figures([run.plan for run in runs.values()]), list[View]()
-    for column, (name, run) in enumerate(runs.items()):
+def _views(runs: Sequence[tuple[str, str, Run]]) -> list[View]:
+    rows, views = figures([run.plan for _, _, run in runs]), list[View]()
+    for column, (name, meaning, run) in enumerate(runs):
         summary = run.plan.summary
         hosts = [host for host in run.world.engine.cluster.hosts if host.node is not ABSENT]
         views.append(
             View(
                 name,
-                meanings[column],
+                meaning,
                 {
                     "ideal": summary.ideal,
                     "split": summary.pinned - summary.ideal,
