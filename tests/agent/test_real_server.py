@@ -1,4 +1,7 @@
-"""The agent's own process, on a folder that stands for a node, against a real API server."""
+"""The agent's own process, on a folder that stands for a node, against a real API server.
+
+It has the chart's service account, and is held to the chart's admission policy.
+"""
 
 import json
 import signal
@@ -6,7 +9,6 @@ import subprocess
 import sys
 import urllib.request
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 import yaml
@@ -17,22 +19,12 @@ from lab.control_plane import free_ports
 from tests.agent.node_files import STATIC, Node
 from tests.agent.scrape import samples
 from tests.cluster import cluster, until  # noqa: F401
+from tests.deploy import chart
 
 pytestmark = pytest.mark.cluster
 
-CRD = Path(__file__).parents[2] / "deploy/chart/crds/noderesourcetopologies.yaml"
+CRD = chart.CHART / "crds/noderesourcetopologies.yaml"
 NAME, KIND = "worker", "NodeResourceTopology"
-
-
-@pytest.fixture
-def agent_namespace():
-    return "kube-system"
-
-
-@pytest.fixture
-def agent_kubeconfig(cluster):  # noqa: F811
-    """A module that imports these tests overrides this, to run them as another user."""
-    return cluster.kubeconfig
 
 
 class Agent:
@@ -96,12 +88,13 @@ class Agent:
 
 
 @pytest.fixture
-def agent(cluster, tmp_path, agent_kubeconfig, agent_namespace):  # noqa: F811
+def agent(cluster, tmp_path):  # noqa: F811
+    chart.install(cluster)
     cluster.apply(yaml.safe_load(CRD.read_text()))
-    flags = "--kubeconfig", agent_kubeconfig, "--namespace", agent_namespace
-    agent = Agent(cluster, tmp_path, *flags)
-    if not cluster.get("Node", NAME):  # a token may have been bound to it
-        agent.add_node()
+    user = {"token": chart.token(cluster, "corefit-agent", NAME)}
+    kubeconfig = cluster.write_kubeconfig(tmp_path / "kubeconfig", user)
+    agent = Agent(cluster, tmp_path, "--kubeconfig", kubeconfig, "--namespace", chart.NAMESPACE)
+    agent.add_node()
     yield agent
     if agent.process:
         agent.stop(signal.SIGKILL)
@@ -127,9 +120,9 @@ def test_the_object_follows_the_checkpoint_and_the_pods(agent):
     assert agent.stop() == 0
 
 
-def test_at_rest_only_the_lease_is_written(agent, agent_namespace):
+def test_at_rest_only_the_lease_is_written(agent):
     def lease():
-        return agent.cluster.get("Lease", f"corefit-agent-{NAME}", agent_namespace)
+        return agent.cluster.get("Lease", f"corefit-agent-{NAME}", chart.NAMESPACE)
 
     agent.start()
     first, written = until(lease), agent.object

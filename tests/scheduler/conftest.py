@@ -1,4 +1,3 @@
-import re
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -6,7 +5,8 @@ import pytest
 import yaml
 
 from corefit.scheduler import settings
-from tests.cluster import RBAC, cluster  # noqa: F401
+from tests.cluster import cluster  # noqa: F401
+from tests.deploy import chart
 from tests.scheduler.hook import Hook
 from tests.scheduler.replica import Proxy, Replica
 
@@ -35,15 +35,9 @@ def hook():
 
 @pytest.fixture
 def scheduler_user(cluster):  # noqa: F811
-    """The `user` of every scheduler's kubeconfig. It may do what the manual lists, and no more."""
-    manual = (ROOT / "docs/scheduler.md").read_text()
-    name = "documented-scheduler"
-    [rules] = re.findall(r"```yaml\n(rules:.*?)```", manual, re.DOTALL)
-    role, named = {"kind": "ClusterRole", "name": name}, {"metadata": {"name": name}}
-    cluster.apply({"apiVersion": RBAC, "kind": "ClusterRole", **named, **yaml.safe_load(rules)})
-    binding = {"roleRef": role, "subjects": [{"kind": "User", "name": name}]}
-    cluster.apply({"apiVersion": RBAC, "kind": "ClusterRoleBinding", **named, **binding})
-    return {"token": cluster.token, "as": name}
+    """The `user` of every scheduler's kubeconfig: the chart's service account."""
+    chart.install(cluster)
+    return {"token": chart.token(cluster, "corefit-scheduler")}
 
 
 @pytest.fixture
