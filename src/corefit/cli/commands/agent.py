@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 
-@click.command("agent")
+@click.command("agent", short_help="Run on each node: publish its CPUs, and pin or burst pods.")
 @click.option("--node-name", required=True, metavar="NAME", help="This node's name in the cluster.")
 @click.option(
     "--mode",

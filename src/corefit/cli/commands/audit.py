@@ -1,5 +1,3 @@
-"""`corefit audit`: is this node pinned well?"""
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +13,7 @@ if TYPE_CHECKING:
     from corefit.agent.audit import Pinned
 
 
-@click.command("audit")
+@click.command("audit", short_help="Is this node pinned well?")
 @root_option
 @output_option("A table and the faults (the default), or JSON.")
 @report_option

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from corefit.agent.bursting.standalone import Standalone
 
 
-@click.command("burst")
+@click.command("burst", short_help="Run the CPU burst controller on one cgroup.")
 @click.argument("cgroup", type=click.Path(path_type=Path))
 @click.option("--limit", required=True, metavar="CPUS", help="Its CPU limit, such as 0.5 or 500m.")
 @click.option(

@@ -1,5 +1,3 @@
-"""`corefit capacity`: how many more fit, and how many nodes would be needed?"""
-
 from typing import TYPE_CHECKING
 
 import click
@@ -11,7 +9,7 @@ if TYPE_CHECKING:
     from corefit.planner.scenario import Scenario
 
 
-@click.command("capacity")
+@click.command("capacity", short_help="How many more fit, and how many nodes would be needed?")
 @scenario_options
 def command(scenario: "Scenario", form: str) -> None:
     """Show how many more replicas fit, and how many nodes to add.

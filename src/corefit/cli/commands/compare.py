@@ -1,5 +1,3 @@
-"""`corefit compare`: what would corefit change for this cluster?"""
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +11,7 @@ if TYPE_CHECKING:
     from corefit.planner.scenario import Scenario
 
 
-@click.command("compare")
+@click.command("compare", short_help="What would corefit change for this cluster?")
 @scenario_options
 @click.option("--no-retry", is_flag=True, help="Judge each pod once, even if room is freed later.")
 @report_option

@@ -1,5 +1,3 @@
-"""`corefit doctor`: can this node run each feature?"""
-
 from pathlib import Path
 
 import click
@@ -10,7 +8,7 @@ from corefit.cli.options import output_option, root_option
 _STYLES = {"yes": "green", "partly": "yellow", "unknown": "yellow", "no": "red"}
 
 
-@click.command("doctor")
+@click.command("doctor", short_help="Can this node run each feature?")
 @root_option
 @output_option("A list (the default), or JSON.")
 def command(root: Path, form: str) -> None:

@@ -1,5 +1,3 @@
-"""`corefit explain`: why there, or why nowhere?"""
-
 from typing import TYPE_CHECKING
 
 import click
@@ -11,7 +9,7 @@ if TYPE_CHECKING:
     from corefit.planner.scenario import Scenario
 
 
-@click.command("explain")
+@click.command("explain", short_help="Why would a pod go there, or nowhere?")
 @scenario_options
 @click.option("--pod", "name", metavar="NAME", help="Only this pod: NAME or NAMESPACE/NAME.")
 def command(scenario: "Scenario", form: str, name: str | None) -> None:

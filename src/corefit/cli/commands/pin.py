@@ -1,5 +1,3 @@
-"""`corefit pin`: which CPUs would these pods get on one node?"""
-
 from typing import TYPE_CHECKING
 
 import click
@@ -14,7 +12,7 @@ if TYPE_CHECKING:
     from corefit.planner.pin import Result
 
 
-@click.command("pin")
+@click.command("pin", short_help="Which CPUs would these pods get on one node?")
 @click.option(
     "-f",
     "--filename",

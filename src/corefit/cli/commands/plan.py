@@ -1,5 +1,3 @@
-"""`corefit plan`: where would each pending pod go, and on which CPUs?"""
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +11,7 @@ if TYPE_CHECKING:
     from corefit.planner.scenario import Scenario
 
 
-@click.command("plan")
+@click.command("plan", short_help="Where would each pending pod go, and on which CPUs?")
 @scenario_options
 @click.option("--no-retry", is_flag=True, help="Judge each pod once, even if room is freed later.")
 @click.option(

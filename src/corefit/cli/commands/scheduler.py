@@ -1,7 +1,7 @@
 import click
 
 
-@click.command("scheduler")
+@click.command("scheduler", short_help="Schedule the pods whose schedulerName is corefit.")
 @click.option("--kubeconfig", metavar="FILE", help="By default, as for kubectl or in a pod.")
 @click.option(
     "--config",

@@ -1,5 +1,3 @@
-"""`corefit snapshot`: save a cluster, to ask about it later."""
-
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,10 +13,10 @@ if TYPE_CHECKING:
     from corefit.planner.snapshot import Snapshot
 
 # kubectl attaches only once the container runs, and loses what was printed before that.
-_CAPTURE = "-q --attach --profile=baseline --image=debian:stable-slim -- sh -c 'sleep 5; lscpu -ey'"
+_CAPTURE = "-q --attach --profile=baseline --image=debian:stable-slim -- sh -c 'sleep 5; lscpu -ye'"
 
 
-@click.command("snapshot")
+@click.command("snapshot", short_help="Save a cluster, for later or for a bug report.")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @connection_options
 def command(folder: Path, kubeconfig: str | None, context: str | None) -> None:

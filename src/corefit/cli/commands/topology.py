@@ -1,5 +1,3 @@
-"""`corefit topology`: what is this machine?"""
-
 from typing import TYPE_CHECKING
 
 import click
@@ -11,7 +9,7 @@ if TYPE_CHECKING:
     from corefit.allocator.settings import PolicyName
 
 
-@click.command("topology")
+@click.command("topology", short_help="What is this machine?")
 @click.argument("source", required=False, type=PATH)
 @one_node.kubelet_options
 @one_node.output_options("A drawing (the default), JSON that is a SOURCE, or the node's report.")

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 
-@click.command("unpin")
+@click.command("unpin", short_help="Undo the agent's manage mode on this node.")
 @click.option(
     "--root",
     type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
