@@ -13,7 +13,7 @@ ASSUMED_BYTES_PER_CPU = 4 << 30
 def allocatable(machine: Machine, settings: Settings) -> dict[str, int]:
     """As in a Node's status: `cpu` in millicores, `memory` and `hugepages-*` in bytes, `pods`."""
     amounts: Counter[str] = Counter()
-    for node in machine.numa:
+    for node in machine.memory_nodes:
         amounts.update(node_memory(node))
     amounts["memory"] -= withheld_memory(machine, settings)
     cpus = machine.online.bit_count()
@@ -34,7 +34,7 @@ def node_memory(node: NumaNode) -> dict[str, int]:
 
 def withheld_memory(machine: Machine, settings: Settings) -> int:
     """The reservations, and the hard eviction threshold."""
-    total = sum(sum(node_memory(node).values()) for node in machine.numa)
+    total = sum(sum(node_memory(node).values()) for node in machine.memory_nodes)
     # The kubelet holds the percentage in single precision.
     (share,) = struct.unpack("f", struct.pack("f", settings.eviction_percent / 100))
     return settings.reserved_bytes + settings.eviction_bytes + int(total * share)

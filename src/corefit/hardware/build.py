@@ -8,7 +8,7 @@ from corefit import limits
 from corefit.errors import InputError
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
-from corefit.hardware.machine import Group, Machine, NumaNode
+from corefit.hardware.machine import Group, Machine, NumaNode, Numbered
 
 # A socket or a cache as a source gives it: the kernel's id, if known, and its CPUs.
 Found: TypeAlias = tuple[int | None, CpuSet]
@@ -21,19 +21,26 @@ def build(
     numa: Iterable[NumaNode],
     isolated: CpuSet = 0,
     slow: CpuSet = 0,
+    assumptions: Iterable[str] = (),
 ) -> Machine:
     """The cores say which CPUs are online; any others are dropped from the rest."""
     cores = sorted(filter(None, cores), key=cpuset.lowest)
     online = _disjoint("cores", cores)
     if not online:
         raise InputError("shows no online CPUs")
+    given: dict[Numbered, list[Found]] = {
+        "sockets": _ordered("sockets", sockets, online),
+        "l3": _ordered("L3 caches", l3, online),
+    }
     machine = Machine(
         cores=tuple(cores),
-        l3=_groups("L3 caches", l3, online),
-        sockets=_groups("sockets", sockets, online),
+        l3=_numbered(given["l3"]),
+        sockets=_numbered(given["sockets"]),
         numa=_nodes(numa, online),
         isolated=isolated & online,
         slow=slow & online,
+        assumptions=tuple(assumptions),
+        guessed_ids=tuple(k for k, found in given.items() if found[1:] and not _has_ids(found)),
     )
     if loose := online & ~cpuset.union(socket.cpus for socket in machine.sockets):
         raise InputError(f"CPU {cpuset.lowest(loose)} is in no socket")
@@ -68,15 +75,20 @@ def _disjoint(kind: str, groups: Iterable[CpuSet]) -> CpuSet:
     return seen
 
 
-def _groups(kind: str, found: Iterable[Found], online: CpuSet) -> tuple[Group, ...]:
-    """Ids are kept if they tell all the groups apart; otherwise groups are numbered in order."""
+def _ordered(kind: str, found: Iterable[Found], online: CpuSet) -> list[Found]:
     groups = [(id_, cpus & online) for id_, cpus in found if cpus & online]
-    groups.sort(key=lambda group: cpuset.lowest(group[1]))
     _disjoint(kind, (cpus for _, cpus in groups))
-    named = {id_: Group(id_, cpus) for id_, cpus in groups if id_ is not None and id_ >= 0}
-    if len(named) == len(groups):
-        return tuple(named.values())
-    return tuple(Group(position, cpus) for position, (_, cpus) in enumerate(groups))
+    return sorted(groups, key=lambda group: cpuset.lowest(group[1]))
+
+
+def _has_ids(groups: list[Found]) -> bool:
+    return len({id_ for id_, _ in groups if id_ is not None and id_ >= 0}) == len(groups)
+
+
+def _numbered(groups: list[Found]) -> tuple[Group, ...]:
+    """Ids are kept if they tell all the groups apart; otherwise groups are numbered in order."""
+    kept = _has_ids(groups)
+    return tuple(Group((id_ or 0) if kept else n, cpus) for n, (id_, cpus) in enumerate(groups))
 
 
 def _nodes(found: Iterable[NumaNode], online: CpuSet) -> tuple[NumaNode, ...]:

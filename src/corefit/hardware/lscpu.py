@@ -17,8 +17,9 @@ from corefit.hardware.machine import Machine, NumaNode
 _Row: TypeAlias = dict[str, str]  # by lower-case column name
 
 _COLUMN = r"(?:[A-Za-z][\w:%-]{0,30})"
-_TABLE_HEADER = re.compile(rf"[ \t]*(?:{_COLUMN}[ \t]+)*CPU(?:[ \t]+{_COLUMN})*\s*")
+_TABLE_HEADER = re.compile(rf"\s*(?:{_COLUMN}\s+)*CPU(?:\s+{_COLUMN})*\s*")
 _CSV_HEADER = re.compile(rf"[ \t]*# (?:{_COLUMN}?,)*CPU(?:,{_COLUMN}?)*\s*")
+_CACHE = re.compile(r"l\d[di]?")
 _JSON = re.compile(r'\s*\{\s*"cpus"\s*:\s*\[\s*\{')
 _SUMMARY = re.compile(r'\s*(Architecture:|\{\s*"lscpu")')
 
@@ -50,6 +51,7 @@ def _header(text: str) -> int | None:
 def _json_rows(text: str) -> Iterable[tuple[str, _Row]]:
     # Version 2.38 writes a bare dash for a number that it lacks, which is not JSON.
     text = re.sub(r'(?<=":) *-(?=\s*[,}])', "null", text)
+    text = re.sub(r'(?<=": )([0-9]+),(?=[0-9])', r"\1.", text)  # a locale's `"mhz": 2400,000`
     for index, row in enumerate(documents.decode(text.encode(), _Listing).cpus):
         cells = {name.lower(): "" if cell is None else str(cell) for name, cell in row.items()}
         yield f"cpus[{index}]", cells
@@ -58,7 +60,7 @@ def _json_rows(text: str) -> Iterable[tuple[str, _Row]]:
 def _text_rows(lines: list[str], header: int) -> Iterable[tuple[str, _Row]]:
     separator = "," if "#" in lines[header] else None
     names = lines[header].lower().strip("# \t").split(separator)
-    caches = [name for name in names if re.fullmatch(r"l\d[di]?", name)]
+    caches = [name for name in names if _CACHE.fullmatch(name)]
     for index, line in enumerate(lines[header + 1 :], header + 2):
         if not (line := line.strip()) or line.startswith("# "):
             continue
@@ -80,6 +82,7 @@ def _machine(rows: Iterable[tuple[str, _Row]]) -> Machine:
     nodes: dict[int, CpuSet] = defaultdict(int)
     caches: dict[int, CpuSet] = defaultdict(int)
     seen = 0
+    columns: set[str] = set()
     for place, row in rows:
         with within(place):
             if (ids := _ids(row)) is None:
@@ -88,6 +91,7 @@ def _machine(rows: Iterable[tuple[str, _Row]]) -> Machine:
             if seen & (bit := cpuset.single(cpu)):
                 raise InputError(f"CPU {cpu} appears twice")
         seen |= bit
+        columns.update(row)
         # Core numbers can start again in each socket, die, cluster or kind of core.
         cores[core, socket, node, cache, row.get("cluster"), row.get("maxmhz")] |= bit
         sockets[socket] |= bit
@@ -96,7 +100,12 @@ def _machine(rows: Iterable[tuple[str, _Row]]) -> Machine:
         if cache is not None:
             caches[cache] |= bit
     numa = [NumaNode(*node) for node in nodes.items()]
-    return build(cores.values(), caches.items(), sockets.items(), numa)
+    unshown = []
+    if "node" not in columns:
+        unshown.append("the lscpu output has no NODE column: assuming one NUMA node")
+    if not any(map(_CACHE.fullmatch, columns)):
+        unshown.append("the lscpu output has no cache columns: assuming one L3 a socket")
+    return build(cores.values(), caches.items(), sockets.items(), numa, assumptions=unshown)
 
 
 def _ids(row: _Row) -> tuple[int, int, int, int | None, int | None] | None:

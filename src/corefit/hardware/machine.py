@@ -5,10 +5,12 @@ Any kind of group may contain another, and groups may differ in size. Only onlin
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
+
+Numbered: TypeAlias = Literal["sockets", "l3"]
 
 
 class Group(NamedTuple):
@@ -43,10 +45,16 @@ class Machine:
     isolated: CpuSet = 0
     slow: CpuSet = 0  # the efficiency cores of a hybrid chip
     assumptions: tuple[str, ...] = ()  # what its source did not show
+    guessed_ids: tuple[Numbered, ...] = ()  # the kinds that were numbered in order, lacking ids
 
     @cached_property
     def online(self) -> CpuSet:
         return cpuset.union(self.cores)
+
+    @property
+    def memory_nodes(self) -> tuple[NumaNode, ...]:
+        """A machine that shows no NUMA node has memory all the same."""
+        return self.numa or (NumaNode(0, self.online),)
 
     @cached_property
     def levels(self) -> tuple[tuple[CpuSet, ...], ...]:

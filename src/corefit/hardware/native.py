@@ -1,15 +1,17 @@
 """corefit's own JSON: what `corefit topology -o json` prints. It carries a `Machine` whole."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from corefit import documents
 from corefit.errors import InputError, within
 from corefit.hardware import cpuset
 from corefit.hardware.build import Found, build
 from corefit.hardware.cpuset import CpuSet
-from corefit.hardware.machine import Machine, NumaNode
+from corefit.hardware.machine import Machine, NumaNode, Numbered
 
 VERSION = 1
 
@@ -31,6 +33,8 @@ class Description(_Versioned, rename="camel", kw_only=True):
     distances: dict[int, list[int]] = {}
     isolated: str = ""
     slow: str = ""
+    guessed_ids: tuple[Numbered, ...] | UnsetType = UNSET
+    assumptions: tuple[str, ...] | UnsetType = UNSET
 
 
 def describe(machine: Machine) -> Description:
@@ -48,6 +52,8 @@ def describe(machine: Machine) -> Description:
         distances={node.id: list(node.distances) for node in nodes if node.distances},
         isolated=cpuset.show(machine.isolated),
         slow=cpuset.show(machine.slow),
+        guessed_ids=machine.guessed_ids or UNSET,
+        assumptions=machine.assumptions or UNSET,
     )
 
 
@@ -75,7 +81,7 @@ def parse(document: bytes | msgspec.Raw) -> Machine:
         raise InputError(f"cores: CPU {cpuset.lowest(loose)} is in no core")
     if unknown := {*given.memory, *given.hugepages, *given.distances} - given.numa.keys():
         raise InputError(f"numa: node {min(unknown)} has memory or distances, but is not listed")
-    return build(
+    machine = build(
         cores=cores,
         l3=groups("l3", given.l3, given.l3_ids),
         sockets=groups("sockets", given.sockets, given.socket_ids),
@@ -91,4 +97,6 @@ def parse(document: bytes | msgspec.Raw) -> Machine:
         ],
         isolated=cpus("isolated", given.isolated),
         slow=cpus("slow", given.slow),
+        assumptions=given.assumptions or (),
     )
+    return replace(machine, guessed_ids=given.guessed_ids or ())

@@ -23,12 +23,12 @@ FILE_BYTES = 64 << 10  # the kernel's files fit in a page, and pages are at most
 # Every file that this module may ask for.
 NEEDED = re.compile(
     rf"""(?: proc/cmdline | sys/devices/cpu_(?:atom|lowpower)/cpus
-    | {_CPUS}/(?: online | isolated | cpu\d+/(?: online | cpu_capacity
+    | {_CPUS}/(?: online | isolated | cpu\d{{1,18}}/(?: online | cpu_capacity
         | topology/(?: physical_package_id
             | (?:core_cpus|thread_siblings|package_cpus|core_siblings)(?:_list)? )
-        | cache/index\d+/(?: level | type | id | shared_cpu_list | shared_cpu_map )))
-    | {_NODES}/(?: possible | node\d+/(?: cpulist | cpumap | distance | meminfo
-        | hugepages/hugepages-\d+kB/nr_hugepages )))\Z""",
+        | cache/index\d{{1,18}}/(?: level | type | id | shared_cpu_list | shared_cpu_map )))
+    | {_NODES}/(?: possible | node\d{{1,18}}/(?: cpulist | cpumap | distance | meminfo
+        | hugepages/hugepages-\d{{1,18}}kB/nr_hugepages )))\Z""",
     re.VERBOSE,
 )
 

@@ -1,6 +1,6 @@
 """A kubelet's configuration and checkpoints, as a user copied them from a node."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from corefit.allocator import checkpoints
 from corefit.allocator.config import assumed_settings, for_version, settings_from
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import policy_for
-from corefit.allocator.settings import PolicyName, Settings
+from corefit.allocator.settings import BY_CACHE, PolicyName, Settings
 from corefit.documents import folders
 from corefit.errors import InputError, within
 from corefit.hardware.machine import Machine
@@ -25,7 +25,20 @@ def read_settings(path: str | Path | None, machine: Machine, policy: PolicyName)
         with within(path):
             settings = settings_from(texts, policy)
             policy_for(machine, settings)
-    return replace(settings, assumptions=(*settings.assumptions, *machine.assumptions))
+    doubts = *settings.assumptions, *machine.assumptions, *_doubtful_ids(machine, settings)
+    return replace(settings, assumptions=doubts)
+
+
+def _doubtful_ids(machine: Machine, settings: Settings) -> Iterator[str]:
+    """The kubelet breaks ties by id: always of sockets, and of caches if it aligns by them."""
+    if (settings.policy, settings.cpu_policy) != ("kubelet", "static"):
+        return
+    for kind in machine.guessed_ids:
+        if kind == "sockets" or BY_CACHE in settings.cpu_options:
+            yield (
+                f"the machine's source gives no ids for its {'L3 caches' if kind == 'l3' else kind}"
+                ": assuming that they are numbered in the order of their CPUs"
+            )
 
 
 def read_ledger(

@@ -28,7 +28,7 @@ class Capacity:
     """Bytes that can be bound, by node and resource."""
 
     def __init__(self, machine: Machine, settings: Settings) -> None:
-        self.nodes = {node.id: Counter(node_memory(node)) for node in machine.numa}
+        self.nodes = {node.id: Counter(node_memory(node)) for node in machine.memory_nodes}
         for node, resource, reserved in settings.reserved_memory:
             self.nodes[node][resource] = max(self.nodes[node][resource] - reserved, 0)
         self.fewest_nodes = lru_cache(maxsize=256)(self._fewest_nodes)

@@ -52,7 +52,7 @@ class Kubelet:
     def _assumptions(self, demand: Demand) -> Iterator[str]:
         if self.settings.topology_policy != "none" and any(n.devices for n in demand.containers):
             yield "the pod's devices are assumed to be free on whichever NUMA nodes suit its CPUs"
-        if self.capacity and any(node.memory is None for node in self.machine.numa):
+        if self.capacity and any(node.memory is None for node in self.machine.memory_nodes):
             yield "the machine's source gives no memory; 4 GiB a CPU is assumed"
 
 

@@ -32,7 +32,7 @@ def check_startup(machine: Machine, settings: Settings) -> None:
             f"NUMA nodes, but the machine has {len(machine.numa)}; "
             "raise max-allowable-numa-nodes in topologyManagerPolicyOptions"
         )
-    ordinary = sum(node_memory(node)["memory"] for node in machine.numa)
+    ordinary = sum(node_memory(node)["memory"] for node in machine.memory_nodes)
     if (withheld := withheld_memory(machine, settings)) > ordinary:
         raise InputError(
             f"kubeReserved, systemReserved and evictionHard keep back {withheld >> 20}Mi of "

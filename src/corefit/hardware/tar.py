@@ -1,0 +1,80 @@
+"""The entries of a tar stream: ustar, with GNU's and POSIX's long names.
+
+`tarfile` takes eight seconds over as many entries as we allow, and reads into memory any amount
+that a header names.
+"""
+
+import re
+import struct
+from collections.abc import Iterator
+from io import BufferedIOBase
+from typing import NamedTuple
+
+from corefit import limits
+from corefit.errors import InputError
+
+BLOCK = 512
+FILE, HARD_LINK = b"0", b"1"
+
+_HEADER = struct.Struct("100s 24x 12s 12x 8s c 100s 6s 82x 155s 12x")
+_GNU_NAMES = {b"L": b"path", b"K": b"linkpath"}
+_PAX_RECORD = re.compile(rb"^[0-9]+ (path|linkpath|size)=(.*)$", re.MULTILINE)
+_EXTENSION_BYTES = 64 << 10
+
+
+class Entry(NamedTuple):
+    name: str
+    type: bytes
+    size: int
+    target: str  # of a link
+
+
+def entries(stream: BufferedIOBase, most_entries: int, most_bytes: int) -> Iterator[Entry]:
+    """When an entry is yielded, the stream is at its contents. Damage raises `ValueError`."""
+    start = 0
+    extended: dict[bytes, bytes] = {}  # what headers have said of the next entry
+    for _ in range(most_entries):
+        if len(header := stream.read(BLOCK)) < BLOCK:
+            raise ValueError("it lacks the empty block that ends one")
+        if header == bytes(BLOCK):
+            stream.read(1 << 20)  # past the padding, to the compressor's checksum
+            return
+        name, digits, checksum, kind, target, magic, folder = _HEADER.unpack(header)
+        if _number(checksum) != sum(header.translate(None, b"\0")) - sum(checksum) + 8 * ord(" "):
+            raise ValueError("a header's checksum is wrong")
+        size = int(extended[b"size"]) if b"size" in extended else _number(digits)
+        if size < 0:
+            raise ValueError("an entry has a negative size")
+        start += BLOCK + size + -size % BLOCK
+        if start > limits.INPUT_BYTES:
+            raise InputError(f"unpacks past the limit of {limits.INPUT_BYTES >> 30} GiB of input")
+        if kind in b"LKx":
+            if size > _EXTENSION_BYTES:
+                raise InputError("an entry of the archive has an oversized header")
+            data = stream.read(size)
+            extended.update(_PAX_RECORD.findall(data) if kind == b"x" else {_GNU_NAMES[kind]: data})
+        else:
+            if magic == b"ustar\0" and folder[0]:
+                name = folder.partition(b"\0")[0] + b"/" + name
+            name, target = extended.get(b"path", name), extended.get(b"linkpath", target)
+            yield Entry(_text(name), FILE if kind == b"\0" else kind, size, _text(target))
+            extended = {}
+        if start > most_bytes:
+            raise InputError(
+                f"unpacks past the limit of {most_bytes >> 20:,} MiB for an archive of its size "
+                f"({limits.INPUT_BYTES >> 30} GiB for any); pack only sys/ and proc/cmdline"
+            )
+        if size:
+            stream.seek(start)
+    raise InputError(f"holds more than the limit of {most_entries:,} files")
+
+
+def _number(field: bytes) -> int:
+    """Octal digits or, after a byte with its top bit set, binary."""
+    if field[0] & 0x80:
+        return int.from_bytes(field[1:]) if field[0] == 0x80 else -1
+    return int(field.strip(b"\0 ") or b"0", 8)
+
+
+def _text(field: bytes) -> str:
+    return field.partition(b"\0")[0].decode(errors="replace")
