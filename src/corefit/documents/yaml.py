@@ -147,4 +147,8 @@ def _describe(error: yaml.YAMLError, data: bytes) -> str:
     problem = ", ".join(filter(None, (error.context, error.problem)))
     if near[-1].lstrip(b" ").startswith(b"\t"):
         problem = "indented with a tab; use spaces"
+    elif "\N{NO-BREAK SPACE}".encode() in b"".join(near):
+        problem += "; retype the no-break spaces here or just above, as pasted from a page"
+    elif near[-1].startswith(b"```"):
+        problem = "remove the Markdown fence"
     return f"line {line}: malformed YAML: {problem}"

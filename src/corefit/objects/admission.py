@@ -44,8 +44,11 @@ def _with_limits(spec: Spec, ranges: Iterable[LimitRange]) -> Spec:
         requests = defaults.requests | own.limits | own.requests
         return replace(container, resources=Resources(requests, defaults.limits | own.limits))
 
+    # The pod's own requests are settled before a LimitRange gives its containers any.
+    settled = {name: f"{amount}m" for name, amount in spec.pod_level.items()}
     return replace(
         spec,
+        resources=Resources(settled | spec.resources.requests, spec.resources.limits),
         containers=tuple(map(filled, spec.containers)),
         init_containers=tuple(map(filled, spec.init_containers)),
     )

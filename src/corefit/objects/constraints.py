@@ -7,6 +7,7 @@ from msgspec import field
 from corefit.objects.meta import Fields
 from corefit.objects.selectors import LabelSelector, NodeSelector, NodeTerm
 
+EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 

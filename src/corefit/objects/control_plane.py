@@ -2,7 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import Any
+
+from msgspec.structs import replace
 
 from corefit import limits
 from corefit.errors import InputError, within
@@ -27,15 +30,21 @@ def play(events: Iterable[Event]) -> list[Event]:
         if event.type != "LOADED":
             watched.append(event)
             continue
-        # A name that ends in a dash is a `generateName`: each such pod is a new one.
+        # A name that ends in a dash is a `generateName`: each such object is a new one.
         if isinstance(each, Pod) and each.key.endswith("-"):
             each = each.replace(key=f"{each.key}{len(loaded)}")
+        elif isinstance(each, Workload) and each.name.endswith("-"):
+            each = replace(each, name=f"{each.name}{len(loaded)}")
         loaded[each.kind, each.key] = each
     plane = _ControlPlane()
     played = [Event("LOADED", each) for each in plane.load(list(loaded.values()))]
     for event in watched:
         played += plane.apply(event)
     return with_claims(played)
+
+
+def _lives(pod: Pod | None) -> bool:
+    return pod is not None and not (pod.finished or pod.terminating)
 
 
 class _ControlPlane:
@@ -45,15 +54,18 @@ class _ControlPlane:
         # Pods' keys, by their owner's name or, lacking an owner, by each label.
         self.kin: defaultdict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
         self.made: dict[str, list[str]] = {}  # the keys of the replicas made for each workload
+        # The keys of DaemonSets' pods, by their node and then by the DaemonSet's key.
+        self.daemons: defaultdict[str, dict[str, str]] = defaultdict(dict)
         self.defaulted: dict[tuple[Spec, str], Spec] = {}
 
     def load(self, objects: list[Object]) -> Iterator[Object]:
         workloads = [each for each in objects if isinstance(each, Workload)]
         for each in objects:
             self._store(each)
-        self._allow(sum(self._shortfall(each) for each in workloads))
-        # A StatefulSet has no choice of names, so it picks first.
-        workloads.sort(key=lambda each: each.type != "StatefulSet")
+        for more in accumulate(map(self._shortfall, workloads)):
+            self._allow(more)
+        # A StatefulSet has no choice of names, so it picks first. A CronJob counts its Jobs' pods.
+        workloads.sort(key=lambda each: (each.type != "StatefulSet", each.type == "CronJob"))
         made = {each.key: self._scale_up(each) for each in workloads}
         for each in objects:
             yield self._admit(each) if isinstance(each, Pod) else each
@@ -62,6 +74,7 @@ class _ControlPlane:
 
     def apply(self, event: Event) -> Iterator[Event]:
         change, each = event
+        before = self.stored[each.kind].get(each.key)
         if change == "DELETED":
             self.stored[each.kind].pop(each.key, None)
         else:
@@ -70,9 +83,12 @@ class _ControlPlane:
         if isinstance(each, Workload):
             yield from self._scale_down(each, everything=change == "DELETED")
             if change != "DELETED":
-                self._allow(self._shortfall(each))
                 yield from (Event("ADDED", new) for new in self._scale_up(each))
-        elif isinstance(each, Node) and change != "DELETED":
+        elif isinstance(each, Node) and change == "DELETED":
+            for key in self.daemons.pop(each.name, {}).values():
+                if (pod := self.pods.pop(key, None)) and not pod.node:  # bound ones go with it
+                    yield Event("DELETED", pod)
+        elif isinstance(each, Node) and each != before:
             for daemon in [w for w in self.stored[Workload.kind].values() if w.type == "DaemonSet"]:
                 yield from (Event("ADDED", new) for new in self._scale_up(daemon, [each]))
 
@@ -83,6 +99,9 @@ class _ControlPlane:
             if owner := each.owner:
                 for name in (owner.name, owner.name.rpartition("-")[0]):
                     self.kin[each.namespace, name][each.key] = None
+                if owner.kind == "DaemonSet":
+                    daemon = workload_key(owner.kind, each.namespace, owner.name)
+                    self.daemons[replicas.node_of(each)][daemon] = each.key
             else:
                 for label in each.labels.items():
                     self.kin[each.namespace, *label][each.key] = None
@@ -107,36 +126,55 @@ class _ControlPlane:
         spec = self.defaulted[pod.spec, pod.namespace]
         return admission.with_label_keys(pod.replace(spec=spec))
 
-    def _running(self, workload: Workload) -> list[Pod]:
-        keys = dict(self.kin.get((workload.namespace, workload.name), {}))
+    def _running(self, workload: Workload, *, named: bool = True) -> list[Pod]:
+        """The pods that it adopts by their labels and, if `named`, those that name it as owner."""
+        keys = dict(self.kin.get((workload.namespace, workload.name), {})) if named else {}
         for label in ((each.key, value) for each in workload.selector for value in each.values):
             keys |= self.kin.get((workload.namespace, *label), {})
         pods = (self.pods[key] for key in keys if key in self.pods)
-        return [p for p in pods if replicas.owns(workload, p) and not (p.finished or p.terminating)]
+        return [pod for pod in pods if replicas.owns(workload, pod) and _lives(pod)]
+
+    def _lacking(self, daemon: Workload, nodes: Iterable[Node]) -> list[Node]:
+        """Those of the nodes that should run the daemon, and do not yet."""
+        spec = replicas.daemon_spec(self._admit(replicas.blank(daemon).replace(key=daemon.key)))
+        adopted = set(map(replicas.node_of, self._running(daemon, named=False)))
+        return [
+            node
+            for node in nodes
+            if node.name not in adopted
+            and not _lives(self.pods.get(self.daemons.get(node.name, {}).get(daemon.key, "")))
+            and replicas.suits(spec, node)
+        ]
 
     def _shortfall(self, workload: Workload) -> int:
         owner, workloads = workload.owner, self.stored[Workload.kind]
         if owner and workload_key("Deployment", workload.namespace, owner.name) in workloads:
             return 0  # a Deployment counts the replicas of all its ReplicaSets
-        nodes = len(self.stored[Node.kind])
-        wanted = nodes if workload.type == "DaemonSet" else workload.replicas
-        return max(0, wanted - len(self._running(workload)))
+        if workload.type == "DaemonSet":
+            return len(self._lacking(workload, self.stored[Node.kind].values()))
+        running = self._running(workload)
+        if workload.type == "StatefulSet":  # those that it is scaling away stand in for none
+            running = [pod for pod in running if replicas.in_range(workload, pod)]
+        return max(0, workload.replicas - len(running))
 
     def _scale_up(self, workload: Workload, nodes: Iterable[Node] = ()) -> list[Object]:
-        if not (wanted := self._shortfall(workload)):
+        if workload.type == "DaemonSet":
+            wanted = len(nodes := self._lacking(workload, nodes or self.stored[Node.kind].values()))
+        else:
+            wanted = self._shortfall(workload)
+        if not wanted:
             return []
-        running = self._running(workload)
+        self._allow(wanted)
         made: list[Object] = []
         parent = workload
         if workload.type == "Deployment":
-            parent = replicas.replica_set(workload, running)
+            parent = replicas.replica_set(workload, self._running(workload))
             made += [parent] if parent.key not in self.stored[Workload.kind] else []
         pod = self._admit(replicas.blank(parent).replace(key=workload.key))
         if workload.type == "StatefulSet":
             pods = replicas.ordinals(workload, pod, self.pods)
         elif workload.type == "DaemonSet":
-            nodes = nodes or self.stored[Node.kind].values()
-            pods = replicas.daemons(pod, workload.name, nodes, running)
+            pods = replicas.daemons(pod, workload.name, nodes)
         else:
             pods = replicas.alike(pod, workload.name, wanted, self.pods)
         keys = self.made.setdefault(workload.key, [])

@@ -1,5 +1,7 @@
 """Read what `-f` names: files, folders or standard input, of objects, Lists or watch events."""
 
+import os.path
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -8,11 +10,18 @@ from msgspec import Raw
 
 from corefit import documents, limits
 from corefit.errors import InputError, within
+from corefit.objects import slips
 from corefit.objects.control_plane import play
 from corefit.objects.kinds import KINDS
 from corefit.objects.meta import Event, Fields, Object
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
+# Files that mark a folder as the source of manifests, and what makes the manifests.
+_RENDERERS = {
+    "Chart.yaml": "helm template",
+    **dict.fromkeys(("kustomization.yaml", "kustomization.yml"), "kubectl kustomize"),
+}
+_UNRENDERED = re.compile(r"\{\{-? *(\.[A-Z]|include |template )")
 _SPELLINGS = {kind.lower(): kind for kind in KINDS}
 
 
@@ -20,6 +29,7 @@ class _Name(Fields, frozen=True):
     name: Any = ""
     generate_name: Any = ""
     namespace: Any = ""
+    uid: Any = ""
 
 
 class _Head(Fields, frozen=True):
@@ -44,23 +54,28 @@ def read_events(paths: Iterable[str], more: Iterable[Object] = ()) -> list[Event
 def read_files(paths: Iterable[str]) -> list[Event]:
     """The input as it is written."""
     events: list[Event] = []
-    size = 0
-    for path in _files(paths):
+    files = list(_files(paths))
+    size = sum(Path(file).stat().st_size for file in files if os.path.isfile(file))  # noqa: PTH113
+    for path in files:
         with within("standard input" if path == "-" else path):
-            data = documents.read_bytes(path)
-            if (size := size + len(data)) > limits.INPUT_BYTES:
+            if renderer := _RENDERERS.get(Path(path).name):
+                raise InputError(
+                    f"render this first: `{renderer} {Path(path).parent} | corefit ... -f -`"
+                )
+            if size > limits.INPUT_BYTES:
                 raise InputError(f"past the limit of {limits.INPUT_BYTES >> 30} GiB of input")
-            for number, document in enumerate(documents.split(data), 1):
+            for number, document in enumerate(documents.split(documents.read_bytes(path)), 1):
                 events += events_in(document, f"document {number}")
     return events
 
 
 def _files(paths: Iterable[str]) -> Iterator[str]:
     for path in paths:
-        if path == "-" or not Path(path).is_dir():
+        # Unlike `Path`, these do not raise for a name that is too long, or not to be searched.
+        if path == "-" or not os.path.isdir(path):  # noqa: PTH112
             yield path
         elif found := [f for f in Path(path).rglob("*") if _is_manifest(f, Path(path))]:
-            yield from map(str, sorted(found))
+            yield from map(str, sorted(found, key=lambda f: (f.name not in _RENDERERS, f)))
         else:
             raise InputError(f"{path}: no {', '.join(_SUFFIXES)} file in this folder")
 
@@ -95,19 +110,26 @@ def events_in(
         if not name:
             raise InputError(f"{place}: {kind}: metadata.name is missing")
         try:
-            yield Event(change, KINDS[kind].read(document))
+            found = KINDS[kind].read(document)
+            if not head.metadata.uid:
+                if _UNRENDERED.search(found.key):
+                    raise InputError("this is a template; render it first, with `helm template`")
+                slips.check(kind, document)
         except InputError as error:
             namespace = f"{head.metadata.namespace}/" if head.metadata.namespace else ""
             raise InputError(f"{kind} {namespace}{name}: {error}") from None
-    elif not kind and not group.startswith("kustomize."):
+        yield Event(change, found)
+    elif not kind:
         raise InputError(f"{place}: not a Kubernetes object: it has no `kind`")
     elif kind not in KINDS and kind.lower() in _SPELLINGS:
         raise InputError(f"{place}: kind: {kind!r} should be written {_SPELLINGS[kind.lower()]}")
 
 
 def _head(document: bytes | Raw) -> _Head:
-    if memoryview(document)[0] == ord("["):  # a bare list, as `jq .items` leaves it
+    if (first := memoryview(document)[0]) == ord("["):  # a bare list, as `jq .items` leaves it
         return _Head(items=Raw(document))
+    if first == ord('"'):
+        raise InputError("it is plain text; if it came from kubectl, add `-o yaml`")
     return documents.decode(document, _Head)
 
 

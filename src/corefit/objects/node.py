@@ -5,8 +5,9 @@ from typing import ClassVar
 import msgspec
 
 from corefit import documents
+from corefit.errors import InputError
 from corefit.objects import quantity
-from corefit.objects.constraints import Taint
+from corefit.objects.constraints import EFFECTS, Taint
 from corefit.objects.meta import Fields, Metadata
 from corefit.objects.quantity import Quantity
 
@@ -62,6 +63,10 @@ class NodeFields(Fields, frozen=True):
 def read_node(document: bytes | msgspec.Raw) -> Node:
     given = documents.decode(document, NodeFields)
     status = given.status
+    for index, taint in enumerate(given.spec.taints):
+        if taint.effect not in EFFECTS and not given.metadata.uid:
+            effects = ", ".join(EFFECTS)
+            raise InputError(f"spec.taints[{index}].effect: {taint.effect!r} is none of {effects}")
     capacity = quantity.in_milli(status.capacity, "status.capacity")
     return Node(
         given.metadata.name,

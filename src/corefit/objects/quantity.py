@@ -61,6 +61,8 @@ def show(resource: str, amount: int) -> str:
 def _ratio(quantity: Quantity) -> tuple[int, int]:
     text = str(quantity).strip()
     found = _FORM.fullmatch(text)
+    if "{{" in text:
+        raise InputError("this is a template; render it first, with `helm template`")
     if not found or not (found[2] or found[3]):
         raise InputError(f"{text[:40]!r} is not a quantity such as 2, 500m or 1Gi")
     sign, integer, decimals, exponent, suffix = found.groups("")

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import count, islice
 
 import msgspec
@@ -85,22 +85,38 @@ def ordinals(workload: Workload, pod: Pod, taken: Container[str]) -> Iterator[Po
         yield pod.replace(key=key, labels=labels, spec=spec)
 
 
-def daemons(pod: Pod, stem: str, nodes: Iterable[Node], running: Collection[Pod]) -> Iterator[Pod]:
-    """A pod for each node that should run the daemon and does not yet."""
+def in_range(workload: Workload, pod: Pod) -> bool:
+    """Whether a StatefulSet still wants a pod of this ordinal."""
+    digits = pod.key.rpartition("-")[2]
+    is_ordinal = digits.isdecimal() and len(digits) < 20
+    return not is_ordinal or 0 <= int(digits) - workload.first_ordinal < workload.replicas
+
+
+def daemon_spec(pod: Pod) -> Spec:
+    """With the tolerations that a DaemonSet adds."""
     effects = _DAEMONS_TOLERATE
     if pod.spec.host_network:
         effects = effects | {"network-unavailable": "NoSchedule"}
     extra = [Toleration(f"node.kubernetes.io/{k}", "Exists", "", e) for k, e in effects.items()]
-    spec = pod.spec.replace(tolerations=(*pod.spec.tolerations, *extra))
-    served = {each.node for each in running}
-    aimed = {each.spec.affinity.node_affinity.required for each in running}
+    return pod.spec.replace(tolerations=(*pod.spec.tolerations, *extra))
+
+
+def suits(spec: Spec, node: Node) -> bool:
+    return spec.selects(node.name, node.labels) and not untolerated(node.taints, spec.tolerations)
+
+
+def daemons(pod: Pod, stem: str, nodes: Iterable[Node]) -> Iterator[Pod]:
+    spec = daemon_spec(pod)
     for node in nodes:
-        wanted = spec.selects(node.name, node.labels) and not untolerated(
-            node.taints, spec.tolerations
-        )
-        if wanted and node.name not in served and _only(node.name) not in aimed:
-            key = f"{pod.namespace}/{stem}-{node.name}"
-            yield pod.replace(key=key, spec=_aimed_at(spec, node.name))
+        key = f"{pod.namespace}/{stem}-{node.name}"
+        yield pod.replace(key=key, spec=_aimed_at(spec, node.name))
+
+
+def node_of(daemon: Pod) -> str:
+    """Where a DaemonSet's pod runs, or is meant to."""
+    required = daemon.spec.affinity.node_affinity.required or NodeSelector()
+    fields = (each for term in required.node_selector_terms for each in term.match_fields)
+    return daemon.node or next((name for each in fields for name in each.values), "")
 
 
 def _only(node: str) -> NodeSelector:

@@ -70,8 +70,8 @@ class Spec(Fields, frozen=True, eq=False, dict=True, gc=True):
         return found
 
     @cached_property
-    def _pod_level(self) -> dict[str, int]:
-        """Requests set for the pod as a whole, defaulted as the API server does."""
+    def pod_level(self) -> dict[str, int]:
+        """Requests set for the pod as a whole, in thousandths, defaulted as the API server does."""
         if not (self.resources.requests or self.resources.limits):
             return {}
         requests, limits = self.resources.in_milli("spec.resources")
@@ -89,7 +89,7 @@ class Spec(Fields, frozen=True, eq=False, dict=True, gc=True):
     @cached_property
     def requests(self) -> dict[str, int]:
         """What the pod takes from a node: millicpus, bytes and pieces."""
-        return self._total({}, self._pod_level)
+        return self._total({}, self.pod_level)
 
     @cached_property
     def scored_requests(self) -> dict[str, int]:
@@ -98,20 +98,20 @@ class Spec(Fields, frozen=True, eq=False, dict=True, gc=True):
         kube-scheduler 1.34 overlooks the pod-level requests of the pod that it is scoring.
         """
         stated = all(_STAND_INS.keys() <= each.counted.keys() for each in self.sizes)
-        return self.requests if stated and not self._pod_level else self._total(_STAND_INS, {})
+        return self.requests if stated and not self.pod_level else self._total(_STAND_INS, {})
 
     @cached_property
     def scored_once_bound(self) -> dict[str, int]:
         """Once a pod with requests of its own is bound, only what it lacks wholly is stood in."""
-        if not self._pod_level:
+        if not self.pod_level:
             return self.scored_requests
         lacking = {r: n for r, n in _STAND_INS.items() if r not in self.requests}
-        return self._total(lacking, self._pod_level)
+        return self._total(lacking, self.pod_level)
 
     @cached_property
     def demand(self) -> Demand | None:
         """What the pod asks of a node's allocator, if anything."""
-        pinnable = not self._pod_level and all(each.guaranteed for each in self.sizes)
+        pinnable = not self.pod_level and all(each.guaranteed for each in self.sizes)
         if pinnable or self.require or any("/" in name for name in self.requests):
             return Demand(tuple(each.need(pinnable) for each in self.sizes), self.require)
         return None

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from corefit.objects.constraints import Spread, Toleration
+from corefit.objects.constraints import EFFECTS, Spread, Toleration
 from corefit.objects.selectors import LABEL_OPERATORS, NODE_OPERATORS, LabelSelector, NodeTerm
 from corefit.objects.spec import Spec
 
@@ -33,7 +33,7 @@ _VALUES: dict[tuple[type, str], tuple[str, ...]] = {
     (LabelSelector, "operator"): LABEL_OPERATORS,
     (NodeTerm, "operator"): NODE_OPERATORS,
     (Toleration, "operator"): ("", "Equal", "Exists"),
-    (Toleration, "effect"): ("", "NoSchedule", "PreferNoSchedule", "NoExecute"),
+    (Toleration, "effect"): ("", *EFFECTS),
     (Spread, "whenUnsatisfiable"): ("DoNotSchedule", "ScheduleAnyway"),
     (Spread, "nodeAffinityPolicy"): _POLICIES,
     (Spread, "nodeTaintsPolicy"): _POLICIES,

@@ -8,7 +8,7 @@ from msgspec import Meta, Raw, field
 from corefit import documents
 from corefit.errors import InputError, within
 from corefit.objects.meta import Fields, Namespaced, Owner
-from corefit.objects.pod import Pod, read_pod
+from corefit.objects.pod import REQUIRE, Pod, read_pod
 from corefit.objects.selectors import LabelSelector, Selector, equal_to
 from corefit.objects.volumes import ClaimTemplate
 
@@ -74,19 +74,24 @@ class WorkloadFields(Namespaced, frozen=True):
 def read_workload(type: str, document: bytes | Raw) -> Workload:
     given = documents.decode(document, WorkloadFields)
     spec, place = given.spec, "spec.template"
-    if spec.job_template:
-        spec, place = spec.job_template.spec, "spec.jobTemplate.spec.template"
+    if type == "CronJob":
+        spec = spec.job_template.spec if spec.job_template else _Spec()
+        place = "spec.jobTemplate.spec.template"
     with within(place):
-        if not spec.template:
+        if bytes(spec.template) in (b"", b"null"):
             raise InputError("a workload needs a pod template")
         template = read_pod(spec.template)
+    misplaced = REQUIRE in given.metadata.annotations and REQUIRE not in template.annotations
+    if misplaced and not given.metadata.uid:
+        raise InputError(f"metadata.annotations[{REQUIRE}]: pods read it from {place}.metadata")
     replicas = _job_size(spec, given.status) if type.endswith("Job") else spec.replicas
     if given.spec.suspend or given.metadata.deletion_timestamp:
         replicas = 0
-    with within("spec.selector"):
-        flat = type == "ReplicationController"
-        selector = msgspec.json.encode({"matchLabels": spec.selector} if flat else spec.selector)
-        requirements = documents.decode(selector, LabelSelector).requirements
+    selector = msgspec.json.encode(spec.selector)
+    if type == "ReplicationController":
+        requirements = equal_to(documents.decode(selector, dict[str, str], field="spec.selector"))
+    else:
+        requirements = documents.decode(selector, LabelSelector, field="spec.selector").requirements
     return Workload(
         type,
         given.namespace,

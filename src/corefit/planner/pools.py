@@ -1,8 +1,8 @@
 """Pools of like nodes: which nodes they are, their machine, and their kubelet's settings."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -18,11 +18,16 @@ from corefit.allocator.settings import PolicyName, Settings
 from corefit.errors import InputError, within
 from corefit.hardware import synthetic
 from corefit.hardware.machine import Machine
-from corefit.objects.meta import Fields
+from corefit.objects.meta import Event, Fields
 from corefit.objects.node import HOSTNAME, Node
+from corefit.objects.pod import Pod
 from corefit.objects.selectors import LABEL_OPERATORS, LabelSelector
+from corefit.objects.workloads import Workload
 from corefit.planner.kubelet_files import read_settings
 from corefit.planner.machines import read_machine
+
+# No source of a machine tells of its disks, so they are taken never to run out.
+_AMPLE_DISK = {"ephemeral-storage": 1 << 50}
 
 
 class Pool(NamedTuple):
@@ -47,15 +52,39 @@ class Pool(NamedTuple):
             for each in self.selector.requirements
             if each.operator in ("In", "Exists")
         }
-        size, cpus = allocatable(self.machine, self.settings), self.machine.online.bit_count()
+        size = allocatable(self.machine, self.settings) | _AMPLE_DISK
+        cpus = self.machine.online.bit_count()
         names = (f"{self.name}-{number:0{width}}" for number in count(1))
         return (Node(n, labels | {HOSTNAME: n}, size, cpus) for n in names if n not in taken)
 
     @property
     def notes(self) -> list[str]:
-        if self.add and any(node.memory is None for node in self.machine.numa):
-            return [f"added nodes are assumed to have {ASSUMED_BYTES_PER_CPU >> 30} GiB a CPU"]
-        return []
+        return list(self.assumed(()))
+
+    def assumed(self, written: Iterable[Event]) -> Iterator[str]:
+        """What was assumed of the added nodes, for this input."""
+        if not self.add:
+            return
+        if any(node.memory is None for node in self.machine.memory_nodes):
+            yield f"added nodes are assumed to have {ASSUMED_BYTES_PER_CPU >> 30} GiB a CPU"
+        pods = (each.template if isinstance(each, Workload) else each for _, each in written)
+        if any(isinstance(p, Pod) and _AMPLE_DISK.keys() & p.spec.requests for p in pods):
+            yield "added nodes are assumed to have enough ephemeral storage"
+
+
+def added_nodes(pools: Sequence[Pool], taken: Iterable[str]) -> Iterator[Node]:
+    """The nodes that the pools ask for, under names that are not taken."""
+    names = set(taken)
+    for pool in pools:
+        for node in islice(pool.new_nodes(names, len(str(pool.add))), pool.add):
+            if (found := pool_of(node, pools)) is not pool:
+                raise InputError(
+                    f"pool {pool.name}: its added node {node.name} would belong to "
+                    + (f"pool {found.name}, which comes first" if found else "no pool")
+                    + "; select each pool by a label of its own, other than the host name"
+                )
+            names.add(node.name)
+            yield node
 
 
 def pool_of(node: Node, pools: Sequence[Pool]) -> Pool | None:

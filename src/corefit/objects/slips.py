@@ -1,0 +1,83 @@
+"""Slips in a manifest that no API server has checked: a field misspelt, or indented wrongly.
+
+Skipping `resource:` as an unknown field would plan a pod that asks for nothing. Only names like
+those that bear on placement are refused, so that the fields of a later Kubernetes still pass.
+"""
+
+from functools import lru_cache
+from typing import TypeAlias
+
+import msgspec
+from msgspec import Raw
+
+from corefit.errors import InputError
+
+# The fields that belong in a mapping, each with its own layout if it has one to check.
+_Layout: TypeAlias = dict[str, "_Layout | None"]
+
+_BEARING = """
+    affinity allocatable annotations containers initContainers labels limits namespace nodeName
+    nodeSelector parallelism priorityClassName replicas requests resources taints tolerations
+    topologySpreadConstraints unschedulable cpu memory
+"""
+_OPEN = "*"  # in a layout: other fields are not judged here
+_WATCHED = {name.lower(): name for name in _BEARING.split()}
+
+
+def _holding(names: str, **nested: _Layout) -> _Layout:
+    return {**dict.fromkeys(names.split()), **nested}
+
+
+_CONTAINER = _holding("", resources=_holding("limits requests"))
+# What else a pod's spec holds is for `unknown` to judge, wherever the pod comes from.
+_POD_SPEC = _holding(_OPEN, containers=_CONTAINER, initContainers=_CONTAINER) | _CONTAINER
+_METADATA = _holding("namespace labels annotations")
+_POD = _holding("", metadata=_METADATA, spec=_POD_SPEC)
+_JOB = _holding("parallelism", template=_POD)
+_REPLICAS = _holding("", metadata=_METADATA, spec=_holding("replicas", template=_POD))
+_LAYOUTS = {
+    "Pod": _POD,
+    "Node": _holding(
+        "",
+        metadata=_METADATA,
+        spec=_holding("taints unschedulable"),
+        status=_holding("allocatable"),
+    ),
+    "DaemonSet": _holding("", metadata=_METADATA, spec=_holding("", template=_POD)),
+    "Job": _holding("", metadata=_METADATA, spec=_JOB),
+    "CronJob": _holding("", metadata=_METADATA, spec=_holding("", jobTemplate={"spec": _JOB})),
+    **dict.fromkeys(
+        ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"), _REPLICAS
+    ),
+}
+_ANYTHING = msgspec.json.Decoder(float_hook=str)  # a number of any size
+
+
+def check(kind: str, document: bytes | Raw) -> None:
+    if kind in _LAYOUTS and (slip := _first_slip(_ANYTHING.decode(document), _LAYOUTS[kind])):
+        raise InputError(slip.removeprefix("."))
+
+
+def _first_slip(value: object, layout: _Layout) -> str | None:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            if slip := _first_slip(item, layout):
+                return f"[{index}]{slip}"
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            if name in layout:
+                if (inner := layout[name]) and (slip := _first_slip(item, inner)):
+                    return f".{name}{slip}"
+            elif item and _OPEN not in layout and (meant := _like(name)):
+                if meant not in layout:
+                    return f".{name}: does not belong here; check its indentation"
+                return f".{name}: no such field; write {meant}"
+    return None
+
+
+@lru_cache(maxsize=1 << 10)
+def _like(name: str) -> str | None:
+    from difflib import get_close_matches
+
+    close = get_close_matches(name[:64].lower(), _WATCHED, n=1, cutoff=0.82)
+    return _WATCHED[close[0]] if close else None
