@@ -51,7 +51,9 @@ def group(nodes: Sequence[Node]) -> list[Group]:
         if sum(labels.items() <= node.labels.items() for node in nodes) > len(members):
             names = tuple(node.labels.get(HOSTNAME, node.name) for node in members)
             selector = LabelSelector(labels, (Requirement(HOSTNAME, "In", names),))
-        stem = re.sub("[^a-z0-9]+", "-", next(iter(labels.values()), "").lower()) or "nodes"
+        stem = (
+            re.sub("[^a-z0-9]+", "-", next(iter(labels.values()), "").lower()).strip("-") or "nodes"
+        )
         spellings = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
         name = next(each for each in spellings if each not in groups)
         groups[name] = Group(name, selector, members)

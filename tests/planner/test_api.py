@@ -1,0 +1,63 @@
+import json
+from pathlib import Path
+
+import msgspec
+import pytest
+
+import corefit as api
+from tests.planner.questions import MACHINE, pod
+
+ROOT = Path(__file__).parents[2]
+SHOP, POOLS = ROOT / "examples/shop.yaml", ROOT / "examples/pools.yaml"
+
+
+def as_json(answer):
+    return json.loads(msgspec.json.encode(answer))
+
+
+def test_answers_are_those_of_the_commands(corefit):
+    def printed(*words):
+        return json.loads(corefit(*words, "-o", "json").stdout)
+
+    machine = api.read_machine(MACHINE)
+    assert as_json(machine) == printed("topology", MACHINE)
+    pinned = api.pin(SHOP, machine=machine, policy="cachefit")
+    assert (
+        as_json(pinned)
+        == printed("pin", "-f", SHOP, "--machine", MACHINE, "--policy", "cachefit")["results"]
+    )
+    assert as_json(api.plan(SHOP, pools=POOLS)) == printed("plan", "-f", SHOP, "--pools", POOLS)
+
+
+def test_manifests_may_be_dicts_and_notes_are_logged(caplog):
+    (result,) = api.plan(pod("a", 3), machine=MACHINE, nodes=1).results
+    assert (result.node, result.cpus) == ("node-1", {"main": "1-3"})
+    assert "added nodes are assumed to have 4 GiB a CPU" in caplog.messages
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"nodes": 1}, "nodes: needs a machine"),
+        ({"machine": MACHINE, "nodes": -1}, "nodes: must be 0 or more"),
+        ({"machine": MACHINE, "policy": "best"}, "policy: 'best' is not one of"),
+        ({"pools": "absent.yaml"}, "absent.yaml: No such file"),
+    ],
+)
+def test_bad_input(options, message):
+    with pytest.raises(api.InputError, match=message):
+        api.plan(pod("a", 1), **options)
+
+
+def test_the_public_names_and_no_others():
+    assert dir(api) == ["InputError", "Machine", "Pinning", "Plan", "pin", "plan", "read_machine"]
+    assert all(getattr(api, name) for name in api.__all__)
+    assert not hasattr(api, "World")
+
+
+def test_the_manual_s_example(monkeypatch):
+    import doctest
+
+    monkeypatch.chdir(ROOT)
+    failed, tried = doctest.testfile("docs/python.md", module_relative=False)
+    assert tried and not failed

@@ -1,0 +1,71 @@
+import json
+
+import pytest
+
+from lab.control_plane import HOST, free_ports
+from tests.planner.questions import MACHINE, pod
+from tests.planner.small_cluster import confiding, deployment, fill, nodes_of, user
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture
+def plan(corefit, cluster, monkeypatch):
+    fill(cluster)
+    monkeypatch.setenv("KUBECONFIG", str(cluster.kubeconfig))
+    return lambda *flags, **more: corefit("plan", "-o", "json", *flags, **more)
+
+
+def test_the_pending_pods_of_the_cluster_are_planned(plan):
+    result = plan("--cluster", "--machine", MACHINE)
+    nodes = nodes_of(result)
+    assert (nodes.pop("default/db"), nodes.pop("default/huge")) == ("a2", None)
+    assert nodes.keys() == {"default/web-0", "default/web-1", "default/web-2"}  # no CronJob's
+    assert set(nodes.values()) == {"a1", "a2", "told"}
+    assert result.exit_code == 1
+
+
+def test_files_go_on_top(plan):
+    changes = [deployment("web", 1, 4), confiding(pod("huge", 1)), confiding(pod("new", 1))]
+    result = plan("--context", "lab", "-f", "-", stdin=json.dumps(changes))
+    assert nodes_of(result).keys() == {f"default/{n}" for n in ("db", "huge", "new", "web-0")}
+    assert result.exit_code == 0
+
+
+def test_a_node_can_be_drained(plan):
+    assert nodes_of(plan("--cluster", "--drain", "a1"))["default/old"] in ("a2", "told")
+
+
+def test_kinds_that_may_not_be_listed_are_named(plan, cluster, tmp_path):
+    result = plan("--kubeconfig", user(cluster, tmp_path, "some", "nodes", "pods", "deployments"))
+    (note,) = (line for line in result.stderr.splitlines() if "may not list" in line)
+    assert "persistentvolumeclaims" in note
+    assert "deployments" not in note
+    assert nodes_of(result)["default/web-0"]
+
+
+@pytest.mark.parametrize(("allowed", "missing"), [("nodes", "pods"), ("pods", "nodes")])
+def test_there_is_no_answer_without_nodes_and_pods(plan, cluster, tmp_path, allowed, missing):
+    result = plan("--kubeconfig", user(cluster, tmp_path, f"only-{allowed}", allowed))
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert f'cannot list resource "{missing}"' in result.stderr
+
+
+def test_an_unreadable_object_is_left_out_and_named(plan, cluster):
+    wrong = {"annotations": {"corefit.dev/require": "l4"}}
+    cluster.create(confiding(pod("typo", 1, metadata=wrong)))
+    result = plan("--cluster")
+    assert "note: Pod default/typo is left out: metadata.annotations" in result.stderr
+    assert "default/db" in nodes_of(result)
+
+
+def test_a_cluster_that_cannot_be_read(plan, cluster, tmp_path):
+    nobody = f"https://{HOST}:{free_ports(1)[0]}"
+    for flags, message in [
+        (("--context", "other"), "no context is named 'other'"),
+        (("--kubeconfig", cluster.write_kubeconfig(tmp_path / "a", {"token": "old"})), "401"),
+        (("--kubeconfig", cluster.write_kubeconfig(tmp_path / "b", {}, nobody)), "Cannot connect"),
+    ]:
+        result = plan(*flags)
+        assert result.exit_code == 2
+        assert message in result.stderr
