@@ -114,13 +114,13 @@ class _ControlPlane:
         if len(self.pods) + more > limits.PODS:
             raise InputError(f"more pods than the limit of {limits.PODS:,}, replicas included")
 
-    def _admit(self, pod: Pod) -> Pod:
+    def _admit(self, pod: Pod, maker: str = "") -> Pod:
         if pod.uid:  # the API server has been here already
             return pod
         if (pod.spec, pod.namespace) not in self.defaulted:
             ranges, priorities, runtimes = (self.stored[kind] for kind in _GIVE_DEFAULTS)
             local = [each for each in ranges.values() if each.namespace == pod.namespace]
-            with within(f"Pod {pod.key}, with the defaults of its LimitRange"):
+            with within(f"{maker or f'Pod {pod.key}'}, with the defaults of its LimitRange"):
                 spec = admission.with_defaults(pod.spec, local, priorities, runtimes)
             self.defaulted[pod.spec, pod.namespace] = spec
         spec = self.defaulted[pod.spec, pod.namespace]
@@ -136,7 +136,7 @@ class _ControlPlane:
 
     def _lacking(self, daemon: Workload, nodes: Iterable[Node]) -> list[Node]:
         """Those of the nodes that should run the daemon, and do not yet."""
-        spec = replicas.daemon_spec(self._admit(replicas.blank(daemon).replace(key=daemon.key)))
+        spec = replicas.daemon_spec(self._admit(replicas.blank(daemon), daemon.key))
         adopted = set(map(replicas.node_of, self._running(daemon, named=False)))
         return [
             node
@@ -170,7 +170,7 @@ class _ControlPlane:
         if workload.type == "Deployment":
             parent = replicas.replica_set(workload, self._running(workload))
             made += [parent] if parent.key not in self.stored[Workload.kind] else []
-        pod = self._admit(replicas.blank(parent).replace(key=workload.key))
+        pod = self._admit(replicas.blank(parent), workload.key)
         if workload.type == "StatefulSet":
             pods = replicas.ordinals(workload, pod, self.pods)
         elif workload.type == "DaemonSet":

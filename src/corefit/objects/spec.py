@@ -75,9 +75,17 @@ class Spec(Fields, frozen=True, eq=False, dict=True, gc=True):
         if not (self.resources.requests or self.resources.limits):
             return {}
         requests, limits = self.resources.in_milli("spec.resources")
+        summed = peak((each._replace(counted=each.requests) for each in self.sizes), {})
         if limits:
-            summed = peak(self.sizes, {})
             requests = limits | {r: summed[r] for r in _STAND_INS if r in summed} | requests
+        for name, given in (self.resources.limits | self.resources.requests).items():
+            if (needed := summed.get(name, 0)) > quantity.milli(given):
+                side = "requests" if name in self.resources.requests else "limits"
+                raise InputError(
+                    f"spec.resources.{side}.{name}: {given} is below the "
+                    f"{quantity.show(name, quantity.amounts({name: needed})[name])} "
+                    "that the containers ask for; raise it, or lower theirs"
+                )
         return {name: n for name, n in requests.items() if name == "cpu" or is_memory(name)}
 
     def _total(self, unstated: dict[str, int], pod_level: dict[str, int]) -> dict[str, int]:

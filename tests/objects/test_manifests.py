@@ -1,0 +1,103 @@
+import json
+import re
+
+import pytest
+
+from corefit.errors import InputError
+from corefit.objects.manifests import read_files
+from tests.objects.written import event, events, node, pod, thing, workload
+
+A, B = pod("a"), pod("b")
+BARE = [{key: value for key, value in each.items() if key != "kind"} for each in (A, B)]
+
+
+def keys(found):
+    return [each.object.key for each in found]
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        [A, B],
+        {"kind": "List", "items": [A, {"kind": "List", "items": [B]}]},
+        {"kind": "PodList", "apiVersion": "v1", "items": BARE},
+        {"items": [A, thing("ConfigMap", "c", data={"a": 1}), {"kind": "List", "items": None}, B]},
+    ],
+)
+def test_lists(item):
+    assert keys(events(item)) == ["default/a", "default/b"]
+
+
+def test_watch_events():
+    given = [event(change, A) for change in ("ADDED", "BOOKMARK", "MODIFIED", "ERROR", "DELETED")]
+    assert [each.type for each in events(*given)] == ["ADDED", "MODIFIED", "DELETED"]
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        thing("Service", "a", apiVersion="serving.knative.dev/v1", spec={"selector": 3}),
+        thing("Job", "a", apiVersion="batch.volcano.sh/v1alpha1"),
+        thing("Kustomization", "a", apiVersion="kustomize.toolkit.fluxcd.io/v1"),
+        thing("Secret", "a", type="Opaque"),
+        {"kind": "NodeList", "apiVersion": "longhorn.io/v1beta2", "items": BARE},
+    ],
+)
+def test_other_kinds_are_skipped(item):
+    assert events(item) == []
+
+
+@pytest.mark.parametrize(
+    ("item", "message"),
+    [
+        ({"replicaCount": 1}, "here: not a Kubernetes object: it has no `kind`"),
+        ("NAME READY STATUS", "if it came from kubectl, add `-o yaml`"),
+        ([A, 3], "here, item 2: not a Kubernetes object"),
+        (A | {"kind": "pod"}, "kind: 'pod' should be written Pod"),
+        (A | {"metadata": None}, "here: Pod: metadata.name is missing"),
+        (pod("{{ .Release.Name }}-web"), "this is a template"),
+        (pod("a", {"namespace": "shop", "labels": {"v": 1}}), "Pod shop/a: metadata.labels[v]: "),
+        (workload("Deployment", replicas=-1), "Deployment web: spec.replicas: "),
+        (workload("Deployment", template=None), "spec.template: a workload needs a pod template"),
+        (workload("Deployment", selector={"matchLabels": []}), "spec.selector.matchLabels: "),
+        (thing("CronJob", "a"), "spec.jobTemplate.spec.template: a workload needs"),
+        (node("a") | {"status": {"capacity": {"cpu": "x"}}}, "Node a: status.capacity.cpu: "),
+    ],
+)
+def test_errors_name_the_object_and_field(item, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        events(item)
+
+
+def test_a_node_offers_its_capacity_if_that_is_all_it_gives():
+    ((_, found),) = events(node("a") | {"status": {"capacity": {"cpu": 4, "memory": "1Ki"}}})
+    assert (found.allocatable, found.cpus) == ({"cpu": 4000, "memory": 1024}, 4)
+
+
+def write(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(json.dumps(pod(name)))
+
+
+def test_a_folder_is_read_in_order_with_those_inside_it(tmp_path):
+    write(tmp_path, "b.YAML", "a/z.json", "c.yml", "README.md", ".git/d.yaml", ".e.yaml")
+    assert keys(read_files([str(tmp_path)])) == [
+        "default/a/z.json",
+        "default/b.YAML",
+        "default/c.yml",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("notes.txt", "no .yaml, .yml, .json, .jsonl file in this folder"),
+        ("app/Chart.yaml", "render this first: `helm template .*/app "),
+        ("kustomization.yaml", "render this first: `kubectl kustomize "),
+    ],
+)
+def test_folders_that_hold_no_finished_manifests(tmp_path, name, message):
+    write(tmp_path, name)
+    with pytest.raises(InputError, match=message):
+        read_files([str(tmp_path)])

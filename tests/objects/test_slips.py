@@ -1,0 +1,49 @@
+import re
+
+import pytest
+
+from corefit.errors import InputError
+from tests.objects.written import container, events, node, pod, thing, workload
+
+CPU = {"cpu": 1}
+
+
+def with_container(**fields):
+    return pod(containers=[{"name": "main", **fields}])
+
+
+@pytest.mark.parametrize(
+    ("item", "message"),
+    [
+        (with_container(resource={"limits": CPU}), "[0].resource: no such field; write resources"),
+        (with_container(resources={"limit": CPU}), "resources.limit: no such field; write limits"),
+        (with_container(resources=None, limits=CPU), "containers[0].limits: does not belong here"),
+        (with_container(resources=CPU), "resources.cpu: does not belong here"),
+        (with_container(nodeSelector={"a": "b"}), "[0].nodeSelector: does not belong here"),
+        (pod(metadata={"lables": {"a": "b"}}), "metadata.lables: no such field; write labels"),
+        (workload("Deployment", replica=3), "spec.replica: no such field; write replicas"),
+        (workload("StatefulSet", tolerations=[{}]), "spec.tolerations: does not belong here"),
+        (workload("Job", replicas=3), "spec.replicas: does not belong here"),
+        (
+            workload("CronJob", pod_spec={"initContainers": [container("i", Resources=CPU)]}),
+            "spec.jobTemplate.spec.template.spec.initContainers[0].Resources: no such field",
+        ),
+        (thing("Node", "a", taints=[{}]), "Node a: taints: does not belong here"),
+        (node("a", taints=[{"key": "k", "effect": "Noschedule"}]), "'Noschedule' is none of"),
+        (
+            workload("Deployment", metadata={"annotations": {"corefit.dev/require": "l3"}}),
+            "pods read it from spec.template.metadata",
+        ),
+    ],
+)
+def test_a_slip_is_refused_unless_an_api_server_took_the_object(item, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        events(item)
+    assert events(item | {"metadata": item["metadata"] | {"uid": "1"}})
+
+
+def test_other_fields_pass():
+    fields = {"resizePolicy": [{}], "restartPolicyRules": [{}], "fromALaterVersion": 1}
+    assert events(with_container(resources={"claims": [{"name": "a"}]}, **fields))
+    assert events(workload("Job", completionMode="Indexed", podReplacementPolicy="Failed"))
+    assert events(pod(metadata={"resourceVersion": "1", "labels": {"replica": "a"}}))
