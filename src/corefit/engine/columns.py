@@ -72,7 +72,7 @@ class Facet(Column):
         values = self.values
         named = np.zeros(len(self.codes), bool)
         named[[self.codes[each] for each in requirement.values if each in self.codes]] = True
-        return named[values] if requirement.operator == "In" else ~named[values]
+        return np.take(named if requirement.operator == "In" else ~named, values)
 
 
 class Columns:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from corefit.allocator.ledger import Ledger
 from corefit.engine.core import Engine
 from corefit.engine.host import ABSENT
-from corefit.engine.pinning import pins
+from corefit.engine.merit import pins
 from corefit.errors import within
 from corefit.nrt.read import ledger_of
 from corefit.objects.kinds import Report
