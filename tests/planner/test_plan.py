@@ -1,0 +1,95 @@
+"""`plan`, from manifests and events to its JSON."""
+
+import pytest
+
+from tests.planner.questions import ALIGNED, Asker, node, pod, running, workload
+
+
+@pytest.fixture
+def plan(corefit, tmp_path):
+    ask = Asker(corefit, tmp_path)
+    return lambda *given, **settings: ask("plan", *given, **settings)
+
+
+def event(change, manifest):
+    return {"type": change, "object": manifest}
+
+
+def nodes_of(answer):
+    return {each["pod"].removeprefix("default/"): each["node"] for each in answer["results"]}
+
+
+def test_a_pinned_pod_gets_cpus_and_a_shared_one_only_a_node(plan):
+    answer = plan([node("a"), pod("pinned", 4), pod("shared", "500m")], "--policy", "cachefit")
+    assert [(r["node"], r["cpus"], r["ideal"], r["certainty"]) for r in answer["results"]] == [
+        ("a", {"main": "4-7"}, True, "exact"),
+        ("a", {}, None, "exact"),
+    ]
+    counts = {"pods": 2, "placed": 2, "pending": 0, "pinned": 1, "ideal": 1, "nodes": 1}
+    assert counts.items() <= answer["summary"].items()
+
+
+def test_without_a_machine_cpus_are_only_counted(plan):
+    (result,) = plan([node("a"), pod("web", 4)], machine=None)["results"]
+    assert (result["node"], result["cpus"], result["certainty"]) == ("a", {}, "unknown")
+
+
+def test_running_pods_are_replayed_in_start_order_and_make_the_answer_estimated(plan):
+    pods = [running("late", 8, "a", started=2), running("early", 3, "a", started=1)]
+    (result,) = plan([node("a"), *pods, pod("web", 4)], "--policy", "cachefit")["results"]
+    assert (result["cpus"], result["certainty"]) == ({"main": "4-7"}, "estimated")
+    assert result["assumptions"]
+
+
+def test_a_finished_pod_holds_nothing(plan):
+    done = pod("done", 15, status={"phase": "Succeeded"}, nodeName="a")
+    assert nodes_of(plan([node("a"), done, pod("web", 15)])) == {"web": "a"}
+
+
+def test_pods_are_placed_by_priority_and_listed_as_given(plan):
+    answer = plan([node("a"), pod("lowly", 10), pod("urgent", 10, priority=5)])
+    assert list(nodes_of(answer).items()) == [("lowly", None), ("urgent", "a")]
+    assert answer["results"][0]["message"] == "0/1 nodes are available: 1 Insufficient cpu."
+
+
+def test_no_pod_goes_where_the_kubelet_would_reject_it(plan):
+    answer = plan([node("a"), pod("wide", 9)], config=ALIGNED)
+    assert (answer["summary"]["pending"], answer["summary"]["rejected"]) == (1, 0)
+    assert "could not align the pod" in answer["results"][0]["message"]
+
+
+@pytest.mark.parametrize(("options", "second"), [((), "a"), (("--no-retry",), None)])
+def test_a_waiting_pod_is_retried_when_room_is_freed(plan, options, second):
+    first = pod("first", 10)
+    events = [event("ADDED", first), event("ADDED", pod("second", 10)), event("DELETED", first)]
+    assert nodes_of(plan([node("a"), *events], *options)) == {"first": "a", "second": second}
+
+
+def test_a_pod_deleted_while_it_waits_is_listed_and_never_placed(plan):
+    wide = pod("wide", 20)
+    events = [event("ADDED", wide), event("DELETED", wide), event("ADDED", node("b", cpu=32))]
+    assert nodes_of(plan([node("a"), *events], machine=None)) == {"wide": None}
+
+
+def test_a_deleted_node_takes_its_pods_with_it(plan):
+    events = [event("DELETED", node("a")), event("ADDED", node("a")), event("ADDED", pod("web", 9))]
+    assert nodes_of(plan([node("a"), running("old", 9, "a"), *events])) == {"web": "a"}
+
+
+def test_a_planned_pod_that_is_later_preempted_says_so(plan):
+    answer = plan([node("a"), pod("lowly", 10), event("ADDED", pod("urgent", 10, priority=5))])
+    lowly, urgent = answer["results"]
+    assert (urgent["node"], urgent["victims"]) == ("a", ["default/lowly"])
+    assert lowly["warnings"] == ["it is later preempted by default/urgent"]
+
+
+def test_cpus_kept_for_a_finished_init_container_are_stranded(plan):
+    init = {"name": "init", "resources": {"limits": {"cpu": 6, "memory": "1Gi"}}}
+    answer = plan([node("a"), pod("web", 2, initContainers=[init])])
+    assert answer["summary"]["strandedCpus"] == 4
+    assert answer["results"][0]["warnings"]
+
+
+def test_replicas_share_one_ranking(plan):
+    cache = plan([node("a"), node("b"), workload("web", 5, "100m")])["summary"]["cache"]
+    assert cache == {"hits": 4, "misses": 1, "kept": 4, "discarded": 4}
