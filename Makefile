@@ -2,10 +2,15 @@ VENV ?= .venv
 KUBE ?= .tools/kubernetes
 export PATH := $(abspath $(VENV))/bin:$(abspath $(KUBE))/bin:$(PATH)
 
+EXAMPLE := -f examples/shop.yaml --pools examples/pools.yaml
 READY := $(VENV)/.installed
 KUBE_READY := $(KUBE)/bin/kube-apiserver
 
-.PHONY: test lint test-cluster bench
+.PHONY: demo test lint test-cluster bench
+
+demo: $(READY)
+	$(VENV)/bin/corefit plan $(EXAMPLE)
+	$(VENV)/bin/corefit compare $(EXAMPLE)
 
 test: $(READY)
 	$(VENV)/bin/pytest -q -n 2
