@@ -1,6 +1,7 @@
 """The agent's manage mode in this process, with a stand-in for the runtime and no API server."""
 
 import asyncio
+import errno
 import json
 from contextlib import ExitStack, suppress
 from unittest import mock
@@ -15,7 +16,7 @@ from corefit.agent.source import Context, PodChange
 from corefit.hardware import cpuset
 from corefit.objects.node import read_node
 from corefit.objects.pod import read_pod
-from lab.runtime import Runtime, write_as_the_kernel
+from lab.runtime import PATIENCE, Runtime, write_as_the_kernel
 
 
 def container(name, cpus=None, *, memory="64Mi", request=None, sidecar=False):
@@ -104,6 +105,17 @@ class ManagedNode(Runtime):
     async def launch(self, pod):
         self.put(pod)
         return await self.run(pod)
+
+    async def until(self, probe, seconds=PATIENCE):
+        """For what the agent does in the background."""
+        async with asyncio.timeout(seconds):
+            while not probe():
+                await asyncio.sleep(0.002)
+
+    def read_only(self):
+        """Within this context, the agent cannot write to cgroups."""
+        error = OSError(errno.EROFS, "Read-only file system")
+        return mock.patch.object(cgroups, "_write", side_effect=error)
 
     @property
     def ledger(self):

@@ -21,7 +21,8 @@ from lab.kubelet_oracle.machine import write_files
 
 PERIOD = 100_000
 NODE_MEMORY = 4 << 30
-PATIENCE = 60  # seconds
+PATIENCE = 30  # seconds
+_NEW_CGROUP = {"cpu.max.burst": 0, "cpu.stat": "usage_usec 0 nr_throttled 0"}
 
 
 class Failed(Exception):
@@ -38,7 +39,8 @@ class Runtime:
         self.page = 1000  # containers in each part of a Synchronize
         self._wire, self._events = None, 0
         self._ids, self._streams = itertools.count(), itertools.count(1, 2)
-        self._ready, self._synchronized = asyncio.Lock(), asyncio.Event()
+        self.busy = asyncio.Lock()  # it makes one call at a time
+        self._synchronized = asyncio.Event()
 
     async def __aenter__(self):
         # In memory, for speed, and with a path short enough for a socket.
@@ -94,21 +96,23 @@ class Runtime:
         container.state = State.RUNNING
 
     async def resize(self, id_, pod):
-        """To what the manifest now says. The kubelet sets the pod's quota first."""
+        """To what the manifest now says. The pod's quota rises first, or falls last."""
         container = self.containers[id_]
-        self._limit_pod(self.sandboxes[container.pod_sandbox_id], pod)
-        asked = _resources([_named(pod, container.name)])
-        about = self._about(container)
+        asked, about = _resources([_named(pod, container.name)]), self._about(container)
+        if rising := asked.cpu.shares.value > container.linux.resources.cpu.shares.value:
+            self._limit_pod(about["pod"], pod)
         reply = await self._tell(Event.UPDATE_CONTAINER, **about, linux_resources=asked)
         container.linux.resources.MergeFrom(asked)
         self._write_cgroup(container)
         self._apply(reply)
+        if not rising:
+            self._limit_pod(about["pod"], pod)
 
-    async def stop(self, id_):
+    async def stop(self, id_, event=Event.STOP_CONTAINER):
         shutil.rmtree(self.cgroup(id_), ignore_errors=True)
         container = self.containers.pop(id_)
         container.state = State.STOPPED
-        self._apply(await self._tell(Event.STOP_CONTAINER, **self._about(container)))
+        self._apply(await self._tell(event, **self._about(container)))
 
     # What the kernel would say
 
@@ -138,7 +142,7 @@ class Runtime:
             packet = await wire.receive()
             call = pb.Request.FromString(packet.body)
             assert (call.service, call.method) == (Channel.RUNTIME.service, "RegisterPlugin")
-            async with self._ready:
+            async with self.busy:
                 self._events = (await self._call(wire, "Configure", runtime_name="stand-in")).events
                 await wire.send(packet._replace(kind=Kind.RESPONSE, body=b""))
                 pods, rest = self.sandboxes.values(), list(self.containers.values())
@@ -154,10 +158,10 @@ class Runtime:
 
     async def _tell(self, event, **fields):
         """The reply, or None if no plugin gave one."""
-        method = event.name.title().replace("_", "")
-        if event == Event.START_CONTAINER:
+        method = event.method
+        if event in (Event.START_CONTAINER, Event.REMOVE_CONTAINER):
             method, fields = "StateChange", {"event": event, **fields}
-        async with self._ready:
+        async with self.busy:
             if not (self._wire and self._events >> event - 1 & 1):
                 return None
             try:
@@ -183,7 +187,7 @@ class Runtime:
         return answered.FromString(response.payload)
 
     def _apply(self, reply):
-        for update in reply.update if reply else ():
+        for update in getattr(reply, "update", ()):
             self.updated.append(update.container_id)
             if not self.updates_fail and (container := self.containers.get(update.container_id)):
                 container.linux.resources.MergeFrom(update.linux.resources)
@@ -218,7 +222,7 @@ class Runtime:
 
     def _limit_pod(self, sandbox, pod):
         folder = self.root / f"sys/fs/cgroup{sandbox.linux.cgroup_parent}"
-        write_files(folder, {"cpu.max": _cpu_max(_pod_resources(pod).cpu), "cpu.max.burst": 0})
+        write_files(folder, {"cpu.max": _cpu_max(_pod_resources(pod).cpu)} | _NEW_CGROUP)
 
     def _write_cgroup(self, container):
         cpu, folder = container.linux.resources.cpu, self.cgroup(container.id)
@@ -226,7 +230,7 @@ class Runtime:
         if folder.exists():
             files = {name: text for name, text in files.items() if text}
         else:
-            files["cpu.max.burst"] = 0
+            files |= _NEW_CGROUP
         write_files(folder, files | {"cpu.max": _cpu_max(cpu)})
 
 

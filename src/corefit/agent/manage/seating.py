@@ -143,6 +143,8 @@ class Seating:
             for region in dict.fromkeys((home, ANYWHERE)):
                 borrowed = NOTHING._replace(cpus=lent & region)
                 if seat := planner.place(need, Supply(cpus & region & ~lent, stock), borrowed):
+                    if need.name in near and seat.cpus & ~lent:
+                        seat = self._narrowed(planner, need, seat, Supply(cpus, stock))
                     spots[need.name] = Spot.of(seat)
                     break
             else:
@@ -150,6 +152,12 @@ class Seating:
         if self._as_one and len(self._nodes(spots)) > placer.limit(planner.peak):
             return refusals.explain(planner, self._free)
         return spots if self._leaves_a_pool(spots) else refusals.LAST_SHARED_CPU
+
+    def _narrowed(self, planner: Planner, need: Need, seat: Seat, free: Supply) -> Seat:
+        """One that outgrows its CPUs leaves them for fewer caches, but stays by its memory."""
+        placer, span = self._placer, self._ledger.policy.machine.span
+        beside = free._replace(cpus=free.cpus & placer.cpus_of(placer.nodes_of([seat])))
+        return min(seat, planner.place(need, beside) or seat, key=lambda each: span(each.cpus))
 
     def _rivals(self, one: str, other: str) -> bool:
         """Two containers run at the same time, unless the earlier is an init container."""

@@ -45,7 +45,8 @@ class Manager:
         self._claims: dict[str, Claim] = {}  # by the API server's UID
         self._core: Core | None = None
         self._synced = self._connected = False
-        self._applying_until = 0.0  # the runtime works through a reply's updates one by one
+        # The runtime works through a reply's updates one by one: when each should be done.
+        self._applying: dict[Container, float] = {}
         self._unpinned: set[str] = set()
         self._said: set[object] = set()
         self._informed, self._moved = asyncio.Event(), asyncio.Event()
@@ -74,9 +75,11 @@ class Manager:
         for uid, pod, raw in changes:
             old = self._claims.pop(uid, None)
             if pod and raw:
-                self._claims[uid] = read_claim(pod, raw)
+                self._claims[uid] = claim = read_claim(pod, raw)
                 if core:
-                    core.claim(self._claims[uid])
+                    core.claim(claim)
+                    # In a resize downwards, the kubelet sets the pod's quota after the last call.
+                    self._lift_pod_quotas(core, core.tenants[claim.id].living.values())
             if core and old:
                 core.withdraw(old)
         if core and core.ledger != before:
@@ -96,10 +99,11 @@ class Manager:
     # The runtime's calls
 
     def handle(self, method: str, request: Message, reply: Message) -> None:
-        self._applying_until = 0  # the runtime finishes with one reply before its next call
+        self._applying.clear()  # the runtime finishes with one reply before its next call
         if method == "Synchronize":
             self._rebuild([container for _, container in translate.listed(request)])
             self._connected = True
+            self._moved.set()  # it says nothing of what was written to the files meanwhile
         assert self._core
         try:
             match method:
@@ -111,6 +115,8 @@ class Manager:
                     self._resize(self._core, request)
                 case "StopContainer":
                     self._core.stop(request.container.id)
+                case "RemoveContainer":
+                    return self._remove(self._core, request)  # nor can this one's
             self._answer(self._core, reply, request if method == "CreateContainer" else None)
         finally:
             self._changed()
@@ -126,6 +132,9 @@ class Manager:
         container = core.containers[request.container.id]
         pinned = core.is_pinned(container)
         others = [c for c in core.containers.values() if c is not container] if pinned else []
+        if not (self._top / container.cgroup_parent).container(container.id):
+            where = (self._top / container.cgroup_parent).folder()
+            self._say_once("unseen", f"cannot check a container's CPUs: no cgroup of it in {where}")
         self._lift_pod_quotas(core, [container])
         for other in others:
             self._compare(core, other)
@@ -148,12 +157,17 @@ class Manager:
         if pod := tenant.claim.pod:
             self._context.bursting.before_resize(pod.uid)
 
+    def _remove(self, core: Core, request: Message) -> None:
+        """Before NRI 0.7, a container that ends while we are connecting gets no StopContainer."""
+        if request.container.id in core.containers:
+            core.stop(request.container.id)
+            self._moved.set()
+
     def _answer(self, core: Core, reply: Message, creation: Message | None) -> None:
         updates = core.updates()
         self._lift_pod_quotas(core, (update.container for update in updates))
-        if updates:
-            self._applying_until = time.monotonic() + PERIOD
         for update in updates:
+            self._applying[update.container] = time.monotonic() + PERIOD
             if creation and update.container.id == creation.container.id:
                 translate.fill(reply.adjust.linux.resources.cpu, update)
             else:
@@ -194,7 +208,7 @@ class Manager:
             await asyncio.sleep(0)  # the runtime's calls go first
             if core and core is self._core and self._connected and container.id in core.containers:
                 given = container.given == core.placement(container)
-                if not (given and time.monotonic() < self._applying_until):
+                if not (given and time.monotonic() < self._applying.get(container, 0)):
                     self._compare(core, container)
 
     async def _watch_node(self) -> None:

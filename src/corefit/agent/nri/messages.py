@@ -55,6 +55,11 @@ class Event(IntEnum):
     START_CONTAINER = 6
     UPDATE_CONTAINER = 8
     STOP_CONTAINER = 10
+    REMOVE_CONTAINER = 11
+
+    @property
+    def method(self) -> str:
+        return self.name.title().replace("_", "")
 
 
 class State(IntEnum):
@@ -91,5 +96,6 @@ METHODS = {
     "StartContainer": (pb.ContainerEvent, pb.Empty),
     "UpdateContainer": (pb.ContainerEvent, pb.Updates),
     "StopContainer": (pb.ContainerEvent, pb.Updates),
+    "RemoveContainer": (pb.ContainerEvent, pb.Empty),
     "StateChange": (pb.StateChange, pb.Empty),
 }

@@ -72,9 +72,9 @@ class Session:
                 if not request.more:
                     listed, self._listed = self._listed, asked()
                     self._handle(method, listed, reply)
-            elif method == "StateChange":  # how runtimes before NRI 0.12 tell of a start
-                if request.event == Event.START_CONTAINER:
-                    self._handle("StartContainer", request, reply)
+            elif method == "StateChange":  # before NRI 0.12, the events with an empty reply
+                if request.event in self._events:
+                    self._handle(Event(request.event).method, request, reply)
             else:
                 self._handle(method, request, reply)
         except Refused as refusal:
