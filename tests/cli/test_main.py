@@ -147,3 +147,22 @@ def test_names_stay_text(corefit, command):
     assert result.exit_code == 1
     assert not set(result.output) & set("\x1b\x9b\u202e")
     assert "[red]:smile:" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ([], "-f, or read them with --cluster"),
+        (["-f", "-", "--nodes", 1], "--nodes needs --machine"),
+        (["-f", "-", "--policy", "cachefit"], "--policy needs --machine or --pools"),
+    ],
+)
+def test_no_option_is_ignored(corefit, flags, message):
+    result = corefit("plan", *flags)
+    assert result.exit_code == 2
+    assert message in result.stderr
+
+
+def test_unknown_topology_is_not_reported_as_no_gain(corefit):
+    result = corefit("compare", "-f", "-", stdin=json.dumps([node("n"), pod("a", 4)]))
+    assert result.stdout.endswith("so there is nothing to compare.\n")

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.planner.questions import Asker, node, running, workload
+from tests.planner.questions import Asker, node, pod, running, workload
 
 
 @pytest.fixture
@@ -24,6 +24,12 @@ def test_its_pods_move_if_they_fit_and_no_others_do(ask):
     assert ask.run("plan", objects, "--drain", "a").exit_code == 1
     both = ask("plan", [*objects, node("c", 30)], "--drain", "a", "--drain", "b", machine=None)
     assert moves(both) == {"small": "c", "large": "c", "other": "c"}
+
+
+def test_the_last_line_is_about_the_node_s_own_pods(ask):
+    objects = [*map(node, "ab"), running("p", 4, "a"), pod("stuck", 99)]
+    result = ask.run("plan", objects, "--drain", "node/a")
+    assert result.stdout.endswith("Drain: 1 of 1 evicted pod would fit elsewhere.\n")
 
 
 def test_a_pod_that_tolerates_everything_does_not_come_back(ask):

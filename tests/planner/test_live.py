@@ -41,6 +41,7 @@ def test_kinds_that_may_not_be_listed_are_named(plan, cluster, tmp_path):
     (note,) = (line for line in result.stderr.splitlines() if "may not list" in line)
     assert "persistentvolumeclaims" in note
     assert "deployments" not in note
+    assert "`corefit snapshot` writes a --pools file" in result.stderr
     assert nodes_of(result)["default/web-0"]
 
 

@@ -47,7 +47,7 @@ def _together(capacity: Capacity) -> Iterator[Text]:
     if capacity.fit:
         yield Text(f"There is room for the {pods}, with no more nodes.", "bold")
         return
-    yield Text(f"There is no room for the {pods}, all told.", "bold")
+    yield Text(f"There is too little room for the {pods}.", "bold")
     for each in capacity.pools:
         if each.add is None:
             advice = f"no number of nodes helps: {each.message}"

@@ -1,6 +1,6 @@
 """A comparison, for a person."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from rich.console import Group, RenderableType
 from rich.table import Column, Table
@@ -16,12 +16,19 @@ def show(runs: Mapping[Way, Run]) -> RenderableType:
     for row in figures([run.plan for run in runs.values()]):
         table.add_row(row.label, *row.shown)
     key = [Text(f"{way}: {meaning}.", "dim") for way, meaning in WAYS.items()]
-    failures = [line for way, run in runs.items() for line in _failures(way, run)]
+    failures = _failures(runs)
     headline = Text(verdict({way: run.plan.summary for way, run in runs.items()}), "bold")
     return Group(table, "", *key, "", *failures, *[""] * bool(failures), headline)
 
 
-def _failures(way: Way, run: Run) -> Iterator[Text]:
-    if failed := [result for result in run.plan.results if not result.node]:
-        who = f"{failed[0].pod} (of {len(failed):,})" if failed[1:] else failed[0].pod
-        yield Text.assemble((f"{way}: ", "red"), printable(f"{who}: {failed[0].message}"))
+def _failures(runs: Mapping[Way, Run]) -> list[Text]:
+    """The first pod that each way leaves out. Ways that fail alike share a line."""
+    alike: dict[str, list[Way]] = {}
+    for way, run in runs.items():
+        if failed := [result for result in run.plan.results if not result.node]:
+            who = f"{failed[0].pod} (of {len(failed):,})" if failed[1:] else failed[0].pod
+            alike.setdefault(f"{who}: {failed[0].message}", []).append(way)
+    return [
+        Text.assemble((f"{', '.join(ways)}: ", "red"), printable(failure))
+        for failure, ways in alike.items()
+    ]

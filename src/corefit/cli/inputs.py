@@ -112,9 +112,12 @@ def _read(
         raise click.UsageError("Give some objects with -f, or read them with --cluster.")
     if machine is None and (kubelet_config or nodes):
         raise click.UsageError(f"{'--nodes' if nodes else '--kubelet-config'} needs --machine.")
+    if policy != "kubelet" and machine is None and not pools:
+        raise click.UsageError("--policy needs --machine or --pools.")
 
     from corefit.cli.progress import progress
     from corefit.cli.volume_limits import with_volume_limits
+    from corefit.objects.kinds import Report
     from corefit.objects.manifests import read_files
     from corefit.objects.meta import Event
     from corefit.planner.question import pose
@@ -128,6 +131,8 @@ def _read(
 
         items, notes = read_cluster(kubeconfig, context, progress)
         written = [Event("LOADED", item.object) for item in items] + written
+        if not (pools or machine or any(isinstance(each, Report) for _, each in written)):
+            notes.append("no node reports its topology; `corefit snapshot` writes a --pools file")
     scenario = pose(written, pools, machine, kubelet_config, policy, nodes, config)
     notes += scenario.notes
     for note in notes:

@@ -1,7 +1,7 @@
 """A plan, for a person."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.table import Column, Table
@@ -14,7 +14,8 @@ _ROWS = 40
 _REMARKS = 10
 
 
-def show(plan: Plan) -> RenderableType:
+def show(plan: Plan, leaving: Collection[str] = ()) -> RenderableType:
+    """`leaving` names the pods of drained nodes."""
     placed = [result for result in plan.results if result.node]
     pending = [result for result in plan.results if not result.node]
     parts: list[Sequence[RenderableType]] = [
@@ -23,6 +24,7 @@ def show(plan: Plan) -> RenderableType:
         [*_remarks("Warning", "yellow", ((each, w) for each in placed for w in each.warnings))],
         [*_remarks("Preempts", "yellow", ((e, ", ".join(e.victims)) for e in placed if e.victims))],
         _totals(plan.summary),
+        [_drain(leaving, placed)] if leaving else [],
     ]
     return Group(*[line for part in parts if part for line in ("", *part)][1:])
 
@@ -59,6 +61,13 @@ def _remarks(title: str, style: str, remarks: Iterable[tuple[Result, str]]) -> I
         yield Text.assemble((f"{title}: ", style), printable(f"{who}: {remark}"))
     if len(pods) > _REMARKS:
         yield Text(f"... and {len(pods) - _REMARKS:,} more; -o json lists them all")
+
+
+def _drain(leaving: Collection[str], placed: list[Result]) -> Text:
+    """Pods that were pending anyway must not hide the answer."""
+    moved = sum(result.pod in leaving for result in placed)
+    line = f"Drain: {moved:,} of {counted(len(leaving), 'evicted pod')} would fit elsewhere."
+    return Text(line, "bold" if moved == len(leaving) else "bold red")
 
 
 def _totals(summary: Summary) -> list[Text]:

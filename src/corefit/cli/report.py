@@ -10,10 +10,19 @@ from corefit.errors import InputError
 if TYPE_CHECKING:
     from corefit.planner.report.page import Page
 
+
+def _in_a_folder(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    """Checked before the work, which may be long."""
+    if path and not path.parent.is_dir():
+        raise InputError(f"--report: {path.parent}: no such folder")
+    return path
+
+
 report_option = click.option(
     "--report",
     metavar="FILE.html",
     type=click.Path(dir_okay=False, readable=False, writable=True, path_type=Path),
+    callback=_in_a_folder,
     help="Also write the answer as one page, with pictures.",
 )
 

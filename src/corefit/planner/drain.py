@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -18,8 +19,14 @@ def unbound(pod: Pod) -> Pod:
     return pod.replace(node="", nominated="")
 
 
-def drained(scenario: Scenario, names: Collection[str]) -> tuple[Scenario, list[str]]:
-    """The scenario with these nodes cordoned and their pods pending, and notes about that."""
+class Drain(NamedTuple):
+    scenario: Scenario  # with the nodes cordoned and their pods pending
+    leaving: Collection[str]  # those pods
+    notes: list[str]
+
+
+def drained(scenario: Scenario, names: Collection[str]) -> Drain:
+    names = [name.removeprefix("node/") for name in names]  # as `kubectl get -o name` has them
     nodes = {each.name: each for _, each in scenario.events if isinstance(each, Node)}
     for name in names:
         if name not in nodes:
@@ -42,4 +49,4 @@ def drained(scenario: Scenario, names: Collection[str]) -> tuple[Scenario, list[
     if bare := [key for key, pod in evicted.items() if not pod.owner]:
         who = f"{bare[0]} and {len(bare) - 1:,} more" if bare[1:] else bare[0]
         notes.append(f"no controller would start {who} again after a drain")
-    return scenario._replace(events=events), notes
+    return Drain(scenario._replace(events=events), evicted, notes)

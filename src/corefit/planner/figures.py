@@ -44,6 +44,8 @@ def verdict(summaries: Mapping[Way, Summary]) -> str:
     """What each step changes, for better or worse."""
     stock, scheduler, cachefit = summaries["stock"], summaries["scheduler"], summaries["cachefit"]
     first, second = _change(stock, scheduler), _change(scheduler, cachefit)
+    if not (first or second or any(each.pinned for each in summaries.values())):
+        return "No pod is pinned on a node of known topology, so there is nothing to compare."
     if not (first or second):
         return "With corefit, as many pods would be placed, and as many ideally: it gains nothing."
     return (
@@ -58,8 +60,9 @@ def _change(before: Summary, after: Summary) -> str:
         "makes {:,} {} pod{} ideal": after.ideal - before.ideal,
         "strands {:,} {} CPU{}": after.stranded_cpus - before.stranded_cpus,
     }
-    return " and ".join(
+    said = [
         phrase.format(abs(n), "more" if n > 0 else "fewer", "s" * (abs(n) != 1))
         for phrase, n in changes.items()
         if n
-    )
+    ]
+    return " and ".join(filter(None, [", ".join(said[:-1]), *said[-1:]]))

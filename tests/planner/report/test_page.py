@@ -100,6 +100,12 @@ def test_pods_with_one_reason_share_a_row(report):
     assert each(page, "#findings li") == [f"default/huge-{n}" for n in range(5)]
 
 
+def test_with_nothing_pending_running_pods_are_still_judged(report):
+    page = report("plan", [node("n1"), running("old", 4, "n1")])
+    assert page.inner_text("h1").startswith("No pod is pending.")
+    assert "Already running. Container main spans 2 L3 caches" in page.inner_text("#findings")
+
+
 def test_a_comparison_shows_each_way_and_what_was_assumed(report):
     page = report("compare", [pod("a", 5), pod("b", 5), pod("c", 5)], "--nodes", 1, config=ALIGNED)
     assert each(page, ".summary h2") == ["stock", "scheduler", "cachefit"]
@@ -158,4 +164,4 @@ def test_a_page_that_cannot_be_written(corefit, tmp_path):
     flags = "-f", "-", "--report", tmp_path / "absent/report.html"
     result = corefit("plan", *flags, stdin=json.dumps(SPLIT))
     assert result.exit_code == 2
-    assert "report.html: No such file or directory" in result.stderr
+    assert "absent: no such folder" in result.stderr

@@ -46,7 +46,7 @@ def command(
     from corefit.planner.results import answer
     from corefit.planner.world import World
 
-    scenario, notes = drained(scenario, drain) if drain else (scenario, [])
+    scenario, leaving, notes = drained(scenario, drain) if drain else (scenario, (), [])
     world = World(scenario)
     with progress("Placing pods", world.arrivals) as tick:
         outcomes = Planner(world, not no_retry, tick).run()
@@ -65,5 +65,5 @@ def command(
     else:
         from corefit.cli.plan_text import show
 
-        output.console().print(show(plan))
+        output.console().print(show(plan, leaving))
     raise click.exceptions.Exit(1 if plan.summary.pending else 0)

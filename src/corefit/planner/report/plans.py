@@ -16,9 +16,11 @@ from corefit.planner.report.page import Finding, Holder, Page, Tile, View
 def of_plan(run: Run, notes: Sequence[str]) -> Page:
     summary = run.plan.summary
     headline = f"{summary.placed:,} of {summary.pods:,} pending pods would be placed."
+    if not summary.pods:
+        headline = "No pod is pending. This is the cluster as it runs."
     if summary.pinned:
         headline += f" {summary.ideal:,} of {summary.pinned:,} pinned span the fewest caches."
-    return Page("plan", headline, _views([("", "", run)]), [*notes, *run.notes])
+    return Page("plan", headline, _views([("", "", run)]), [*notes, *run.notes], "planned pods")
 
 
 def of_comparison(runs: Mapping[Way, Run], notes: Sequence[str]) -> Page:

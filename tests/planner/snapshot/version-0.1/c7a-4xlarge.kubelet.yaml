@@ -1,0 +1,4 @@
+kubeletconfig:
+  cpuManagerPolicy: static
+  reservedSystemCPUs: '0'
+  topologyManagerPolicy: single-numa-node
