@@ -33,7 +33,7 @@ def run() -> Iterator[Figure]:
 def _figures(ours: dict, theirs: dict, ceiling: dict, wanted: float) -> Iterator[Figure]:
     rate, cpu, memory = "pods_per_s", "scheduler_settled_cpu_s_per_pod", "scheduler_peak_rss_mib"
     yield Figure("bound", ours["bound"], "pods", at_least=PODS)
-    yield Figure("events written", ours["events"], "events", at_least=PODS)
+    yield Figure("events written", ours["events"] or 0, "events", at_least=PODS)
     yield Figure("rate", ours[rate], "pods/s")
     yield Figure("rate, over kube-scheduler's", ours[rate] / theirs[rate], "x", at_least=wanted)
     yield Figure("rate, of the ceiling", 100 * ours[rate] / ceiling[rate], "%")

@@ -142,7 +142,7 @@ async def _measure(plane, scheduler, pods, version, timeout):
         log = (plane.home / "scheduler.log").read_text()
         raise RuntimeError(f"{bound} pods were bound. The scheduler's log ends:\n{log[-2000:]}")
 
-    events = await _settle(plane)
+    events = await _settle(plane) if bound == pods else None
     settled = _cpu_seconds(scheduler.pid) - first["scheduler"]
     steady = {name: last[name] - first[name] for name in last}
     others = steady["machine"] - sum(steady[name] for name in (*pids, "observer"))
