@@ -6,5 +6,6 @@ NODES = 100_000
 PODS = 2_000_000
 INPUT_BYTES = 4 << 30
 NESTING = 200
+TOO_DEEP = f"nested deeper than the limit of {NESTING}"
 # What YAML aliases may add to one file, in bytes.
 ALIASED_BYTES = 64 << 20

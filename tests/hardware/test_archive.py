@@ -1,4 +1,5 @@
 import gzip
+import io
 import tarfile
 
 import pytest
@@ -22,6 +23,17 @@ def test_any_compression_and_wrapping_folder(compression, prefix):
     assert groups(read(tar(sysfs_files(), compression, prefix))) == GROUPS
 
 
+@pytest.mark.parametrize("form", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_each_way_to_store_a_long_name(form):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w", format=form) as made:
+        for path, text in {"other": "x" * (3 << 20), **sysfs_files()}.items():
+            entry = tarfile.TarInfo(f"{'é' * 40}/{path}")
+            entry.size = len(text)
+            made.addfile(entry, io.BytesIO(text.encode()))
+    assert groups(read(packed.getvalue())) == GROUPS
+
+
 def test_hard_links_are_followed_and_symbolic_ones_are_not():
     files = tar({f"{CPU}/cpu0/online": "1"}, "")[:1024]
     hard = header(f"{CPU}/isolated", type=tarfile.LNKTYPE, linkname=f"{CPU}/cpu0/online")
@@ -38,7 +50,6 @@ def test_hard_links_are_followed_and_symbolic_ones_are_not():
         (header("name", type=tarfile.GNUTYPE_LONGNAME, size=3 << 30), "oversized header"),
         (header("pax", type=tarfile.XHDTYPE, size=3 << 30), "oversized header"),
         (header("pax", type=tarfile.XHDTYPE) * 2000, "not a whole tar"),
-        (header("zeros", size=1 << 30), "limit of 256 MiB for an archive of its size"),
         (header("a") + header("loop", size=-512), "negative size|not a whole tar"),
         (tar({f"a/{CPU}/online": "0", f"b/{CPU}/online": "0"}, ""), "more than one machine"),
         (b"plain text", "not a whole tar archive"),

@@ -54,7 +54,7 @@ def split(data: bytes) -> list[msgspec.Raw]:
         data = text(data).encode()
     if _STARTS_AS_JSON.match(data):
         if _too_deep(data):
-            raise InputError(f"nested deeper than the limit of {limits.NESTING}")
+            raise InputError(limits.TOO_DEEP)
         try:
             return _JSON_STREAM.decode_lines(data)
         except (msgspec.DecodeError, RecursionError) as error:
@@ -105,7 +105,7 @@ def decode(
     except UnicodeDecodeError:
         raise InputError("not UTF-8 text") from None
     except RecursionError:  # `split` says so sooner, but not every document comes through it
-        raise InputError(f"nested deeper than the limit of {limits.NESTING}") from None
+        raise InputError(limits.TOO_DEEP) from None
 
 
 def _without_nulls(value: object) -> object:

@@ -114,7 +114,7 @@ class _Builder:
         if depth > self.deepest:
             self.deepest = depth
             if depth > limits.NESTING:
-                raise InputError(f"nested deeper than the limit of {limits.NESTING}")
+                raise InputError(limits.TOO_DEEP)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -138,6 +138,8 @@ def _describe(error: yaml.YAMLError, data: bytes) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or not error.problem_mark:
         line = data.count(b"\n", 0, getattr(error, "position", 0)) + 1
         return f"line {line}: malformed YAML: {str(error).splitlines()[0]}"
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and meets its own limit
+        return limits.TOO_DEEP
     line = error.problem_mark.line + 1
     # Scripts and alert rules have braces too, so only those that stopped the parser count.
     near = data.split(b"\n", line)[max(line - 3, 0) : line]

@@ -6,7 +6,7 @@ import io
 import lzma
 import zlib
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import IO
 
 from corefit import limits
@@ -21,8 +21,8 @@ _OPENERS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
 }
 _ENTRIES = 32 * limits.CPUS  # fewer than this describe the largest machine
 _KEPT_BYTES = 256 << 20
-# Past that size, an archive may grow only this many times. Real ones are refused by neither,
-# and a bomb is found without the seconds that it takes to unpack 4 GiB.
+# Past that size, an archive may grow only this many times, so that a bomb is found without the
+# seconds that it takes to unpack 4 GiB.
 _GROWTH = 100
 
 
@@ -31,12 +31,18 @@ def recognises(data: bytes) -> bool:
 
 
 def parse(data: bytes) -> Machine:
-    stream: io.BufferedIOBase = io.BytesIO(data)
-    for magic, opener in _OPENERS.items():
-        if data.startswith(magic):
-            stream = opener(io.BytesIO(data))
+    packed = io.BytesIO(data)
+    stream = next((o(packed) for magic, o in _OPENERS.items() if data.startswith(magic)), packed)
+
+    def unpacked(size: int) -> None:
+        if size > max(_KEPT_BYTES, _GROWTH * packed.tell()):
+            raise InputError(
+                f"unpacks past the limit of {_KEPT_BYTES >> 20} MiB for an archive that grows over "
+                f"{_GROWTH} times ({limits.INPUT_BYTES >> 30} GiB for any); pack only sys/"
+            )
+
     try:
-        files = _needed_files(stream, max(_KEPT_BYTES, _GROWTH * len(data)))
+        files = _needed_files(stream, tar.entries(stream, _ENTRIES, unpacked))
     except InputError:
         raise
     except (zlib.error, lzma.LZMAError, EOFError, OSError, ValueError) as error:
@@ -44,12 +50,12 @@ def parse(data: bytes) -> Machine:
     return sysfs.read_tree(_Tree(files))
 
 
-def _needed_files(stream: io.BufferedIOBase, most_bytes: int) -> dict[str, bytes]:
+def _needed_files(stream: io.BufferedIOBase, entries: Iterable[tar.Entry]) -> dict[str, bytes]:
     """By their paths from `sys/` or `proc/`, whatever folder the archive wraps those in."""
     files: dict[str, bytes] = {}
     roots: set[str] = set()
     kept = 0
-    for entry in tar.entries(stream, _ENTRIES, most_bytes):
+    for entry in entries:
         if not (found := sysfs.NEEDED.search(entry.name)):
             continue
         if entry.type == tar.FILE:

@@ -53,7 +53,7 @@ def _xml(text: str) -> Element:
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth
         if (depth := depth + 1) > limits.NESTING:
-            raise InputError(f"nested deeper than the limit of {limits.NESTING}")
+            raise InputError(limits.TOO_DEEP)
         builder.start(tag, attributes)
 
     def end(tag: str) -> None:

@@ -6,7 +6,7 @@ that a header names.
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BufferedIOBase
 from typing import NamedTuple
 
@@ -29,8 +29,13 @@ class Entry(NamedTuple):
     target: str  # of a link
 
 
-def entries(stream: BufferedIOBase, most_entries: int, most_bytes: int) -> Iterator[Entry]:
-    """When an entry is yielded, the stream is at its contents. Damage raises `ValueError`."""
+def entries(
+    stream: BufferedIOBase, most_entries: int, unpacked: Callable[[int], None]
+) -> Iterator[Entry]:
+    """When an entry is yielded, the stream is at its contents. Damage raises `ValueError`.
+
+    `unpacked` is told how far the stream has got, after each entry's contents or MiB of them.
+    """
     start = 0
     extended: dict[bytes, bytes] = {}  # what headers have said of the next entry
     for _ in range(most_entries):
@@ -59,13 +64,8 @@ def entries(stream: BufferedIOBase, most_entries: int, most_bytes: int) -> Itera
             name, target = extended.get(b"path", name), extended.get(b"linkpath", target)
             yield Entry(_text(name), FILE if kind == b"\0" else kind, size, _text(target))
             extended = {}
-        if start > most_bytes:
-            raise InputError(
-                f"unpacks past the limit of {most_bytes >> 20:,} MiB for an archive of its size "
-                f"({limits.INPUT_BYTES >> 30} GiB for any); pack only sys/ and proc/cmdline"
-            )
-        if size:
-            stream.seek(start)
+        for step in reversed(range(start, start - size, -(1 << 20))):
+            unpacked(stream.seek(step))
     raise InputError(f"holds more than the limit of {most_entries:,} files")
 
 

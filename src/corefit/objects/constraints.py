@@ -1,8 +1,9 @@
 """The parts of a pod's spec that say where it may go."""
 
 from collections.abc import Iterable
+from typing import Annotated
 
-from msgspec import field
+from msgspec import Meta, field
 
 from corefit.objects.meta import Fields
 from corefit.objects.selectors import LabelSelector, NodeSelector, NodeTerm
@@ -10,6 +11,8 @@ from corefit.objects.selectors import LabelSelector, NodeSelector, NodeTerm
 EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_Weight = Annotated[int, Meta(ge=1, le=100)]
+_Positive = Annotated[int, Meta(ge=1, lt=2**31)]
 
 
 class Taint(Fields, frozen=True):
@@ -47,7 +50,7 @@ def untolerated(
 
 
 class NodePreference(Fields, frozen=True):
-    weight: int
+    weight: _Weight
     preference: NodeTerm = NodeTerm()
 
 
@@ -66,7 +69,7 @@ class PodTerm(Fields, frozen=True):
 
 
 class PodPreference(Fields, frozen=True):
-    weight: int
+    weight: _Weight
     pod_affinity_term: PodTerm
 
 
@@ -82,11 +85,11 @@ class Affinity(Fields, frozen=True):
 
 
 class Spread(Fields, frozen=True):
-    max_skew: int
+    max_skew: _Positive
     topology_key: str
     when_unsatisfiable: str
     label_selector: LabelSelector | None = None
-    min_domains: int = 1
+    min_domains: _Positive = 1
     node_affinity_policy: str = "Honor"
     node_taints_policy: str = "Ignore"
     match_label_keys: tuple[str, ...] = ()

@@ -1,8 +1,10 @@
 """What all Kubernetes objects have in common."""
 
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Annotated, ClassVar, NamedTuple, Protocol, TypeAlias
 
 import msgspec
+
+Int32: TypeAlias = Annotated[int, msgspec.Meta(ge=-(2**31), lt=2**31)]
 
 
 class Fields(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):

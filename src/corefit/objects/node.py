@@ -1,6 +1,6 @@
 """Nodes."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import msgspec
 
@@ -17,7 +17,7 @@ ZONE = "topology.kubernetes.io/zone"
 
 class Image(Fields, frozen=True):
     names: tuple[str, ...] = ()
-    size_bytes: int = 0
+    size_bytes: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] = 0
 
 
 class Node(msgspec.Struct, frozen=True, gc=False):

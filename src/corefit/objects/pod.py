@@ -18,8 +18,8 @@ from corefit.objects.unknown import unknowns
 
 REQUIRE = "corefit.dev/require"
 PROPOSED_CPUS = "corefit.dev/cpus"
-_MIRROR = "kubernetes.io/config.mirror"
-_KEPT_ANNOTATIONS = ("corefit.dev/", "koordinator.sh/", _MIRROR)
+MIRROR = "kubernetes.io/config.mirror"
+_KEPT_ANNOTATIONS = ("corefit.dev/", "koordinator.sh/", MIRROR)
 _NONE: dict[str, str] = {}
 
 
@@ -53,10 +53,15 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
         return self.phase in ("Succeeded", "Failed")
 
     @property
+    def kubelet_uid(self) -> str:
+        """What checkpoints and cgroups call it. A static pod's is not that of its mirror."""
+        return self.annotations.get(MIRROR, self.uid)
+
+    @property
     def tied_to_node(self) -> bool:
         """A DaemonSet's pod or a static one: it runs on its own node or nowhere."""
         owned = self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
-        return owned or _MIRROR in self.annotations
+        return owned or MIRROR in self.annotations
 
     def replace(self, **changes: object) -> "Pod":
         return msgspec.structs.replace(self, **changes)

@@ -6,7 +6,7 @@ from msgspec import Meta, field
 
 from corefit.objects import quantity
 from corefit.objects.constraints import Toleration
-from corefit.objects.meta import Fields, Global, Namespaced
+from corefit.objects.meta import Fields, Global, Int32, Namespaced
 from corefit.objects.quantity import Quantity
 from corefit.objects.selectors import LabelSelector
 
@@ -45,7 +45,7 @@ class Budget(Namespaced, frozen=True):
 
 class PriorityClass(Global, frozen=True):
     kind: ClassVar[str] = "PriorityClass"
-    value: int = 0
+    value: Int32 = 0
     global_default: bool = False
     preemption_policy: str = ""
 

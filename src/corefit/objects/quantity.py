@@ -13,6 +13,7 @@ Quantity: TypeAlias = str | int | float  # as written: people leave the quotes o
 
 _BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
 _DECIMAL = dict(zip(["n", "u", "m", "", *"kMGTPE"], range(-9, 19, 3), strict=True))
+_MOST_MILLI = 1000 * (2**63 - 1)
 _FORM = re.compile(r"([+-]?)([0-9]{0,64})(?:\.([0-9]{0,64}))?(?:[eE]([+-]?[0-9]{1,3})|([A-Za-z]*))")
 
 
@@ -22,11 +23,11 @@ def parse(quantity: Quantity) -> Fraction:
 
 @lru_cache(maxsize=1 << 14)
 def milli(quantity: Quantity) -> int:
-    """Thousandths, rounded up as the API server stores them."""
+    """Thousandths, rounded up and capped as the API server documents."""
     numerator, denominator = _ratio(quantity)
     if numerator < 0:
         raise InputError(f"{quantity!r} is negative")
-    return -(-1000 * numerator // denominator)
+    return min(-(-1000 * numerator // denominator), _MOST_MILLI)
 
 
 def whole(quantity: Quantity) -> int:

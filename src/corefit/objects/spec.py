@@ -11,7 +11,7 @@ from corefit.objects import quantity
 from corefit.objects.constraints import Affinity, Spread, Toleration
 from corefit.objects.containers import Container, Resources, Sized, is_memory, peak, sized
 from corefit.objects.demand import Demand, Level, Role
-from corefit.objects.meta import Fields
+from corefit.objects.meta import Fields, Int32
 from corefit.objects.quantity import Quantity
 from corefit.objects.selectors import Labels, equal_to, matches
 from corefit.objects.volumes import Volume
@@ -44,7 +44,7 @@ class Spec(Fields, frozen=True, eq=False, dict=True, gc=True):
     topology_spread_constraints: tuple[Spread, ...] = ()
     volumes: tuple[Volume, ...] = ()
     host_network: bool = False
-    priority: int | None = None
+    priority: Int32 | None = None
     priority_class_name: str = ""
     preemption_policy: str = ""
     scheduler_name: str = "default-scheduler"

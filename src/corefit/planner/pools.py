@@ -57,11 +57,7 @@ class Pool(NamedTuple):
         names = (f"{self.name}-{number:0{width}}" for number in count(1))
         return (Node(n, labels | {HOSTNAME: n}, size, cpus) for n in names if n not in taken)
 
-    @property
-    def notes(self) -> list[str]:
-        return list(self.assumed(()))
-
-    def assumed(self, written: Iterable[Event]) -> Iterator[str]:
+    def notes(self, written: Iterable[Event]) -> Iterator[str]:
         """What was assumed of the added nodes, for this input."""
         if not self.add:
             return

@@ -22,6 +22,6 @@ def pose(
     described, notes = read_pools(pools, policy) if pools else ([], [])
     if machine is not None:
         described.append(everywhere(machine, kubelet_config, policy, nodes))
-    notes += dict.fromkeys(note for pool in described for note in pool.notes)
+    notes += dict.fromkeys(note for pool in described for note in pool.notes(written))
     profile = read_profile(config) if config else Profile()
     return compose(written, described, profile)._replace(notes=notes)

@@ -1,7 +1,6 @@
 """A question for the planner: a cluster, what happens to it, and how it is scheduled."""
 
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from corefit import documents, limits
@@ -10,7 +9,7 @@ from corefit.errors import InputError, within
 from corefit.objects.control_plane import play
 from corefit.objects.meta import Event
 from corefit.objects.node import Node
-from corefit.planner.pools import Pool
+from corefit.planner.pools import Pool, added_nodes
 
 
 class Scenario(NamedTuple):
@@ -31,11 +30,7 @@ def compose(written: Sequence[Event], pools: Sequence[Pool], profile: Profile) -
         )
     if size > limits.NODES:
         raise InputError(f"more nodes than the limit of {limits.NODES:,}")
-    added: Iterable[Event] = (
-        Event("LOADED", node)
-        for pool in pools
-        for node in islice(pool.new_nodes(taken, len(str(pool.add))), pool.add)
-    )
+    added = (Event("LOADED", node) for node in added_nodes(pools, taken))
     return Scenario(play([*written, *added]), pools, profile, written)
 
 
