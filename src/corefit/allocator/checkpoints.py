@@ -11,7 +11,7 @@ from corefit.allocator.kubelet.memory import Capacity, fill
 from corefit.allocator.kubelet.state_files import CpuState, MemoryState, State
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Block, Grant, Policy, Room, Tally
-from corefit.allocator.settings import Settings
+from corefit.allocator.settings import STRICT, Settings
 from corefit.allocator.tally import Books
 from corefit.errors import InputError, within
 from corefit.hardware import cpuset
@@ -19,8 +19,6 @@ from corefit.hardware.cpuset import CpuSet, show
 from corefit.objects.pod import Pod
 
 CPU_FILE, MEMORY_FILE = "cpu_manager_state", "memory_manager_state"
-
-_STATIC_POD_UID = "kubernetes.io/config.mirror"  # a mirror pod's own UID is unknown to its kubelet
 
 
 def restore(
@@ -44,7 +42,7 @@ def restore(
             if not live:
                 _check_books(state)
 
-    known = {pod.annotations.get(_STATIC_POD_UID, pod.uid): pod for pod in pods}
+    known = {pod.kubelet_uid: pod for pod in pods}
     held: dict[str, tuple[Grant, ...]] = defaultdict(tuple)
     for holder in sorted({*cpus, *blocks}):
         uid, container = holder
@@ -140,9 +138,12 @@ def _cpus(
     # A live kubelet that gave away a reserved CPU may have it in neither place, or in both.
     known = cpuset.union([shared, *cpus.values()]) | (policy.reserved if live else 0)
     if changed := known ^ (pool | (policy.reserved if live else 0)):
+        maybe_strict = pool == policy.machine.online and not changed & known
         raise InputError(
             f"accounts for CPUs {show(known)}, but the machine has {show(pool)} to share or pin; "
             f"they differ in {show(changed)}"
+            + f" (if {STRICT} keeps those out, give a configuration that says so)"
+            * maybe_strict
         )
     return shared, cpus
 

@@ -31,7 +31,6 @@ VERSION, MACHINE, MEMORY, SETTINGS, LEDGER = (
 CURRENT = "1"
 
 _INFLATED_BYTES = 16 << 20
-_STATIC_POD_UID = "kubernetes.io/config.mirror"
 
 _Size: TypeAlias = Annotated[int, msgspec.Meta(ge=0, lt=(1 << 63) - 1)]
 _Sizes: TypeAlias = tuple[tuple[int, int], ...]  # bytes, by NUMA node
@@ -96,7 +95,7 @@ def ledger(
         found = _restored(policy, stored)
 
     # A report made from checkpoints alone knows its holders only by UID.
-    by_uid = {pod.annotations.get(_STATIC_POD_UID, pod.uid): pod for pod in pods}
+    by_uid = {pod.kubelet_uid: pod for pod in pods}
     by_key = {pod.key: pod for pod in pods}
     keys = {}
     for key, holder in stored.pods.items():

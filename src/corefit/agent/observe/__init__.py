@@ -17,14 +17,12 @@ from corefit.agent.source import Context, PodChange, Report
 from corefit.allocator.ledger import Ledger
 from corefit.errors import InputError
 from corefit.objects.node import Node
-from corefit.objects.pod import Pod
+from corefit.objects.pod import MIRROR, Pod
 
 log = logging.getLogger(__name__)
 
 POLL = 0.25  # seconds
 SETTLE = 0.4  # seconds for which a new fault must last, not to be taken for a write under way
-
-_STATIC_POD_UID = "kubernetes.io/config.mirror"
 
 
 class _Status(msgspec.Struct):
@@ -112,10 +110,10 @@ class Observer:
     def _account(self, ledger: Ledger) -> Report:
         """Name the holders, and leave out those that have gone or are only half admitted."""
         pods = self._pods.values()
-        by_uid = {p.annotations.get(_STATIC_POD_UID, p.uid): p for p in pods} | self._pods
+        by_uid = {pod.kubelet_uid: pod for pod in pods} | self._pods
         by_uid = {uid: pod for uid, pod in by_uid.items() if uid in ledger.held or pod.uid == uid}
         if not self._fault and self._unsettled_since is None:
-            ordinary = {uid: pod for uid, pod in by_uid.items() if not _is_mirror(pod)}
+            ordinary = {uid: pod for uid, pod in by_uid.items() if MIRROR not in pod.annotations}
             self._predictions.check(ledger, ordinary, self._reasons)
         self._deleted.intersection_update(ledger.held)
         self._strangers, held, holders = [], {}, set()
@@ -149,7 +147,3 @@ class Observer:
         if cgroup := self._top.pod(uid, self._reader.cgroup_root):
             self._strangers.append(cgroup)
         return cgroup is not None
-
-
-def _is_mirror(pod: Pod) -> bool:
-    return _STATIC_POD_UID in pod.annotations
