@@ -3,7 +3,7 @@ import json
 import pytest
 
 from corefit.burst.grant import Limit, read_grant
-from tests.burst.pods import UID, pod
+from tests.burst.pods import UID, pod, resources
 
 
 @pytest.mark.parametrize(
@@ -49,3 +49,26 @@ def test_only_a_mirror_that_the_kubelet_reports_on_names_another_cgroup():
     assert read_grant(json.dumps(mirror).encode()).cgroup_uid == "abc"
     del mirror["status"]
     assert read_grant(json.dumps(mirror).encode()).cgroup_uid == UID
+
+
+def echoing(raw, quota, generation=1):
+    """As from a kubelet that reports the quota which it finds in the pod's cgroup."""
+    found = json.loads(raw)
+    found["metadata"]["generation"] = generation
+    found["status"] |= {"observedGeneration": 1, "resources": resources(quota)}
+    return read_grant(json.dumps(found).encode())
+
+
+@pytest.mark.parametrize(("spec", "limit"), [({}, 250), ({"resources": resources(400)}, 400)])
+def test_a_raised_quota_in_the_pods_status_is_not_its_base(spec, limit):
+    grant = echoing(pod({"a": 250}, **spec), 750)
+    assert (grant.limit, grant.resizing) == (Limit(limit, limit), False)
+
+
+@pytest.mark.parametrize(
+    ("generation", "conditions"), [(2, []), (1, ["PodResizePending"]), (1, ["PodResizeInProgress"])]
+)
+def test_a_pods_own_new_limit_counts_only_once_the_kubelet_has_set_it(generation, conditions):
+    raw = pod({"a": 250}, conditions=conditions, resources=resources(64_000))
+    grant = echoing(raw, 400, generation)
+    assert (grant.limit, grant.resizing) == (Limit(400, 64_000), True)

@@ -13,10 +13,12 @@ from corefit import documents
 from corefit.burst.strategy import ANNOTATIONS
 from corefit.errors import within
 from corefit.objects import quantity
+from corefit.objects.pod import MIRROR
 
 _Amounts: TypeAlias = dict[str, quantity.Quantity] | None
 
 _SMALLEST = 10  # the kubelet rounds a limit up to this
+_RESIZE = {"PodResizePending", "PodResizeInProgress"}
 
 
 class _Object(msgspec.Struct, rename="camel", gc=False): ...
@@ -47,6 +49,7 @@ class _Metadata(_Object):
     name: str
     uid: str
     namespace: str = "default"
+    generation: int = 0
     annotations: dict[str, str] | None = None
 
 
@@ -62,6 +65,7 @@ class _Status(_Object):
     container_statuses: tuple[_ContainerStatus, ...] = ()
     init_container_statuses: tuple[_ContainerStatus, ...] = ()
     resources: _Resources | None = None
+    observed_generation: int = 0
     resize: str = ""  # before Kubernetes 1.33
 
 
@@ -130,8 +134,14 @@ def read_grant(raw: bytes | msgspec.Raw) -> Grant:
     def granted(container: _Container) -> int:
         return _limit(reported.get(container.name, container.resources))
 
+    conditions = {c.type for c in status.conditions if c.status == "True"}
+    unsettled = meta.generation > status.observed_generation or bool(conditions & _RESIZE)
     with within(f"pod {meta.namespace}/{meta.name}"):
-        own_granted, own_asked = _limit(status.resources or spec.resources), _limit(spec.resources)
+        # Kubelets that give the pod's own status a limit read it from the cgroup, so it may be a
+        # quota that we raised. It serves only as a bound, while the spec's limit is in doubt.
+        own_asked = _limit(spec.resources)
+        own_in_doubt = bool(own_asked and status.resources and unsettled)
+        own_granted = _limit(status.resources) if own_in_doubt else own_asked
         limit = _both(_pod_limit(spec, own_granted, granted), _pod_limit(spec, own_asked, asked))
         # A container with no limit of its own is given the pod's.
         containers = tuple(
@@ -142,7 +152,6 @@ def read_grant(raw: bytes | msgspec.Raw) -> Grant:
             if (both := _both(granted(c) or own_granted, asked(c) or own_asked))
         )
 
-    conditions = {c.type for c in status.conditions if c.status == "True"}
     refused = "PodResizePending" in conditions or status.resize in ("Deferred", "Infeasible")
     if refused and "PodResizeInProgress" not in conditions:
         # The grant stands, but where the status does not give it the spec is no guide.
@@ -150,9 +159,10 @@ def read_grant(raw: bytes | msgspec.Raw) -> Grant:
     else:
         limits = [limit, *(container.limit for container in containers)]
         resizing = any(each.granted != each.asked for each in limits if each)
+    resizing |= own_in_doubt
 
     annotations = meta.annotations or {}
     # Anyone can write the annotation, but the kubelet reports only on a true mirror.
-    cgroup_uid = annotations.get("kubernetes.io/config.mirror", meta.uid) if statuses else meta.uid
+    cgroup_uid = annotations.get(MIRROR, meta.uid) if statuses else meta.uid
     ours = {name: annotations[name] for name in ANNOTATIONS if name in annotations}
     return Grant(meta.namespace, meta.name, meta.uid, cgroup_uid, ours, limit, containers, resizing)
