@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from corefit.scheduler import settings
+from corefit.kube import credentials
 from tests.cluster import cluster  # noqa: F401
 from tests.deploy import chart
 from tests.scheduler.hook import Hook
@@ -19,7 +19,7 @@ def no_real_cluster(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("KUBECONFIG", raising=False)
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
-    monkeypatch.setattr(settings, "SERVICE_ACCOUNT", tmp_path)
+    monkeypatch.setattr(credentials, "SERVICE_ACCOUNT", tmp_path)
 
 
 @pytest.fixture

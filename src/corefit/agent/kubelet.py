@@ -4,7 +4,7 @@ The machine is `hardware.sysfs.read_folder(root)`. What cannot be read raises `I
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -13,14 +13,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from corefit.allocator import checkpoints, config_forms
-from corefit.allocator.config import assumed_settings, for_version, settings_from
+from corefit.allocator.config import for_version, settings_from
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import Settings
 from corefit.documents import folders
 from corefit.errors import InputError, within
 from corefit.hardware.machine import Machine
-from corefit.objects.pod import Pod
 
 USUAL_FOLDER = "/var/lib/kubelet"
 USUAL_CONFIG = f"{USUAL_FOLDER}/config.yaml"
@@ -98,24 +97,11 @@ class Kubelet:
         with _reading(), within(self.folder):
             return folders.read_present(self.folder, *CHECKPOINTS)
 
-    def ledger(
-        self,
-        machine: Machine,
-        files: Mapping[str, bytes],
-        pods: Iterable[Pod] = (),
-        *,
-        version: str = "",
-        live: bool = False,
-    ) -> Ledger:
-        """From `checkpoints()`. `pods` and `live` are as for `checkpoints.restore`."""
-        if self.configured:
-            settings = self.settings(version)
-        else:
-            with within(self.folder):
-                settings = checkpoints.fitted(assumed_settings(machine, "kubelet"), files)
-        policy = policy_for(machine, settings)
+    def ledger(self, machine: Machine, files: Mapping[str, bytes]) -> Ledger:
+        """What it would start with, from `checkpoints()`."""
+        policy = policy_for(machine, self.settings())
         with within(self.folder):
-            return checkpoints.restore(policy, files, pods, live)
+            return checkpoints.restore(policy, files)
 
 
 def find(root: Path) -> Kubelet:

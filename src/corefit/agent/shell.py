@@ -76,7 +76,7 @@ class Agent:
     async def run(self) -> None:
         connecting = connect(self._options.kubeconfig, qps=_QPS, burst=_BURST)
         async with connecting as client, asyncio.TaskGroup() as tasks:
-            namespace = self._options.namespace or _own_namespace()
+            namespace = self._options.namespace or credentials.own_namespace()
             for work in (
                 self._source.run(),
                 self._bursting.run(),
@@ -153,11 +153,6 @@ def _read(change: Change) -> PodChange | None:
     except InputError as error:
         log.warning("cannot read pod %s: %s", change.key, error)
         return None
-
-
-def _own_namespace() -> str:
-    file = credentials.SERVICE_ACCOUNT / "namespace"
-    return file.read_text().strip() if file.exists() else "kube-system"
 
 
 def _cgroup_root(root: Path) -> str:

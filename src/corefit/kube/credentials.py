@@ -72,6 +72,12 @@ async def load(path: str | Path | None = None, context: str | None = None) -> Cr
     )
 
 
+def own_namespace() -> str:
+    """Where the scheduler's and the agents' Leases are, unless the user says otherwise."""
+    file = SERVICE_ACCOUNT / "namespace"
+    return file.read_text().strip() if file.exists() else "kube-system"
+
+
 def _find(path: str | Path | None, context: str | None) -> Context:
     if path:
         return kubeconfig.read([Path(path).expanduser()], context)

@@ -10,7 +10,7 @@ from corefit import documents
 from corefit.engine.config import LeaderElection, SchedulerConfig, parse_config
 from corefit.engine.profile import Profile
 from corefit.errors import InputError, within
-from corefit.kube.credentials import SERVICE_ACCOUNT
+from corefit.kube.credentials import own_namespace
 from corefit.kube.lease import Timing
 
 NAME = "corefit"
@@ -32,7 +32,7 @@ class Settings(NamedTuple):
 
 def load(config_file: str | None, kubeconfig: str | None, namespace: str | None) -> Settings:
     with within("--namespace"):
-        namespace = _name(_own_namespace() if namespace is None else namespace)
+        namespace = _name(own_namespace() if namespace is None else namespace)
     config = SchedulerConfig({"": Profile()})
     document = None if config_file is None else bytes(documents.load(config_file, Raw))
     with within(config_file):
@@ -67,8 +67,3 @@ def _name(text: str) -> str:
     if not re.fullmatch("[a-z0-9][a-z0-9.-]{0,252}", text):
         raise InputError(f"{text!r} is not a name of lower-case letters, digits, - and .")
     return text
-
-
-def _own_namespace() -> str:
-    file = SERVICE_ACCOUNT / "namespace"
-    return file.read_text().strip() if file.exists() else "kube-system"
