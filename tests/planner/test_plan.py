@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.planner.questions import ALIGNED, Asker, node, pod, running, workload
+from tests.planner.questions import ALIGNED, HOSTNAME, Asker, node, pod, running, workload
 
 
 @pytest.fixture
@@ -81,6 +81,94 @@ def test_a_planned_pod_that_is_later_preempted_says_so(plan):
     lowly, urgent = answer["results"]
     assert (urgent["node"], urgent["victims"]) == ("a", ["default/lowly"])
     assert lowly["warnings"] == ["it is later preempted by default/urgent"]
+
+
+def test_a_victim_is_made_again_by_its_controller_and_competes_for_room(plan):
+    urgent = pod("urgent", 10, priority=9, nodeSelector={HOSTNAME: "a"})
+    old = running("old", 10, "a", priority=5)
+    answer = plan([node("a"), node("b"), old, pod("lowly", 10), urgent])
+    assert nodes_of(answer) == {"lowly": None, "urgent": "a"}
+    assert answer["results"][1]["warnings"] == ["default/old is made again, and goes to b"]
+
+
+def test_a_pod_made_again_can_preempt_in_turn(plan):
+    urgent = pod("urgent", 10, priority=9, nodeSelector={HOSTNAME: "a"})
+    others = running("old", 10, "a", priority=5), running("least", 10, "b")
+    answer = plan([node("a"), node("b"), *others, urgent])
+    (result,) = answer["results"]
+    assert (result["victims"], answer["summary"]["victims"]) == (["default/old"], 2)
+    assert result["warnings"] == [
+        "default/old is made again, and goes to b, where it preempts default/least",
+        "default/least is made again, and stays pending: "
+        "0/2 nodes are available: 2 Insufficient cpu.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("owner", "metadata"),
+    [(None, {}), ("Node", {}), ("ReplicaSet", {"deletionTimestamp": "2025-01-02T00:00:00Z"})],
+)
+def test_a_bare_static_or_ending_victim_is_not_made_again(plan, owner, metadata):
+    old = running("old", 10, "a", owner=owner)
+    old["metadata"] |= metadata
+    (result,) = plan([node("a"), old, pod("urgent", 10, priority=9)])["results"]
+    assert (result["victims"], result["warnings"]) == (["default/old"], [])
+
+
+def test_breaking_a_budget_is_a_warning(plan):
+    old = running("old", 10, "a", owner=None)
+    old["metadata"]["labels"] = labels = {"app": "old"}
+    spec = {"minAvailable": 1, "selector": {"matchLabels": labels}}
+    budget = {"kind": "PodDisruptionBudget", "metadata": {"name": "old"}, "spec": spec}
+    (result,) = plan([node("a"), old, budget, pod("urgent", 10, priority=9)])["results"]
+    assert result["warnings"] == ["a disruption budget protects 1 of its victims"]
+
+
+# Under cachefit, this init container takes a whole NUMA node, and its app keeps one CPU.
+INIT = [{"name": "init", "resources": {"limits": {"cpu": 8, "memory": "1Gi"}}}]
+ONE_CACHE = {"annotations": {"corefit.dev/require": "l3"}}
+WARMING = pod("warming", 1, initContainers=INIT)
+TWO_CACHES = [pod(name, 4, metadata=ONE_CACHE) for name in ("first", "second")]
+ROOMY = node("a", cpu=16)
+
+
+def test_a_pod_that_needs_an_init_containers_cpus_waits_for_them(plan):
+    answer = plan([ROOMY, WARMING, *TWO_CACHES], "--policy", "cachefit")
+    warming, first, second = answer["results"]
+    assert (warming["cpus"]["init"], first["warnings"]) == ("8-15", [])
+    assert second["warnings"] == [
+        f"it waits for an init container to free {second['cpus']['main']}"
+    ]
+
+
+@pytest.mark.parametrize("options", [("--policy", "cachefit", "--no-retry"), ()])
+def test_but_not_without_retries_nor_under_the_kubelet(plan, options):
+    assert nodes_of(plan([ROOMY, WARMING, *TWO_CACHES], *options))["second"] is None
+
+
+@pytest.mark.parametrize("watched", [False, True])
+def test_a_running_pod_holds_nothing_for_its_init_containers(plan, watched):
+    warm = running("warm", 1, "a", initContainers=INIT)
+    given = [ROOMY, warm, *TWO_CACHES]
+    if watched:
+        later = [event("ADDED", each) for each in TWO_CACHES]
+        given = [ROOMY, warm | {"status": {}}, event("MODIFIED", warm), *later]
+    answer = plan(given, "--policy", "cachefit", "--no-retry")
+    assert [(r["node"], r["warnings"]) for r in answer["results"]] == [("a", []), ("a", [])]
+
+
+def test_cpus_still_held_for_init_containers_are_noted(corefit, tmp_path):
+    result = Asker(corefit, tmp_path).run("plan", [ROOMY, WARMING], "--policy", "cachefit")
+    assert "to hold 7 of the CPUs" in result.stderr
+
+
+def test_what_is_assumed_of_claims_is_noted(corefit, tmp_path):
+    fast = {"kind": "StorageClass", "metadata": {"name": "fast"}, "provisioner": "example.com/ssd"}
+    spec = {"storageClassName": "fast", "resources": {"requests": {"storage": "1Gi"}}}
+    claims = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": spec}]}
+    given = [node("a"), fast, workload("db", 3, 1, "StatefulSet", claims)]
+    result = Asker(corefit, tmp_path).run("plan", given)
+    assert "data-db-0 is assumed to be provisioned within its pod's reach; 2 more" in result.stderr
 
 
 def test_cpus_kept_for_a_finished_init_container_are_stranded(plan):

@@ -12,7 +12,8 @@ from corefit.engine.decisions import Placement, Preemption
 from corefit.engine.explanation import Explanation, Miss, explain, is_pinned, nearest_miss, ranked
 from corefit.objects import quantity
 from corefit.objects.pod import Pod
-from corefit.planner.explain import Alike, cpus_of, spans_of
+from corefit.planner.explain import Alike
+from corefit.planner.results import pinned
 
 _PODS = 20
 _NODES = 3
@@ -21,26 +22,34 @@ _NODES = 3
 def show(engine: Engine, judged: list[Alike]) -> Text:
     """The pods that fit nowhere come first."""
     judged = sorted(judged, key=lambda each: each.fit)
-    sections = [Text("\n  ").join(_section(engine, each.pods)) for each in judged[:_PODS]]
+    # A StatefulSet's pods differ in shape, and yet often get the same answer.
+    answers: dict[tuple[str, ...], tuple[list[Text], list[Pod]]] = {}
+    for pods, _ in judged[:_PODS]:
+        lines = list(_answer(engine, pods[0]))
+        answers.setdefault(tuple(line.plain for line in lines), (lines, []))[1].extend(pods)
+    sections = [_who(pods) + Text("\n  ").join(lines) for lines, pods in answers.values()]
     if rest := sum(len(each.pods) for each in judged[_PODS:]):
         sections.append(Text(f"... and {counted(rest, 'more pod')}; pick one with --pod"))
     return Text("\n\n").join(sections)
 
 
-def _section(engine: Engine, pods: list[Pod]) -> Iterator[Text]:
-    explanation = explain(engine, pod := pods[0])
+def _who(pods: list[Pod]) -> Text:
+    return _line((pods[0].key + (f" (and {len(pods) - 1:,} like it)" if pods[1:] else ""), "bold"))
+
+
+def _answer(engine: Engine, pod: Pod) -> Iterator[Text]:
+    explanation = explain(engine, pod)
     decision = explanation.decision
-    who = pod.key + (f" (and {len(pods) - 1:,} like it)" if pods[1:] else ""), "bold"
     nodes = counted(int(engine.cluster.columns.present.sum()), "node")
     if isinstance(decision, Placement):
         fits = f" fits {len(explanation.scores):,} of {nodes}, and goes to {decision.node}."
-        yield _line(who, (fits, "green"))
+        yield _line((fits, "green"))
         yield from _why_there(engine, pod, explanation, decision)
     elif veto := engine.shapes.of(pod).veto:
-        yield _line(who, (" is held back, whatever the node.", "red"))
+        yield _line((" is held back, whatever the node.", "red"))
         yield _line((veto.message, ""))
     else:
-        yield _line(who, (f" fits 0 of {nodes}.", "red"))
+        yield _line((f" fits 0 of {nodes}.", "red"))
         yield from _reasons(engine, explanation)
         if miss := nearest_miss(engine, pod, explanation.obstacles):
             yield from _miss(miss)
@@ -51,16 +60,16 @@ def _why_there(
     engine: Engine, pod: Pod, explanation: Explanation, decision: Placement
 ) -> Iterator[Text]:
     best = list(islice(ranked(engine, pod, explanation), _NODES))
-    pinned, scores = is_pinned(decision), [explanation.scores[each.node] for each in best]
-    cpus, spans = [cpus_of(each) for each in best], [spans_of(each) for each in best]
+    pins, scores = is_pinned(decision), [explanation.scores[each.node] for each in best]
+    held = [pinned(each.ledger, each.offer) for each in best]
     rows = [("bold", ["", *(each.node for each in best)])]
-    for name in spans[0]:
-        touched = (each.get(name) for each in spans)
+    for name in held[0].cpus:
+        spans = (each.spans.get(name) for each in held)
         rows += [
-            ("", [f"CPUs of {name}", *(each.get(name, "-") for each in cpus)]),
-            ("", ["  span", *(f"{s.l3} L3, {s.numa} NUMA" if s else "-" for s in touched)]),
+            ("", [f"CPUs of {name}", *(each.cpus.get(name, "-") for each in held)]),
+            ("", ["  span", *(f"{s['l3']} L3, {s['numa']} NUMA" if s else "-" for s in spans)]),
         ]
-    counting = [rule for rule in scores[0] if engine.rules[rule].preference or not pinned]
+    counting = [rule for rule in scores[0] if engine.rules[rule].preference or not pins]
     for rule in counting:
         points = [str(each[rule]) for each in scores]
         rows.append(("dim" if len(set(points)) == 1 else "", [rule, *points]))
@@ -71,7 +80,7 @@ def _why_there(
 
     if pod.nominated == decision.node:
         yield Text("It was nominated to this node, which is tried first.")
-    elif pinned and best[1:]:
+    elif pins and best[1:]:
         yield Text("A pinned pod takes the least span, the best total, then the snuggest node.")
     for warning in decision.offer.warnings if decision.offer else ():
         yield _line(("Warning: ", "yellow"), (warning, ""))
@@ -108,16 +117,14 @@ def _evictions(engine: Engine, pod: Pod, plans: list[Preemption]) -> Iterator[Te
     elif not engine.profile.preempts:
         yield _titled("Preemption", "none, as --config turns it off")
     elif not plans:
-        yield _titled(
-            "Preemption", f"evicting pods of priority below {pod.priority} would not help"
-        )
+        yield _titled("Preemption", f"no victims found among pods of priority below {pod.priority}")
     else:
         node, victims, violations = plans[0]
         among = f", the least harmful of {len(plans):,} nodes" if plans[1:] else ""
         yield _titled("Preemption", f"on {node}{among}")
         yield from (_line((f"  evicts {v.key} (priority {v.priority})", "")) for v in victims)
         if violations:
-            yield Text(f"  goes past a disruption budget by {counted(violations, 'pod')}", "yellow")
+            yield Text(f"  a disruption budget protects {violations:,} of them", "yellow")
 
 
 def _table(rows: list[tuple[str, list[str]]]) -> Iterator[Text]:

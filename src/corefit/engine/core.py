@@ -17,7 +17,7 @@ from corefit.engine.host import ABSENT, Host
 from corefit.engine.pinning import Pinning
 from corefit.engine.profile import Profile
 from corefit.engine.ranking import INFEASIBLE, Ranking
-from corefit.engine.replay import replayed, start_order
+from corefit.engine.replay import past_init, replayed, start_order
 from corefit.engine.rules import RULES
 from corefit.engine.rules.volume_binding import VolumeBinding
 from corefit.engine.shapes import Shape, Shapes
@@ -63,6 +63,13 @@ class Engine:
             ledger = ledger and replayed(ledger, pod, reported)
         if ledger != host.ledger:
             self._any_ledger = True
+            self.cluster.set_ledger(host, ledger)
+            self.cluster.facts.news.add(ROOM)
+
+    def end_init(self, pod_key: str) -> None:
+        """Free what a pod held only for its init containers, where its node's policy would."""
+        host = self.cluster.located.get(pod_key)
+        if host and host.ledger and (ledger := past_init(host.ledger, pod_key)) is not host.ledger:
             self.cluster.set_ledger(host, ledger)
             self.cluster.facts.news.add(ROOM)
 

@@ -11,6 +11,8 @@ from corefit.engine.core import Engine
 from corefit.engine.decisions import Opinion, Placement, Preemption, Unplaced
 from corefit.engine.diagnosis import Obstacle
 from corefit.engine.host import Host
+from corefit.engine.rules.taints import UNTOLERATED
+from corefit.objects.constraints import untolerated
 from corefit.objects.pod import Pod
 
 
@@ -109,7 +111,12 @@ def nearest_miss(engine: Engine, pod: Pod, obstacles: list[Obstacle]) -> Miss | 
         for name in wanted
         if reasons.pop(f"Insufficient {name}", False)
     }
-    return Miss(hosts[rows[best]].name, list(reasons), lacking)
+    host, advice = hosts[rows[best]], ""
+    if reasons.get(UNTOLERATED):  # kube-scheduler does not say which
+        taints = untolerated(host.node.taints, pod.spec.tolerations)
+        written = (f"{t.key}={t.value}".removesuffix("=") + f":{t.effect}" for t in taints)
+        advice = f"to go there, tolerate {', '.join(written)}"
+    return Miss(host.name, list(reasons), lacking, advice)
 
 
 def _free_cpus(host: Host) -> int:

@@ -30,7 +30,17 @@ def replayed(ledger: Ledger, pod: Pod, reported: bool) -> Ledger:
         return _assuming(ledger, _FORCED).commit(pod.key, _any_cpus(ledger, demand))
     if answer.grants and not reported:
         ledger = _assuming(ledger, _REPLAYED)
-    return ledger.commit(pod.key, answer)
+    ledger = ledger.commit(pod.key, answer)
+    return past_init(ledger, pod.key) if pod.phase == "Running" and not reported else ledger
+
+
+def past_init(ledger: Ledger, pod_key: str) -> Ledger:
+    """Once the pod's init containers have ended. The kubelet frees nothing then."""
+    if ledger.policy.settings.policy == "cachefit":
+        for grant in ledger.held.get(pod_key, ()):
+            if grant.role == "init":
+                ledger = ledger.finish_init(pod_key, grant.container)
+    return ledger
 
 
 def _assuming(ledger: Ledger, assumption: str) -> Ledger:

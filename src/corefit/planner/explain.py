@@ -4,16 +4,15 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from corefit.engine.core import Engine
 from corefit.engine.decisions import Certainty, Placement, Preemption
 from corefit.engine.explanation import explain, placement_on
 from corefit.engine.shapes import shape_key
 from corefit.errors import InputError
-from corefit.hardware import cpuset
-from corefit.hardware.machine import Span
-from corefit.nrt.read import names_cpus
 from corefit.objects.pod import Pod
+from corefit.planner.results import pinned
 from corefit.planner.world import World
 
 
@@ -37,6 +36,8 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     spans: dict[str, dict[str, dict[str, int]]] = {}  # by node, then by pinned container
     message: str = ""
     preemption: dict[str, object] | None = None
+    warnings: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()  # why it is `estimated`
 
 
 def pick(world: World, pending: list[Pod], name: str) -> Pod:
@@ -58,61 +59,43 @@ def _some(pods: list[Pod]) -> str:
     return ", ".join(pod.key for pod in pods[:5]) + ", ..." * (len(pods) > 5)
 
 
-def judge(engine: Engine, pods: Iterable[Pod]) -> list[Alike]:
+def _grouped(pods: Iterable[Pod]) -> Iterable[list[Pod]]:
     groups: dict[Hashable, list[Pod]] = {}
     for pod in pods:
         groups.setdefault((shape_key(pod), pod.nominated), []).append(pod)
-    return [Alike(each, isinstance(engine.decide(each[0]), Placement)) for each in groups.values()]
+    return groups.values()
+
+
+def judge(engine: Engine, pods: Iterable[Pod]) -> list[Alike]:
+    return [Alike(each, isinstance(engine.decide(each[0]), Placement)) for each in _grouped(pods)]
 
 
 def results(world: World, pods: list[Pod]) -> list[Result]:
+    nowhere = Result(pod="", certainty=world.certainty, assumptions=world.assumptions)
     found: dict[str, Result] = {}
-    for alike, _ in judge(world.engine, pods):
-        result = _result(world, alike[0])
-        found |= {pod.key: msgspec.structs.replace(result, pod=pod.key) for pod in alike}
+    for alike in _grouped(pods):
+        result = _result(world.engine, alike[0], nowhere)
+        found |= {pod.key: replace(result, pod=pod.key) for pod in alike}
     return [found[pod.key] for pod in pods]
 
 
-def cpus_of(placement: Placement) -> dict[str, str]:
-    """Empty where the node's report counts its CPUs, but does not name them."""
-    if not (placement.ledger and placement.offer and names_cpus(placement.ledger)):
-        return {}
-    return {g.container: cpuset.show(g.cpus) for g in placement.offer.grants if g.cpus}
-
-
-def spans_of(placement: Placement) -> dict[str, Span]:
-    if not (placement.ledger and placement.offer and names_cpus(placement.ledger)):
-        return {}
-    machine = placement.ledger.policy.machine
-    return {g.container: machine.span(g.cpus) for g in placement.offer.grants if g.cpus}
-
-
-def _result(world: World, pod: Pod) -> Result:
-    decision, scores, _, preemptions = explain(world.engine, pod)
+def _result(engine: Engine, pod: Pod, nowhere: Result) -> Result:
+    decision, scores, _, preemptions = explain(engine, pod)
     if not isinstance(decision, Placement):
-        # That a pod fits nowhere is as certain as the least certain node.
-        known: Certainty = "estimated" if world.assumptions else "exact"
-        return Result(
-            pod=pod.key,
-            certainty=known if world.ledgers else "unknown",
-            message=decision.message,
-            preemption=_preemption(preemptions) if preemptions else None,
-        )
-    hosts = (world.engine.cluster.named[name] for name in scores if pod.spec.demand)
-    spans = {host.name: spans_of(placement_on(host, pod)) for host in hosts}
+        preemption = _preemption(preemptions) if preemptions else None
+        return replace(nowhere, message=decision.message, preemption=preemption)
+    offers = (placement_on(engine.cluster.named[name], pod) for name in scores if pod.spec.demand)
     return Result(
         pod=pod.key,
         node=decision.node,
         certainty=decision.certainty,
-        cpus=cpus_of(decision),
+        cpus=pinned(decision.ledger, decision.offer).cpus,
         feasible=list(scores),
         scores=scores,
         totals={node: sum(points.values()) for node, points in scores.items()},
-        spans={
-            node: {container: span._asdict() for container, span in each.items()}
-            for node, each in spans.items()
-            if each
-        },
+        spans={p.node: spans for p in offers if (spans := pinned(p.ledger, p.offer).spans)},
+        warnings=decision.offer.warnings if decision.offer else (),
+        assumptions=decision.assumptions,
     )
 
 

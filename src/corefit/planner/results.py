@@ -1,7 +1,7 @@
 """A plan's answer, as the JSON has it."""
 
-from collections.abc import Collection
 from functools import lru_cache
+from typing import NamedTuple
 
 import msgspec
 
@@ -49,12 +49,11 @@ class Plan(msgspec.Struct, frozen=True):
 
 
 def answer(outcomes: list[Outcome], world: World) -> Plan:
-    ledgers = world.ledgers.values()
-    doubts = world.assumptions
-    fleet: Certainty = "unknown" if not ledgers else "estimated" if doubts else "exact"
+    fleet, doubts = world.certainty, world.assumptions
     results = [_result(outcome, fleet, doubts) for outcome in outcomes]
     placed = sum(result.node is not None for result in results)
     rejected = sum(outcome.rejection is not None for outcome in outcomes)
+    preemptors = [outcome for outcome in outcomes if outcome.victims]
     summary = Summary(
         pods=len(results),
         placed=placed,
@@ -62,35 +61,52 @@ def answer(outcomes: list[Outcome], world: World) -> Plan:
         rejected=rejected,
         pinned=sum(result.ideal is not None for result in results),
         ideal=sum(result.ideal is True for result in results),
-        stranded_cpus=sum(map(stranded, ledgers)),
-        victims=sum(len(result.victims) for result in results),
+        stranded_cpus=world.held_for_init("kubelet"),
+        victims=sum(len(each.victims) for one in preemptors for each in (one, *_made_again(one))),
         nodes=int(world.engine.cluster.columns.present.sum()),
         cache=world.engine.shapes.stats,
     )
     return Plan(results, summary)
 
 
-def stranded(ledger: Ledger) -> int:
-    """The kubelet keeps an init container's CPUs for as long as its pod lives."""
-    if ledger.policy.settings.policy != "kubelet":
-        return 0
-    grants = [grant for each in ledger.held.values() for grant in each]
-    idle = cpuset.union(grant.cpus for grant in grants if grant.role == "init")
-    return (idle & ~cpuset.union(grant.cpus for grant in _lasting(grants))).bit_count()
+class Pinned(NamedTuple):
+    """As in a `Result`. Empty unless the pod is pinned to CPUs that can be named."""
+
+    cpus: dict[str, str] = {}
+    spans: dict[str, dict[str, int]] = {}
+    ideal: bool | None = None
+
+
+_UNPINNED = Pinned()
+
+
+def pinned(ledger: Ledger | None, offer: Offer | None) -> Pinned:
+    if ledger and offer and names_cpus(ledger):
+        return _pinned(ledger.policy, offer.grants)
+    return _UNPINNED
 
 
 def is_ideal(ledger: Ledger | None, offer: Offer | None) -> bool | None:
-    """None unless the pod is pinned to CPUs that can be named."""
-    named = ledger and offer and names_cpus(ledger)
-    return _pinning(ledger.policy, offer.grants)[2] if ledger and offer and named else None
+    return pinned(ledger, offer).ideal
 
 
-def _lasting(grants: Collection[Grant]) -> list[Grant]:
-    return [grant for grant in grants if grant.cpus and grant.role != "init"]
+@lru_cache(maxsize=1 << 12)
+def _pinned(policy: Policy, grants: tuple[Grant, ...]) -> Pinned:
+    machine, cpus = policy.machine, {g.container: g.cpus for g in grants if g.cpus}
+    spans = {container: machine.span(each) for container, each in cpus.items()}
+    ideal = [
+        spans[grant.container].l3 == machine.fewest_caches(grant.cpus.bit_count())
+        for grant in grants
+        if grant.cpus and grant.role != "init"
+    ]
+    return Pinned(
+        {container: cpuset.show(each) for container, each in cpus.items()},
+        {container: span._asdict() for container, span in spans.items()},
+        all(ideal) if ideal else None,
+    )
 
 
 def _result(outcome: Outcome, fleet: Certainty, doubts: tuple[str, ...]) -> Result:
-    """That a pod fits nowhere is as certain as the least certain node."""
     key, decision, victims = outcome.pod.key, outcome.decision, outcome.victims
     if not isinstance(decision, Placement):
         message = decision.message
@@ -100,28 +116,24 @@ def _result(outcome: Outcome, fleet: Certainty, doubts: tuple[str, ...]) -> Resu
     if outcome.rejection:
         message = f"{outcome.rejection.reason} on {node}: {outcome.rejection.message}"
         return Result(key, None, certainty, message=message, victims=victims, assumptions=doubts)
-    warnings = offer.warnings if offer else ()
-    if outcome.preempted_by:
-        warnings += (f"it is later preempted by {outcome.preempted_by}",)
-    named = ledger and offer and names_cpus(ledger)
-    pinning = _pinning(ledger.policy, offer.grants) if ledger and offer and named else _UNPINNED
-    return Result(key, node, certainty, *pinning, "", victims, warnings, doubts)
+    warnings = offer.warnings + outcome.warnings if offer else outcome.warnings
+    if outcome.successors:
+        warnings += tuple(map(_fate, _made_again(outcome)))
+    return Result(key, node, certainty, *pinned(ledger, offer), "", victims, warnings, doubts)
 
 
-_Pinning = tuple[dict[str, str], dict[str, dict[str, int]], bool | None]
-_UNPINNED: _Pinning = {}, {}, None
+def _made_again(outcome: Outcome) -> list[Outcome]:
+    """The pods made in the place of its victims, and of theirs. They have no results."""
+    found = list(outcome.successors)
+    for each in found:
+        found += each.successors
+    return found
 
 
-@lru_cache(maxsize=1 << 12)
-def _pinning(policy: Policy, grants: tuple[Grant, ...]) -> _Pinning:
-    machine, cpus = policy.machine, {g.container: g.cpus for g in grants if g.cpus}
-    spans = {container: machine.span(each) for container, each in cpus.items()}
-    ideal = [
-        spans[grant.container].l3 == machine.fewest_caches(grant.cpus.bit_count())
-        for grant in _lasting(grants)
-    ]
-    return (
-        {container: cpuset.show(each) for container, each in cpus.items()},
-        {container: span._asdict() for container, span in spans.items()},
-        all(ideal) if ideal else None,
-    )
+def _fate(outcome: Outcome) -> str:
+    if not isinstance(decision := outcome.decision, Placement):
+        fate = f"stays pending: {decision.message}"
+    else:
+        fate = f"{'is rejected by' if outcome.rejection else 'goes to'} {decision.node}"
+        fate += f", where it preempts {', '.join(outcome.victims)}" if outcome.victims else ""
+    return "; ".join([f"{outcome.pod.key} is made again, and {fate}", *outcome.warnings])

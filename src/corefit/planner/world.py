@@ -3,10 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from corefit.allocator.ledger import Ledger
+from corefit.allocator.settings import PolicyName
+from corefit.engine.claims import remarks
 from corefit.engine.core import Engine
+from corefit.engine.decisions import Certainty
 from corefit.engine.host import ABSENT
 from corefit.engine.merit import pins
 from corefit.errors import within
+from corefit.hardware import cpuset
 from corefit.nrt.read import ledger_of
 from corefit.objects.kinds import Report
 from corefit.objects.meta import Event
@@ -50,6 +54,8 @@ class World:
             self._reports[each.key] = b"" if change == "DELETED" else each.document
         elif change != "DELETED":
             self.engine.put(each)
+            if isinstance(each, Pod) and each.phase == "Running":
+                self.engine.end_init(each.key)
         else:
             if isinstance(each, Node) and (host := self.engine.cluster.named.get(each.name)):
                 self._sources.pop(each.name, None)
@@ -85,9 +91,29 @@ class World:
         distinct = dict.fromkeys(ledger.assumptions for ledger in self.ledgers.values())
         return tuple(dict.fromkeys(each for some in distinct for each in some))
 
+    @property
+    def certainty(self) -> Certainty:
+        """That a pod fits nowhere is as certain as the least certain node with a topology."""
+        return "unknown" if not self.ledgers else "estimated" if self.assumptions else "exact"
+
+    def held_for_init(self, policy: PolicyName) -> int:
+        """How many CPUs only init containers hold, on the nodes that run this policy."""
+        count = 0
+        for ledger in self.ledgers.values():
+            if ledger.policy.settings.policy == policy:
+                grants = [grant for each in ledger.held.values() for grant in each]
+                if init := cpuset.union(g.cpus for g in grants if g.role == "init"):
+                    lasting = cpuset.union(g.cpus for g in grants if g.role != "init")
+                    count += (init & ~lasting).bit_count()
+        return count
+
     def notes(self, pods: Iterable[Pod]) -> Iterator[str]:
         """What a reader should know of an answer about these pods."""
         yield from self.assumptions
+        pods, facts = list(pods), self.engine.cluster.facts
+        claims = dict.fromkeys(r for pod in pods if pod.spec.volumes for r in remarks(facts, pod))
+        if claims:
+            yield next(iter(claims)) + f"; {len(claims) - 1:,} more like it" * (len(claims) > 1)
         if not (specs := {pod.spec for pod in pods}):
             yield "the input has no pending pods"
         elif any(spec.demand and spec.demand.pinned for spec in specs):
@@ -99,6 +125,11 @@ class World:
                 )
             if idle := sum(not pins(ledger) for ledger in self.ledgers.values()):
                 yield f"{idle:,} of {len(nodes):,} nodes pin nothing: cpuManagerPolicy is none"
+            if held := self.held_for_init("cachefit"):
+                yield (
+                    f"init containers are taken to be running still, and to hold {held:,} of the "
+                    "CPUs; the agent frees those when they end"
+                )
 
     def _describe(self, name: str) -> None:
         host = self.engine.cluster.named.get(name)

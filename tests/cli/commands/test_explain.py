@@ -89,6 +89,35 @@ def test_a_policys_refusal_comes_with_its_advice(explain):
     assert "would get CPUs 1-5" in result.stdout
 
 
+def test_the_nearest_miss_names_the_taints(explain):
+    taints = [{"key": "gpu", "value": "a100", "effect": "NoSchedule"}]
+    taints += [{"key": "spot", "effect": "NoExecute"}, {"key": "x", "effect": "PreferNoSchedule"}]
+    result = explain([node("a", taints=taints), pod("web", 1)])
+    assert "to go there, tolerate gpu=a100:NoSchedule, spot:NoExecute\n" in result.stdout
+
+
+def test_pods_of_different_shapes_share_an_equal_answer(explain):
+    result = explain([*CLUSTER, pod("web", 1), pod("shop/web", 1), pod("big", 2)])
+    heads = [line.partition(" fits")[0] for line in result.stdout.splitlines() if " fits" in line]
+    assert heads == ["default/web (and 1 like it)", "default/big"]
+
+
+@pytest.mark.parametrize("cpu", [2, 9])
+def test_an_estimate_says_what_was_assumed(explain, cpu):
+    answer = explain([node("a"), pod("db", cpu, "limits")], *MACHINE, "-o", "json")
+    (result,) = json.loads(answer.stdout)["results"]
+    assert result["certainty"] == "estimated"
+    assert "no kubelet configuration" in result["assumptions"][0]
+
+
+@pytest.mark.parametrize("amount", ["8Ei", "1e400"])
+def test_absurd_amounts_get_an_answer(explain, amount):
+    vast, hog = node("vast", cpu=amount), pod("hog", amount, "limits", nodeName="a")
+    pods = pod("web", 1), pod("huge", amount, "limits")
+    answer = explain([node("a"), vast, hog, *pods], "-o", "json")
+    assert [each["feasible"] for each in json.loads(answer.stdout)["results"]] == [["vast"], []]
+
+
 def test_a_pod_that_no_node_is_asked_about_says_why(explain):
     result = explain([*CLUSTER, pod("web", 1, schedulingGates=[{"name": "[red]\x1b[2J"}])])
     assert result.exit_code == 1

@@ -8,6 +8,7 @@ from corefit.objects.constraints import Toleration, untolerated
 from corefit.objects.pod import Pod
 
 BARRING = ("NoSchedule", "NoExecute")
+UNTOLERATED = "node(s) had untolerated taint(s)"
 
 
 class TaintToleration(Rule):
@@ -23,7 +24,7 @@ class TaintToleration(Rule):
         hard = count_untolerated(self.columns, tolerations, BARRING)
         soft = count_untolerated(self.columns, tolerations, ("PreferNoSchedule",))
         score = ShareOfBest(soft, reverse=True) if soft.any() else Even(MAX_SCORE)
-        barred = Fixed(hard > 0, "node(s) had untolerated taint(s)")
+        barred = Fixed(hard > 0, UNTOLERATED)
         return [barred, score] if hard.any() else [score]
 
 
