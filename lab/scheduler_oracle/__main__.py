@@ -21,7 +21,7 @@ from lab.scheduler_oracle.record import record
 @click.option("--save", type=Path, help="Keep the recordings in this .jsonl.xz file.")
 def main(seed, count, themes, configured, save):
     seed = random.randrange(10**6) if seed is None else seed
-    print(f"seed {seed}")
+    print(f"seed {seed}", flush=True)
     drafts = [
         draft(theme, seed, index, 24) | ({"profile": profile((seed, index))} if configured else {})
         for index, theme in zip(range(count), cycle(themes or THEMES))
@@ -31,9 +31,10 @@ def main(seed, count, themes, configured, save):
         recorded.append(case)
         if save:
             cases.write(save, recorded)
-        for line in cases.differences(case):
+        differences = cases.differences(case)
+        faults += len(differences)
+        for line in differences or ["agrees"]:
             print(f"{case['name']}: {line}", flush=True)
-            faults += 1
     probes = sum(len(case["probes"]) for case in recorded)
     print(f"{probes - faults} of {probes} answers in {count} cases equal kube-scheduler's")
     sys.exit(bool(faults))

@@ -160,7 +160,10 @@ class _Recorder:
 def _entries(log, pod, *last):
     """What the log says of the pod, up to one of the messages."""
     while True:
-        entry = log.get(timeout=120)
+        try:
+            entry = log.get(timeout=120)
+        except queue.Empty:
+            raise TimeoutError(f"kube-scheduler has not answered for {pod_key(pod)}") from None
         if "ended" in entry:
             raise RuntimeError(f"kube-scheduler ended: {entry['ended']}")
         if pod_key({"metadata": entry["pod"]}) == pod_key(pod):
