@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from lab.kubelet_oracle import cases, generate, machine, sandbox
+from lab.kubelet_oracle.kubelet import RecordingError
 
 
 @click.command(help=__doc__)
@@ -30,19 +31,25 @@ def main(
         seed = random.randrange(10**6) if seed is None else seed
         print(f"seed {seed}")
         asked = list(generate.PROFILES[profile](seed, count, list(machine.catalogue().values())))
+    recorded, agreed = [], []
     with ThreadPoolExecutor(jobs) as pool:
-        recorded = list(pool.map(lambda case: sandbox.record(case, Path(kubelet).resolve()), asked))
+        for job in [pool.submit(sandbox.record, case, Path(kubelet).resolve()) for case in asked]:
+            try:
+                recorded.append(case := job.result())
+            except RecordingError as error:
+                print(f"not recorded: {error}", flush=True)
+                continue
+            if found := cases.difference(cases.Case(case["name"], case)):
+                print(f"differs: {case['name']}: {found}", flush=True)
+            else:
+                agreed.append(sum("add" in step for step in case.get("steps", ())))
     if save:
         cases.write(save, recorded)
-
-    agreed = []
-    for case in recorded:
-        if found := cases.difference(cases.Case(case["name"], case)):
-            print(f"{case['name']}: {found}")
-        else:
-            agreed.append(sum("add" in step for step in case.get("steps", ())))
-    print(f"{len(agreed)} of {len(recorded)} cases agree, with {sum(agreed)} admissions")
-    sys.exit(len(agreed) < len(recorded))
+    print(
+        f"{len(agreed)} of {len(asked)} cases agree, with {sum(agreed)} admissions; "
+        f"{len(recorded) - len(agreed)} differ, and {len(asked) - len(recorded)} were not recorded"
+    )
+    sys.exit(len(agreed) < len(asked))
 
 
 main()

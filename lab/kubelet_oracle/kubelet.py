@@ -4,16 +4,18 @@ import json
 import os
 import queue
 import re
-import subprocess
 import time
 from pathlib import Path
+
+import psutil
 
 from lab.kubelet_oracle import fake_api
 from lab.kubelet_oracle import machine as machines
 
-TIMEOUT_SECONDS = 60
+TIMEOUT_SECONDS = 600
+SPINNING_SECONDS = 20  # of CPU time on one pod, which a busy machine does not stretch
 STATE_FILES = ("cpu_manager_state", "memory_manager_state")
-HUNG = {"admitted": False, "reason": "KubeletHangs"}  # still running, but silent; the case ends
+HUNG = {"admitted": False, "reason": "KubeletHangs"}  # spinning, and silent; the case ends
 
 # Settings that make the kubelet run here. None of them bears on placement.
 HARNESS_CONFIG = {
@@ -47,7 +49,7 @@ class KubeletExited(RecordingError):
     pass
 
 
-class NoVerdict(RecordingError):
+class Spinning(RecordingError):
     pass
 
 
@@ -77,7 +79,7 @@ class Kubelet:
             f"--hostname-override={fake_api.NODE}",
         ]
         with self.log.open("w") as log:
-            self.process = subprocess.Popen(
+            self.process = psutil.Popen(
                 ["unshare", f"--root={root}", "/kubelet", *flags],
                 env={"PATH": os.environ["PATH"], "GOGC": "400"},
                 stdout=log,
@@ -89,7 +91,7 @@ class Kubelet:
 
         Until its first housekeeping pass, about 2 s in, the kubelet withholds rejections.
         """
-        for attempt in range(TIMEOUT_SECONDS * 5):
+        for attempt in range(300):
             name = f"oracle-probe-{attempt}"
             spec = {
                 "nodeSelector": {"no": "match"},
@@ -109,7 +111,7 @@ class Kubelet:
         uid = self.api.add(pod)
         try:
             status = self._first_status(pod["metadata"]["name"])
-        except NoVerdict:
+        except Spinning:
             return HUNG
         if status.get("phase") == "Failed":
             return {"admitted": False, "reason": status["reason"], "message": status["message"]}
@@ -127,7 +129,7 @@ class Kubelet:
         return verdict | {"shared": cpu["defaultCpuSet"]}
 
     def _first_status(self, name: str) -> dict:
-        deadline = time.monotonic() + TIMEOUT_SECONDS
+        deadline, before = time.monotonic() + TIMEOUT_SECONDS, self._cpu_seconds()
         while time.monotonic() < deadline:
             try:
                 reported, status = self.api.statuses.get(timeout=0.1)
@@ -136,10 +138,15 @@ class Kubelet:
                     raise KubeletExited(
                         f"the kubelet exited at pod {name}\n{self._log_tail()}"
                     ) from None
+                if self._cpu_seconds() - before > SPINNING_SECONDS:
+                    raise Spinning(f"the kubelet spins on pod {name}") from None
             else:
                 if reported == name:
                     return status
-        raise NoVerdict(f"no verdict on pod {name} in {TIMEOUT_SECONDS} s\n{self._log_tail()}")
+        raise RecordingError(f"no verdict on pod {name} in {TIMEOUT_SECONDS} s\n{self._log_tail()}")
+
+    def _cpu_seconds(self) -> float:
+        return sum(self.process.cpu_times()[:2])
 
     def _log_tail(self) -> str:
         return self.log.read_text()[-6000:]
