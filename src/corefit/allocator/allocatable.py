@@ -32,6 +32,13 @@ def node_memory(node: NumaNode) -> dict[str, int]:
     return {"memory": total - sum(pages.values()), **pages}
 
 
+def memory_assumptions(machine: Machine) -> tuple[str, ...]:
+    if all(node.memory is not None for node in machine.memory_nodes):
+        return ()
+    each = f"{ASSUMED_BYTES_PER_CPU >> 30} GiB a CPU"
+    return (f"the machine's source gives no memory; {each} and no huge pages are assumed",)
+
+
 def withheld_memory(machine: Machine, settings: Settings) -> int:
     """The reservations, and the hard eviction threshold."""
     total = sum(sum(node_memory(node).values()) for node in machine.memory_nodes)

@@ -54,6 +54,7 @@ class Refusal(NamedTuple):
     cause: str  # alike on every node that refuses alike, to follow "3 node(s) "
     advice: str = ""  # what was needed, what was free, and which setting would change it
     partial: tuple[Grant, ...] = ()  # what the kubelet hands out before it gives up
+    assumptions: tuple[str, ...] = ()  # as in an offer
 
 
 class Policy(Hashable, Protocol):

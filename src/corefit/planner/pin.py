@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from corefit.allocator.allocatable import allocatable
+from corefit.allocator.allocatable import allocatable, memory_assumptions
 from corefit.allocator.kubelet.refusals import REJECTED
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Grant, Offer, Refusal
@@ -81,12 +81,16 @@ class Node:
             asked, capacity = wanted.get(resource, 0), self.allocatable.get(resource, 0)
             if asked and asked > capacity - used:
                 shortages.append(_out_of(resource, asked, used, capacity))
+        if not shortages:
+            return None
         advice = " ".join(shortage.advice for shortage in shortages)
-        return shortages[0]._replace(advice=advice) if shortages else None
+        counted = shortages[0].reason in ("OutOfpods", "OutOfcpu")
+        assumptions = () if counted else memory_assumptions(self.ledger.policy.machine)
+        return shortages[0]._replace(advice=advice, assumptions=assumptions)
 
     def _result(self, pod: Pod, answer: Offer | Refusal) -> Result:
         ledger = self.ledger
-        assumptions = ledger.assumptions + (answer.assumptions if isinstance(answer, Offer) else ())
+        assumptions = ledger.assumptions + answer.assumptions
         result = Result(
             pod=pod.key,
             admitted=isinstance(answer, Offer),

@@ -4,6 +4,8 @@ import random
 from dataclasses import replace
 from itertools import combinations
 
+import pytest
+
 from corefit.allocator.cachefit import memory
 from corefit.allocator.offer import Block, Offer
 from corefit.hardware import cpuset
@@ -85,10 +87,35 @@ def test_the_nodes_chosen_are_the_fewest_that_cover_cpus_and_memory():
         offer = node.offer(pod(("app", cpus, size)))
         assert isinstance(offer, Offer) == bool(covering)
         if covering:
+            assert not offer.assumptions
             (chosen,) = nodes(offer)
             assert chosen in covering
             assert len(chosen) == len(covering[0])
             assert not offer.grants[0].cpus & ~cpuset.union(six.numa[n].cpus for n in chosen)
+
+
+def lopsided(count, **settings):
+    """Nodes with CPUs, nodes with memory, and a last one whose small share of both is needed."""
+    half = count // 2
+    cpus = [8] * half + [0] * (count - half - 1) + [4]
+    gib = [0] * half + [7] * (count - half - 1) + [3]
+    busy = cpuset.union((0xFF >> free) << 8 * n for n, free in enumerate(cpus))
+    kept = tuple((n, "memory", (7 - size) * GIB) for n, size in enumerate(gib))
+    fields = {"reserved_cpus": 1 << 8 * half, "static_memory": True, "reserved_memory": kept}
+    return ledger(regular(count, 1, 8), cpuset.show(busy), **fields, **settings)
+
+
+@pytest.mark.parametrize("policy", ["none", "restricted"])
+@pytest.mark.parametrize(("count", "exact"), [(9, True), (24, False)])
+def test_an_answer_says_so_when_sets_of_nodes_went_untried(count, exact, policy):
+    answer = lopsided(count, topology_policy=policy).offer(pod(("app", 20, 10)))
+    assert isinstance(answer, Offer) == (policy == "none")
+    assert bool(answer.assumptions) != exact
+
+
+def test_a_large_machine_is_exact_where_the_best_cpus_have_the_memory():
+    node = ledger(regular(24, 1, 8), static_memory=True)
+    assert not any(node.offer(pod(("app", cpus, 5))).assumptions for cpus in (4, 12, 60))
 
 
 def test_binding_memory_does_not_make_an_init_container_take_more_cpus():

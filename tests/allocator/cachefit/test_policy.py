@@ -90,7 +90,7 @@ STATIC = {"static_memory": True}
         (RESTRICTED, pod(6), "had no NUMA node with 6 free CPUs", "at most 5"),
         (RESTRICTED, GPU, "could not align devices", "best-effort"),
         (SINGLE, GPU, "could not align devices", "best-effort"),
-        (STATIC, pod(("app", 1, 15)), "did not have enough memory", "15,032,385,536 are free"),
+        (STATIC, pod(("app", 1, 15)), "did not have enough memory", "15Gi, and 14336Mi is free"),
         (STATIC | SINGLE, pod(("app", 1, 8)), "had no NUMA node with 1 free CPU and", "less"),
         (STATIC, pod(("app", 1, 8), require="numa"), "had no NUMA node with 1", "less memory"),
     ],

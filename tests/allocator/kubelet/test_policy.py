@@ -119,15 +119,26 @@ def test_a_refusal_says_what_would_change_it_and_is_right(options, fields, deman
     assert isinstance(ledger("small-2s-12", *options, **fields | remedy).offer(demand), Offer)
 
 
-def test_no_topology_policy_is_suggested_when_the_machine_is_too_full():
-    advice = ledger(**ONE_NODE).offer(pod(11)).advice
-    assert "no topology policy would help" in advice
-    assert "best-effort" not in advice
+@pytest.mark.parametrize(
+    ("options", "fields", "demand"),
+    [
+        ((), ONE_NODE, pod(11)),
+        ((), ONE_NODE | STATIC_MEMORY, pod(7, gib=40)),
+        ((), STATIC_MEMORY, pod(1, gib=40)),
+        ((FULL_CORES,), {}, pod(12)),
+    ],
+)
+def test_no_setting_is_suggested_when_the_machine_is_too_full(options, fields, demand):
+    advice = ledger("small-2s-12", *options, **fields).offer(demand).advice
+    assert advice.endswith("so no policy would help: ask for less.")
+    assert "Policy" not in advice
 
 
 def test_grouped_memory_is_explained():
-    refusal = holding(ledger(**STATIC_MEMORY), pod(1, gib=20)).offer(pod(1, gib=20))
-    assert "Nodes 0-1 are grouped" in refusal.advice
+    node = holding(ledger(**STATIC_MEMORY), pod(1, gib=20))
+    assert "Nodes 0-1 are grouped" in node.offer(pod(1, gib=20)).advice
+    node = holding(ledger(**STATIC_MEMORY), pod(1, gib=1))
+    assert "memoryManagerPolicy: None would lift" in node.offer(pod(1, gib=20)).advice
 
 
 def test_a_pod_that_would_hang_the_kubelet_is_refused():
@@ -151,14 +162,16 @@ def test_a_kubelet_that_pins_nothing_meets_no_requirement():
     assert "Set cpuManagerPolicy: static" in refusal.advice
 
 
-def test_devices_make_an_aligned_answer_an_estimate():
-    demand = Demand((Need("app", cpus=2, devices=(("example.com/gpu", 1),)),))
+@pytest.mark.parametrize("cpus", [2, 7], ids=["admitted", "rejected"])
+def test_devices_make_an_aligned_answer_an_estimate(cpus):
+    demand = Demand((Need("app", cpus=cpus, devices=(("example.com/gpu", 1),)),))
     assert "devices are assumed" in ledger(**ONE_NODE).offer(demand).assumptions[0]
     assert not ledger().offer(demand).assumptions
 
 
-def test_memory_of_unknown_size_makes_a_bound_answer_an_estimate():
+@pytest.mark.parametrize("gib", [1, 100], ids=["admitted", "rejected"])
+def test_memory_of_unknown_size_makes_a_bound_answer_an_estimate(gib):
     kept = ((0, "memory", 100 << 20),)
     settings = Settings(reserved_cpus=1, static_memory=True, reserved_memory=kept)
     node = Ledger.empty(policy_for(read_machine("package:2 numa:1 core:4 pu:2"), settings))
-    assert "gives no memory" in node.offer(pod(2, gib=1)).assumptions[0]
+    assert "gives no memory" in node.offer(pod(2, gib=gib)).assumptions[0]

@@ -51,7 +51,7 @@ CAUSES = {
     "start-reserved-is-held": "reserved CPUs 0,6 are not all in the default set 0-5,7-11",
     "start-held-is-shared": "gone/app holds CPUs 2,8, which overlap",
     "start-cpus-lost": "differ in 12-13",
-    "start-cpus-gained": "differ in 10-11",
+    "start-cpus-gained": "differ in 10-11 (if strict-cpu-reservation keeps those out",
     "start-strict-turned-on": "reserved CPUs 0,6 must not be in the default set",
     "start-strict-turned-off": "reserved CPUs 0,6 are not all in the default set",
     "start-strict-full": "the default set is empty",
@@ -163,6 +163,17 @@ def test_state_is_the_starting_point_and_its_pods_keep_their_cpus(pin, node_of):
     flags = node_of(recorded.case("start-sound"), "startState")  # UID `gone` holds 2,8
     run = pin(*flags, "-o", "json", objects=[pod("new", 2), pod("old", 2, uid="gone")])
     assert [result["cpus"]["app"] for result in results(run).values()] == ["4,10", "2,8"]
+
+
+def test_a_shortage_of_memory_that_was_assumed_is_an_estimate(pin, tmp_path):
+    (config := tmp_path / "config.yaml").write_text("kind: KubeletConfiguration")
+    hungry = pod("hungry", 1)
+    hungry["spec"]["containers"][0]["resources"]["limits"]["memory"] = "1Ti"
+    flags = "--machine", MACHINE, "--kubelet-config", config, "-o", "json"
+    run = pin(*flags, objects=[hungry, pod("wide", 17)])
+    answers = [(each["reason"], each["certainty"]) for each in results(run).values()]
+    assert answers == [("OutOfmemory", "estimated"), ("OutOfcpu", "exact")]
+    assert "4 GiB a CPU" in run.stderr
 
 
 def test_a_warning_is_shown(pin, node_of):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, combinations, islice
+from math import comb
 from typing import NamedTuple
 
 from corefit.allocator.cachefit import memory
@@ -39,6 +40,7 @@ class Seat(NamedTuple):
     cost: Cost
     cpus: CpuSet
     blocks: tuple[Block, ...] = ()
+    proven: bool = True  # no better seat can lie in a set of nodes that was not tried
 
 
 class Placer:
@@ -82,15 +84,20 @@ class Placer:
         for size in range(fewest, min(limit, len(self.nodes)) + 1):
             # The best CPUs, with neighbours for any memory that they lack; or else other CPUs.
             if nodes := next(_covering(own, neighbours, size, need, stock), None):
-                return _bound(seat, nodes, need, free, lent)
+                return _bound(seat, nodes, need, free, lent, self.tries_all(fewest, size - 1))
             others = [
                 (other, nodes)
                 for nodes in _covering([], self._best_stocked(need, supply), size, need, stock)
                 if (other := self._within(self.cpus_of(nodes), need, require, free, lent))
             ]
             if others:
-                return _bound(*min(others), need, free, lent)
+                return _bound(*min(others), need, free, lent, self.tries_all(fewest, size))
         return None
+
+    def tries_all(self, fewest: int, most: int) -> bool:
+        """Whether `place` tries every set of so many nodes."""
+        sizes = range(max(fewest, 2), most + 1)
+        return all(comb(len(self.nodes), size) <= NODE_SETS for size in sizes)
 
     def limit(self, need: Need) -> int:
         """How many NUMA nodes the topology policy lets this need spread over."""
@@ -171,6 +178,9 @@ def _covering(
                 yield nodes
 
 
-def _bound(seat: Seat, nodes: list[int], need: Need, free: Supply, lent: Supply) -> Seat:
+def _bound(
+    seat: Seat, nodes: list[int], need: Need, free: Supply, lent: Supply, proven: bool
+) -> Seat:
     real = [node for node in nodes if node != NO_NODE]
-    return seat._replace(blocks=memory.bind(free.memory, lent.memory, real, need.memory))
+    blocks = memory.bind(free.memory, lent.memory, real, need.memory)
+    return seat._replace(blocks=blocks, proven=proven)

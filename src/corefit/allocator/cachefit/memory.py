@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
+from corefit.allocator.allocatable import node_memory
 from corefit.allocator.offer import Block
 from corefit.allocator.settings import Settings
 from corefit.hardware.machine import Machine
@@ -13,12 +14,8 @@ Stock: TypeAlias = Counter[tuple[int, str]]  # bytes, by NUMA node and resource
 
 
 def allocatable(machine: Machine, settings: Settings) -> Stock:
-    stock: Stock = Counter()
-    for node in machine.numa:
-        stock[node.id, "memory"] = node.memory or 0
-        for size, pages in node.hugepages:
-            stock[node.id, _hugepages(size)] = size * pages
-            stock[node.id, "memory"] -= size * pages
+    known = (node for node in machine.numa if node.memory is not None)
+    stock = Counter({(n.id, name): size for n in known for name, size in node_memory(n).items()})
     return stock - Counter({(node, name): size for node, name, size in settings.reserved_memory})
 
 
@@ -45,9 +42,3 @@ def bind(stock: Stock, lent: Stock, nodes: Sequence[int], wanted: Amounts) -> tu
             size -= amounts[-1]
         blocks.append(Block(name, tuple(nodes), tuple(amounts)))
     return tuple(blocks)
-
-
-def _hugepages(size: int) -> str:
-    """The resource's name in Kubernetes, such as `hugepages-2Mi`."""
-    power = min((size.bit_length() - 1) // 10, 4)
-    return f"hugepages-{size >> 10 * power}{('', 'Ki', 'Mi', 'Gi', 'Ti')[power]}"

@@ -14,25 +14,13 @@ from typing import TypeAlias
 from corefit.allocator.cachefit import memory
 from corefit.allocator.cachefit.container import NOTHING, Placer, Seat, Supply
 from corefit.allocator.cachefit.cost import SMALLEST_SPAN, SPAN
+from corefit.allocator.peak import peak
 from corefit.hardware.cpuset import CpuSet
 from corefit.objects.demand import Level, Need
 
 EVERY_ORDER = 4  # lasting containers; more than this are tried in three orders only
 
 Plan: TypeAlias = list[Seat]  # one for each container
-
-
-def peak(needs: Sequence[Need]) -> Need:
-    """The most of each resource that the pod uses at any one time."""
-    if len(needs) == 1:
-        return needs[0]
-    lasting, most = Counter[str](), Counter[str]()
-    for need in needs:
-        running = lasting + Counter(dict(need.memory, cpu=need.cpus))
-        most |= running
-        if need.role != "init":
-            lasting = running
-    return Need("", cpus=most.pop("cpu"), memory=tuple(most.items()))
 
 
 class Planner:
@@ -57,7 +45,7 @@ class Planner:
         if seat := placer.place(self.peak, None, free, limit):
             plan = self._best(self._on(placer.nodes_of([seat]), free)) or self._best(free)
             if plan and len(placer.nodes_of(plan)) <= limit:
-                return plan
+                return [each._replace(proven=each.proven and seat.proven) for each in plan]
         return None
 
     def place(self, need: Need, free: Supply, lent: Supply = NOTHING) -> Seat | None:

@@ -72,7 +72,8 @@ class Cachefit:
             Grant(need.name, need.role, seat.cpus, seat.blocks)
             for need, seat in zip(needs, plan, strict=True)
         )
-        return Offer(room, grants, _warnings(room, grants), self._assumptions)
+        doubts = () if all(seat.proven for seat in plan) else (refusals.UNTRIED_NODES,)
+        return Offer(room, grants, _warnings(room, grants), self._assumptions + doubts)
 
 
 def _warnings(room: Room, grants: tuple[Grant, ...]) -> tuple[str, ...]:

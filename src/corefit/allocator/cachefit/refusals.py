@@ -7,6 +7,7 @@ from corefit.allocator.cachefit import memory
 from corefit.allocator.cachefit.container import Placer, Supply
 from corefit.allocator.cachefit.pod import Planner
 from corefit.allocator.offer import Refusal
+from corefit.objects import quantity
 from corefit.objects.demand import Level, Need
 
 _ADMISSION = "UnexpectedAdmissionError"
@@ -23,6 +24,10 @@ def _free_cpus(count: int) -> str:
     return f"{count} free CPU{'' if count == 1 else 's'}"
 
 
+UNTRIED_NODES = (
+    "this machine has too many sets of NUMA nodes to try them all: one that was not tried may "
+    "suit the pod's CPUs and memory better"
+)
 NO_L3 = _refusal(
     _AFFINITY,
     "showed no L3 cache",
@@ -88,7 +93,8 @@ def _shortage(placer: Placer, peak: Need, free: Supply) -> Refusal | None:
     for name, size in peak.memory:
         if not memory.covers(free.memory, list(placer.nodes), ((name, size),)):
             have = sum(free.memory[node, name] for node in placer.nodes)
-            advice = f"the pod needs {size:,} bytes and {have:,} are free; ask for less"
+            wanted = quantity.show(name, size)
+            advice = f"the pod needs {wanted}, and {have >> 20}Mi is free; ask for less"
             return _refusal(_ADMISSION, f"did not have enough {name} to bind", advice)
     return None
 
@@ -127,9 +133,10 @@ def _misaligned(placer: Placer, need: Need, free: Supply) -> Refusal:
     nodes = "NUMA node" if limit == 1 else f"{limit} NUMA nodes"
     sizes = sorted(((cpus & free.cpus).bit_count() for cpus in placer.nodes.values()), reverse=True)
     asker = f"container {need.name}" if need.name else "the pod"
+    proven = not need.memory or placer.tries_all(placer.fewest_nodes(need, free), limit)
     return _refusal(
         _AFFINITY,
         f"had no {nodes} with {_free_cpus(need.cpus)}{' and enough memory' if need.memory else ''}",
         f"at most {sum(sizes[:limit])} CPUs are free on that many; ask for less for {asker}, or "
         f"change topologyManagerPolicy from {placer.topology_policy} to best-effort",
-    )
+    )._replace(assumptions=() if proven else (UNTRIED_NODES,))

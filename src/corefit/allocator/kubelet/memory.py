@@ -57,6 +57,13 @@ class Memory:
                 return False
         return True
 
+    def is_exhausted(self, request: Amounts) -> bool:
+        """No choice of nodes would do, even with all that the pod's init containers hold."""
+        left = Counter({r: sum(self.free(n, r) for n in self.capacity.nodes) for r, _ in request})
+        for block in (b for grant in self.grants if grant.role == "init" for b in grant.blocks):
+            left[block.resource] += sum(block.amounts)
+        return any(left[resource] < size for resource, size in request)
+
     def may_group(self, nodes: tuple[int, ...]) -> bool:
         return all(self.books.groups.get(node, nodes) == nodes for node in nodes)
 

@@ -1,8 +1,8 @@
 """Admitting a pod as the kubelet does: one container at a time, never looking ahead."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from corefit.allocator.allocatable import memory_assumptions
 from corefit.allocator.kubelet import cpus, refusals
 from corefit.allocator.kubelet.hints import CpuHints, Hint, TopologyManager
 from corefit.allocator.kubelet.memory import Capacity, Memory, MemoryHints, NoMemory
@@ -10,12 +10,13 @@ from corefit.allocator.kubelet.spread import Endless
 from corefit.allocator.kubelet.startup import check_startup
 from corefit.allocator.kubelet.topology import Topology
 from corefit.allocator.offer import Grant, Offer, Refusal, Room
+from corefit.allocator.peak import peak
 from corefit.allocator.reserved import reserved_cpus
 from corefit.allocator.settings import BY_SOCKET, FULL_CORES, Settings
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine
-from corefit.objects.demand import Amounts, Demand, Need
+from corefit.objects.demand import Demand, Need
 
 
 class Kubelet:
@@ -29,15 +30,13 @@ class Kubelet:
         self.capacity = Capacity(machine, settings) if settings.static_memory else None
 
     def offer(self, room: Room, demand: Demand) -> Offer | Refusal:
-        admission = _Admission(self, room)
+        admission, assumptions = _Admission(self, room), tuple(self._assumptions(demand))
         if refusal := admission.play(demand.containers):
-            return (
-                refusal._replace(partial=tuple(admission.grants)) if admission.grants else refusal
-            )
+            return refusal._replace(partial=tuple(admission.grants), assumptions=assumptions)
         if demand.require and (refusal := self._unmet(demand, admission.grants)):
-            return refusal
+            return refusal._replace(assumptions=assumptions)
         warnings = (*admission.warnings, *_harm(room, admission.grants))
-        return Offer(room, tuple(admission.grants), warnings, tuple(self._assumptions(demand)))
+        return Offer(room, tuple(admission.grants), warnings, assumptions)
 
     def _unmet(self, demand: Demand, grants: list[Grant]) -> Refusal | None:
         given = {grant.container: grant.cpus for grant in grants}
@@ -52,8 +51,8 @@ class Kubelet:
     def _assumptions(self, demand: Demand) -> Iterator[str]:
         if self.settings.topology_policy != "none" and any(n.devices for n in demand.containers):
             yield "the pod's devices are assumed to be free on whichever NUMA nodes suit its CPUs"
-        if self.capacity and any(node.memory is None for node in self.machine.memory_nodes):
-            yield "the machine's source gives no memory; 4 GiB a CPU is assumed"
+        if self.capacity:
+            yield from memory_assumptions(self.machine)
 
 
 class _Admission:
@@ -115,12 +114,12 @@ class _Admission:
     def _pin(self, need: Need, hint: Hint) -> CpuSet | Refusal:
         """As many as possible from the hint's nodes, and the rest from anywhere."""
         topology, options = self.topology, self.settings.cpu_options
+        pool = self.free | self.reusable
         if FULL_CORES in options:
             if need.cpus % topology.per_core:
                 return refusals.part_of_a_core(need, topology.per_core)
             if need.cpus > (left := (self.free & ~self.kubelet.reserved_cores).bit_count()):
-                return refusals.too_few_cores(need, topology, self.free, left)
-        pool = self.free | self.reusable
+                return refusals.too_few_cores(need, topology, pool, left)
         if BY_SOCKET in options:
             near = pool & cpuset.union(topology.sockets_of(hint.nodes))
         else:
@@ -139,19 +138,11 @@ class _Admission:
 
 
 def _whole_pod(containers: Sequence[Need]) -> Need:
-    """The most that the pod needs at once. Memory of a kind that no app asks for is overlooked."""
-    if len(containers) == 1:
-        return containers[0]
-    running: Counter[str] = Counter()
-    peak: Counter[str] = Counter()
-    for need in containers:
-        now = running + Counter({**dict(need.memory), "cpu": need.cpus})
-        peak |= now
-        if need.role != "init":
-            running = now
+    """Memory of a kind that no app asks for is overlooked."""
+    most = peak(containers)
     kinds = {resource for need in containers if need.role == "app" for resource, _ in need.memory}
-    amounts: Amounts = tuple((resource, peak[resource]) for resource in sorted(kinds))
-    return Need("", cpus=peak["cpu"], memory=amounts)
+    sizes = dict(most.memory)
+    return most._replace(memory=tuple((kind, sizes.get(kind, 0)) for kind in sorted(kinds)))
 
 
 def _harm(room: Room, grants: Sequence[Grant]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from corefit.objects.demand import Level, Need
 
 REJECTED = "Pod was rejected: "
 
+_TOO_FULL = "The machine as a whole has too little free, so no policy would help: ask for less."
 _LEVELS = {
     "l3": ("L3 cache", f"The CPU policy option {BY_CACHE}"),
     "numa": ("NUMA node", "topologyManagerPolicy: best-effort"),
@@ -34,8 +35,10 @@ def misaligned(
         has.append(_free_memory(need, memory))
     if not need.name:
         remedies.append("topologyManagerScope: container would align each container by itself.")
-    if cpus and cpus.pool.bit_count() < need.cpus:
-        remedies = ["The machine as a whole has too few free, so no topology policy would help."]
+    if (cpus and cpus.pool.bit_count() < need.cpus) or (
+        memory and memory.is_exhausted(need.memory)
+    ):
+        remedies = [_TOO_FULL]
     else:
         remedies.append("topologyManagerPolicy: best-effort would let it spread.")
     return Refusal(
@@ -58,15 +61,19 @@ def part_of_a_core(need: Need, per_core: int) -> Refusal:
     )
 
 
-def too_few_cores(need: Need, topology: Topology, free: CpuSet, left: int) -> Refusal:
+def too_few_cores(need: Need, topology: Topology, pool: CpuSet, left: int) -> Refusal:
+    remedy = (
+        f"{FULL_CORES} counts neither the siblings of reserved CPUs nor those that init containers "
+        "hold; without it, both could be used."
+        if need.cpus <= pool.bit_count()
+        else _TOO_FULL
+    )
     return Refusal(
         "SMTAlignmentError",
         f"{REJECTED}SMT Alignment Error: not enough free physical CPUs: available physical CPUs = "
         f"{left}, requested CPUs = {need.cpus}, CPUs per core = {topology.per_core}",
         "had too few whole cores free",
-        f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, free)} {FULL_CORES} counts "
-        "neither the siblings of reserved CPUs nor those that init containers hold; "
-        "without it, both could be used.",
+        f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, pool)} {remedy}",
     )
 
 
@@ -99,11 +106,16 @@ def endless(need: Need, topology: Topology, pool: CpuSet) -> Refusal:
 
 
 def no_memory(words: str, need: Need, memory: Memory) -> Refusal:
+    remedy = (
+        _TOO_FULL
+        if memory.is_exhausted(need.memory)
+        else "Nodes in use are only offered in the groups that they already form. "
+        "memoryManagerPolicy: None would lift that."
+    )
     return _unexpected(
         f"[memorymanager] {words}",
         "had no NUMA nodes with room for the pod's memory",
-        f"{_who(need)} needs {_memory(need)}. {_free_memory(need, memory)} Nodes in use are only "
-        "offered in the groups that they already form. memoryManagerPolicy: None would lift that.",
+        f"{_who(need)} needs {_memory(need)}. {_free_memory(need, memory)} {remedy}",
     )
 
 
