@@ -136,6 +136,8 @@ def test_the_pools_own_policy_changes_nothing(ask):
 
 
 def test_no_gain_is_said_and_status_1_means_that_no_way_fits(ask):
-    result = ask.run("compare", [node("a"), pod("p", 99)])
+    result = ask.run("compare", [node("a"), pod("fits", 2), pod("p", 99)])
+    text = " ".join(result.stdout.split())
     assert result.exit_code == 1
-    assert "gains nothing" in " ".join(result.stdout.split())
+    assert "it gains nothing" in text
+    assert "stock, scheduler, cachefit: default/p: 0/1 nodes" in text

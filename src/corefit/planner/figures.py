@@ -44,7 +44,7 @@ def verdict(summaries: Mapping[Way, Summary]) -> str:
     """What each step changes, for better or worse."""
     stock, scheduler, cachefit = summaries["stock"], summaries["scheduler"], summaries["cachefit"]
     first, second = _change(stock, scheduler), _change(scheduler, cachefit)
-    if not (first or second or any(each.pinned for each in summaries.values())):
+    if stock.placed and not (first or second or any(each.pinned for each in summaries.values())):
         return "No pod is pinned on a node of known topology, so there is nothing to compare."
     if not (first or second):
         return "With corefit, as many pods would be placed, and as many ideally: it gains nothing."
