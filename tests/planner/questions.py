@@ -37,7 +37,9 @@ def running(name, cpu, on, started=0, owner="ReplicaSet", **spec):
 def workload(name, replicas, cpu, kind="Deployment", own=None, **spec):
     template = pod(name, cpu, **spec)
     template["metadata"]["labels"] = {"app": name}
-    spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
+    spec = {"selector": {"matchLabels": {"app": name}}, "template": template}
+    if kind != "DaemonSet":
+        spec["parallelism" if kind == "Job" else "replicas"] = replicas
     return {"kind": kind, "metadata": {"name": name}, "spec": spec | (own or {})}
 
 

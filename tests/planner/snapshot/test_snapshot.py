@@ -12,10 +12,19 @@ import yaml
 from lab.control_plane import HOST
 from tests.cluster import until
 from tests.planner.questions import ALIGNED, MACHINE
-from tests.planner.small_cluster import SECRET, fill, user
+from tests.planner.small_cluster import SECRET, deployment, fill, user
 
 CONFIGZ = {"kubeletconfig": ALIGNED | {"staticPodURLHeader": {"Authorization": [SECRET]}}}
 STORED = Path(__file__).with_name("version-0.1")
+
+
+def other_workloads():
+    for kind in "DaemonSet", "StatefulSet", "ReplicaSet":
+        yield deployment(kind.lower(), 2, "100m", kind=kind)
+    job = deployment("job", 2, 1, kind="Job", own={"manualSelector": True}, restartPolicy="Never")
+    yield job | {"apiVersion": "batch/v1"}
+    flat = {"selector": {"app": "rc"}}
+    yield deployment("rc", 2, 1, kind="ReplicationController", own=flat) | {"apiVersion": "v1"}
 
 
 @pytest.fixture
@@ -50,7 +59,11 @@ def front(cluster, tmp_path):
 
 
 @pytest.mark.cluster
-def test_a_snapshot_answers_as_its_cluster_does_and_holds_no_secret(corefit, front, tmp_path):
+def test_a_snapshot_answers_as_its_cluster_does_and_holds_no_secret(
+    corefit, cluster, front, tmp_path
+):
+    for item in other_workloads():
+        cluster.create(item)
     saved = tmp_path / "saved"
     result = corefit("snapshot", saved, "--kubeconfig", front)
     assert (result.exit_code, result.stderr) == (0, "")

@@ -22,6 +22,7 @@ def command(scenario: "Scenario", form: str, name: str | None) -> None:
       corefit explain --cluster --pod shop/web-0
       corefit explain -f app.yaml --machine 'package:2 numa:1 l3:8 core:4 pu:2' --nodes 3
     """
+    from corefit.cli.progress import progress
     from corefit.planner import explain
     from corefit.planner.world import World
 
@@ -33,13 +34,15 @@ def command(scenario: "Scenario", form: str, name: str | None) -> None:
     for note in world.notes(pods):
         output.note(note)
     if form == "json":
-        results = explain.results(world, pods)
+        with progress("Judging pods", None):
+            results = explain.results(world, pods)
         output.print_json({"results": results})
         all_fit = all(result.node for result in results)
     else:
         from corefit.cli.explain_text import show
 
-        judged = explain.judge(world.engine, pods)
+        with progress("Judging pods", None):
+            judged = explain.judge(world.engine, pods)
         output.console().print(show(world.engine, judged), soft_wrap=True)
         all_fit = all(each.fit for each in judged)
     raise click.exceptions.Exit(0 if all_fit else 1)

@@ -61,9 +61,10 @@ def capacity(scenario: Scenario, progress: Progress = silently) -> Answer:
             results.append(Result(name, kind, len(own), *counts[shape]))
             tick()
 
-    with Trial(world):
+    with progress("Placing pods", None), Trial(world):
         fit = not place(world, pods)
-    pools = [] if fit else [growth(p, pods, world, scenario, headroom) for p in scenario.pools]
+    with progress("Adding nodes", None):
+        pools = [] if fit else [growth(p, pods, world, scenario, headroom) for p in scenario.pools]
     if not (fit or pools):
         notes.append("to learn how many nodes to add, give --machine or --pools")
     return Answer(Capacity(results, fit, pools), notes)
