@@ -5,7 +5,7 @@ import logging
 import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypedDict, Unpack
@@ -20,6 +20,7 @@ from corefit.kube import credentials
 from corefit.kube.credentials import Credentials
 from corefit.kube.errors import ApiError, NotSent, OutcomeUnknown, from_answer
 from corefit.kube.pacing import RateLimit, backoff
+from corefit.kube.posting import Answer, Poster
 
 JSON = "application/json"
 MERGE = "application/merge-patch+json"
@@ -58,12 +59,15 @@ async def connect(
     first = await credentials.load(kubeconfig, context)
     # By name, so that a later `kubectl config use-context` cannot move us to another cluster.
     load = partial(credentials.load, kubeconfig, first.context)
-    async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),  # a lease must never queue behind binds
-        cookie_jar=aiohttp.DummyCookieJar(),
-        headers={"User-Agent": "corefit", "Accept": JSON},
-    ) as session:
-        yield Client(session, first, load, RateLimit(qps, burst) if qps > 0 else None)
+    async with (
+        aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),  # a lease must never queue behind binds
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={"User-Agent": "corefit", "Accept": JSON},
+        ) as session,
+        aclosing(Poster()) as poster,
+    ):
+        yield Client(session, poster, first, load, RateLimit(qps, burst) if qps > 0 else None)
 
 
 class Client:
@@ -72,12 +76,13 @@ class Client:
     def __init__(
         self,
         session: aiohttp.ClientSession,
+        poster: Poster,
         first: Credentials,
         load: Callable[[], Awaitable[Credentials]],
         limit: RateLimit | None,
     ) -> None:
         self.namespace = first.namespace
-        self._session = session
+        self._session, self._poster = session, poster
         self._credentials = first
         self._reload_at = time.monotonic() + first.good_for
         self._load = load
@@ -106,7 +111,10 @@ class Client:
     ) -> aiohttp.ClientResponse:
         """An open answer, for the caller to close. Reading it raises one of `LOST` on a fault."""
         timeout = aiohttp.ClientTimeout(total=None, connect=10, sock_read=silence)
-        return await self._send("GET", path, None, JSON, timeout, {"query": query, "urgent": True})
+        options = Options(query=query, urgent=True)
+        response = await self._send("GET", path, None, JSON, timeout, options)
+        assert not isinstance(response, Answer)
+        return response
 
     async def _request(
         self, method: str, path: str, body: object, content_type: str, options: Options
@@ -127,7 +135,7 @@ class Client:
         content_type: str,
         timeout: aiohttp.ClientTimeout,
         options: Options,
-    ) -> aiohttp.ClientResponse:
+    ) -> aiohttp.ClientResponse | Answer:
         """Repeat the request until its status is good or repeating is unsafe or of no use."""
         target = f"{path}?{urlencode(query)}" if (query := options.get("query")) else path
         failures, reloaded = 0, False
@@ -141,25 +149,14 @@ class Client:
             used, status, retry_after = self._credentials, 0, ""
             failure: ApiError
             try:
-                response = await self._session.request(
-                    method,
-                    URL(used.server + target, encoded=True),
-                    data=data,
-                    headers=(*used.headers, ("Content-Type", content_type)),
-                    ssl=used.tls,
-                    server_hostname=used.server_name,
-                    proxy=used.proxy,
-                    timeout=timeout,
-                    allow_redirects=False,
-                    middlewares=(_send_once,) if method in ("PUT", "DELETE") else None,
-                )
+                response = await self._attempt(used, method, target, data, content_type, timeout)
                 if response.status < 300:
                     return response
                 status, retry_after = response.status, response.headers.get("Retry-After", "")
                 failure = from_answer(f"{method} {path}", status, await response.read())
             except LOST as error:
                 failure = _lost(f"{method} {path}", error)
-            except ApiError as error:  # from _send_once
+            except ApiError as error:  # from _send_once or the poster
                 failure = error
 
             if status == 401 and not reloaded:
@@ -174,6 +171,30 @@ class Client:
                 raise failure
             asked = min(int(retry_after), _LONGEST_RETRY_AFTER) if retry_after.isdecimal() else 0
             await asyncio.sleep(asked * random.uniform(1.0, 1.25) or backoff(failures))
+
+    async def _attempt(
+        self,
+        used: Credentials,
+        method: str,
+        target: str,
+        data: bytes | None,
+        content_type: str,
+        timeout: aiohttp.ClientTimeout,
+    ) -> aiohttp.ClientResponse | Answer:
+        if method == "POST" and not used.proxy:
+            return await self._poster.post(used, target, data or b"", timeout.total)
+        return await self._session.request(
+            method,
+            URL(used.server + target, encoded=True),
+            data=data,
+            headers=(*used.headers, ("Content-Type", content_type)),
+            ssl=used.tls,
+            server_hostname=used.server_name,
+            proxy=used.proxy,
+            timeout=timeout,
+            allow_redirects=False,
+            middlewares=(_send_once,) if method in ("PUT", "DELETE") else None,
+        )
 
     async def _reload(self) -> None:
         """Requests that need new credentials at the same time share one load."""

@@ -1,5 +1,6 @@
 """Open the connections, and run the scheduler as a service."""
 
+import gc
 from functools import partial
 
 import aiohttp
@@ -15,6 +16,7 @@ _BURST = 100
 
 
 def run(settings: Settings, listen: str | None) -> None:
+    gc.set_threshold(20_000, 2, 2)  # most of what a bind makes is then gone before it is looked at
     state, limits = State(settings.config), settings.config.client_connection
     client = partial(
         connect, settings.kubeconfig, qps=limits.qps or 0, burst=limits.burst or _BURST

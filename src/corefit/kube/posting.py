@@ -1,0 +1,120 @@
+"""POST, straight on a stream.
+
+Each pod costs the scheduler two, its bind and its event. Through aiohttp's client they took more
+CPU than all else that is done for the pod; here they take a third of that.
+"""
+
+import asyncio
+import time
+from collections import deque
+from typing import NamedTuple
+
+from yarl import URL
+
+from corefit.kube.credentials import Credentials
+from corefit.kube.errors import NotSent, OutcomeUnknown
+
+_LONGEST_IDLE = 15  # after which something on the way may have forgotten the connection
+_BROKEN = (OSError, EOFError, ValueError, asyncio.LimitOverrunError)
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: dict[str, str]  # by names in Title-Case
+    body: bytes
+
+    async def read(self) -> bytes:
+        return self.body
+
+
+class _Connection(NamedTuple):
+    credentials: Credentials
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+
+
+class Poster:
+    """Keeps as many connections open as it has lately had requests at once."""
+
+    def __init__(self) -> None:
+        self._idle: deque[tuple[float, _Connection]] = deque()  # with when each was last used
+
+    async def post(
+        self, used: Credentials, target: str, body: bytes, timeout: float | None
+    ) -> Answer:
+        """Sends JSON, once. Raises `NotSent` or `OutcomeUnknown` if no whole answer comes."""
+        server, connection, reusable = URL(used.server), None, False
+        head = (
+            f"POST {server.raw_path.rstrip('/')}{target} HTTP/1.1",
+            f"Host: {server.host_port_subcomponent}",
+            "User-Agent: corefit\r\nAccept: application/json\r\nContent-Type: application/json",
+            *map(": ".join, used.headers),
+            f"Content-Length: {len(body)}\r\n\r\n",
+        )
+        try:
+            async with asyncio.timeout(timeout):
+                connection = self._take_idle(used) or await _connect(used, server)
+                connection.writer.write("\r\n".join(head).encode() + body)
+                answer, reusable = await _read_answer(connection.reader)
+                return answer
+        except _BROKEN as error:
+            kind = OutcomeUnknown if connection else NotSent
+            why = "the connection was closed" if isinstance(error, EOFError) else str(error)
+            raise kind(f"POST {target}: {why or 'timed out'}") from error
+        finally:
+            if connection and reusable:
+                self._idle.append((time.monotonic(), connection))
+            elif connection:
+                connection.writer.transport.abort()
+
+    async def aclose(self) -> None:
+        while self._idle:
+            self._idle.pop()[1].writer.transport.abort()
+        await asyncio.sleep(0)  # in which the sockets are closed
+
+    def _take_idle(self, used: Credentials) -> _Connection | None:
+        idle = self._idle
+        while idle and idle[0][0] < time.monotonic() - _LONGEST_IDLE:
+            idle.popleft()[1].writer.transport.abort()
+        while idle:
+            _, connection = idle.pop()
+            old, reader, writer = connection
+            same_peers = old.tls is used.tls and old.server == used.server
+            if same_peers and not (reader.at_eof() or writer.is_closing()):
+                return connection
+            writer.transport.abort()
+        return None
+
+
+async def _connect(used: Credentials, server: URL) -> _Connection:
+    tls, name = (used.tls, used.server_name) if server.scheme == "https" else (None, None)
+    opening = asyncio.open_connection(server.raw_host, server.port, ssl=tls, server_hostname=name)
+    return _Connection(used, *await opening)
+
+
+async def _read_answer(reader: asyncio.StreamReader) -> tuple[Answer, bool]:
+    """Also says whether the connection can be used again."""
+    status = 100
+    while status < 200:
+        first, *lines = (await reader.readuntil(b"\r\n\r\n"))[:-4].decode("latin-1").split("\r\n")
+        version, _, rest = first.partition(" ")
+        status = int(rest[:3])
+    fields = (line.partition(":") for line in lines)
+    headers = {name.title(): value.strip() for name, _, value in fields}
+    reusable = version == "HTTP/1.1" and headers.get("Connection", "").lower() != "close"
+    if headers.get("Transfer-Encoding", "").lower() == "chunked":
+        body = await _read_chunks(reader)
+    elif "Content-Length" in headers or status == 204:
+        body = await reader.readexactly(int(headers.get("Content-Length", 0)))
+    else:
+        body, reusable = await reader.read(), False
+    return Answer(status, headers, body), reusable
+
+
+async def _read_chunks(reader: asyncio.StreamReader) -> bytes:
+    chunks = []
+    while size := int((await reader.readuntil(b"\r\n")).partition(b";")[0], 16):
+        chunks.append((await reader.readexactly(size + 2))[:-2])
+    while await reader.readuntil(b"\r\n") != b"\r\n":  # trailers
+        pass
+    return b"".join(chunks)
