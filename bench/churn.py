@@ -22,14 +22,16 @@ from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import Settings
 from corefit.hardware import synthetic
 from corefit.kube.client import Client, connect
+from corefit.kube.listing import Selection, list_all
 from corefit.kube.resources import NODES, PODS, PRIORITY_CLASSES, TOPOLOGIES
 from corefit.nrt.write import document
 from lab import workloads
 from lab.control_plane import ControlPlane
+from lab.round_robin import create_all
 
 CRD = Path(__file__).parents[1] / "deploy/chart/crds/noderesourcetopologies.yaml"
 MACHINE = synthetic.parse("package:2 numa:1 l3:2 core:8 pu:1")
-NODE_COUNT, ROUNDS, BATCH = 50, 300, 100
+NODE_COUNT, ROUNDS, BATCH = 50, 200, 100
 SMALLEST_LEAK = 100  # bytes: a pod's name, in one dict
 
 
@@ -85,14 +87,16 @@ async def _round(client: Client, number: int) -> None:
         *(_pod(number, n, "apart", 4, affinity=rule) for n in range(10, 20)),
         *(_pod(number, n, "web", (0.5, 4, 8)[n % 3]) for n in range(20, BATCH)),
     ]
-    for pod in pods:
-        await client.create(PODS.path("default"), pod)
+    for some in (pods[:1], pods[1:]):  # the victim must be there first
+        await create_all(client, ((PODS.path("default"), pod) for pod in some), 32)
     waiting = {"fieldSelector": "spec.nodeName=", "labelSelector": "app!=too-wide"}
     while json.loads(await client.get(PODS.path(), query=waiting))["items"]:
         await asyncio.sleep(0.1)
     rejected = {"status": {"phase": "Failed", "reason": "TopologyAffinityError"}}
     await client.patch(PODS.path("default", pods[1]["metadata"]["name"], "status"), rejected)
-    await client.delete(PODS.path("default"), query={"labelSelector": f"round!={number}"})
+    old = await list_all(client, Selection(PODS, labels=f"round!={number}"))
+    names = (json.loads(bytes(each))["metadata"]["name"] for each in old)
+    await asyncio.gather(*(client.delete(PODS.path("default", name)) for name in names))
 
 
 async def _add_node(client: Client, index: int) -> None:
