@@ -4,6 +4,7 @@ import json
 import os
 import queue
 import re
+import subprocess
 import time
 from pathlib import Path
 
@@ -79,7 +80,7 @@ class Kubelet:
             f"--hostname-override={fake_api.NODE}",
         ]
         with self.log.open("w") as log:
-            self.process = psutil.Popen(
+            self.process = subprocess.Popen(
                 ["unshare", f"--root={root}", "/kubelet", *flags],
                 env={"PATH": os.environ["PATH"], "GOGC": "400"},
                 stdout=log,
@@ -146,7 +147,7 @@ class Kubelet:
         raise RecordingError(f"no verdict on pod {name} in {TIMEOUT_SECONDS} s\n{self._log_tail()}")
 
     def _cpu_seconds(self) -> float:
-        return sum(self.process.cpu_times()[:2])
+        return sum(psutil.Process(self.process.pid).cpu_times()[:2])
 
     def _log_tail(self) -> str:
         return self.log.read_text()[-6000:]
