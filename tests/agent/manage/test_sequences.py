@@ -65,10 +65,11 @@ class Life:
         return self.pod["metadata"]["uid"] in self.node.pods
 
     def wants(self, name):
-        size = self.sizes.get(name) or self.containers[name]["resources"].get("limits", {}).get(
-            "cpu"
-        )
+        size = self.sizes.get(name) or self._limit(name)
         return int(size) if size and size.isdigit() else 0
+
+    def _limit(self, name):
+        return self.containers[name]["resources"].get("limits", {}).get("cpu")
 
     async def step(self):
         """Does one thing, and names it."""
@@ -116,9 +117,7 @@ class Life:
             try:
                 if name not in self.ids:
                     self.ids[name] = await self.node.create(self.pod, name)
-                    self.sizes[name] = (
-                        self.containers[name]["resources"].get("limits", {}).get("cpu")
-                    )
+                    self.sizes[name] = self._limit(name)
                     return "create"
                 if self.node.containers[self.ids[name]].state == State.CREATED:
                     await self.node.start(self.ids[name])
@@ -157,9 +156,8 @@ async def check(node, lives):
         assert name in life.ids or (life.listed and "deletionTimestamp" not in life.pod["metadata"])
         if name in life.done:
             order = list(life.containers)
-            assert not life.ids.keys() & order[order.index(name) :], (
-                "an init container's CPUs linger"
-            )
+            later = order[order.index(name) :]
+            assert not life.ids.keys() & later, "an init container's CPUs linger"
         if "corefit.dev/require" in life.pod["metadata"]["annotations"]:
             assert node.machine.span(grant.cpus).l3 == 1
     for (key, name), life in owed.items():
