@@ -4,6 +4,7 @@ CPUS = 8_192
 NUMA_NODES = 1_024
 NODES = 100_000
 PODS = 2_000_000
+TOO_MANY_PODS = f"more pods than the limit of {PODS:,}, replicas included"
 INPUT_BYTES = 4 << 30
 NESTING = 200
 TOO_DEEP = f"nested deeper than the limit of {NESTING}"

@@ -14,6 +14,7 @@ SOUND = {"cores": [0b1100, 0b0011], "l3": [], "sockets": [(0, 0b1111)], "numa": 
 def test_ids_are_kept_if_they_tell_groups_apart(ids, kept):
     machine = build(**SOUND | {"l3": zip(ids, (0b1100, 0b0011), strict=True)})
     assert machine.l3 == ((kept[0], 0b0011), (kept[1], 0b1100))
+    assert machine.guessed_ids == (() if ids == (7, 9) else ("l3",))
 
 
 def test_offline_cpus_are_dropped():

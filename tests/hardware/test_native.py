@@ -21,6 +21,8 @@ def test_a_machine_survives_whole():
         ),
         isolated=0b0010,
         slow=0b1000,
+        assumptions=("a doubt",),
+        guessed_ids=("l3",),
     )
     assert native.parse(msgspec.json.encode(native.describe(machine))) == machine
 

@@ -134,5 +134,5 @@ def test_only_pods_that_would_be_made_count_towards_the_limit(monkeypatch):
         [event("ADDED", workload("Job", parallelism=4))],
         [pod(name) for name in "abcd"],
     ):
-        with pytest.raises(InputError, match="more pods than the limit of 3"):
+        with pytest.raises(InputError, match="more pods than the limit"):
             pods(*items)

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from corefit import limits
 from corefit.errors import InputError
 from corefit.objects.manifests import read_files
 from tests.objects.written import event, events, node, pod, thing, workload
@@ -100,4 +101,12 @@ def test_a_folder_is_read_in_order_with_those_inside_it(tmp_path):
 def test_folders_that_hold_no_finished_manifests(tmp_path, name, message):
     write(tmp_path, name)
     with pytest.raises(InputError, match=message):
+        read_files([str(tmp_path)])
+
+
+@pytest.mark.parametrize("text", ["{0}{0}{0}", "[{0},{0},{0}]"])
+def test_too_many_pods_are_refused_before_any_is_read(tmp_path, monkeypatch, text):
+    monkeypatch.setattr(limits, "PODS", 2)
+    (tmp_path / "pods.json").write_text(text.format('{"kind": "Pod"}'))
+    with pytest.raises(InputError, match="more pods than the limit"):
         read_files([str(tmp_path)])

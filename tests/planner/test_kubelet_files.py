@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import pytest
 
+from corefit.allocator.settings import BY_CACHE
 from corefit.errors import InputError
 from corefit.planner.kubelet_files import read_ledger, read_settings
 from tests.allocator.kubelet.nodes import machine
@@ -47,3 +50,24 @@ def test_state_must_be_a_folder(tmp_path):
     (file := tmp_path / "cpu_manager_state").touch()
     with pytest.raises(InputError, match="give the one that holds cpu_manager_state"):
         read_ledger(MACHINE, None, "kubelet", str(file))
+
+
+@pytest.mark.parametrize(
+    ("guessed", "policy", "by_cache", "doubted"),
+    [
+        ("sockets", "kubelet", False, True),
+        ("sockets", "cachefit", False, False),
+        ("l3", "kubelet", False, False),
+        ("l3", "kubelet", True, True),
+    ],
+)
+def test_guessed_ids_are_labelled_where_they_break_ties(
+    tmp_path, guessed, policy, by_cache, doubted
+):
+    options = f"{{{BY_CACHE}: '{str(by_cache).lower()}'}}"
+    fields = (
+        f"cpuManagerPolicy: static\nreservedSystemCPUs: '0'\ncpuManagerPolicyOptions: {options}"
+    )
+    write(tmp_path, {"config.yaml": fields})
+    settings = read_settings(tmp_path, replace(MACHINE, guessed_ids=(guessed,)), policy)
+    assert ["gives no ids" in each for each in settings.assumptions] == [True] * doubted

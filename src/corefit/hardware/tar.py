@@ -4,7 +4,6 @@
 that a header names.
 """
 
-import re
 import struct
 from collections.abc import Callable, Iterator
 from io import BufferedIOBase
@@ -18,7 +17,7 @@ FILE, HARD_LINK = b"0", b"1"
 
 _HEADER = struct.Struct("100s 24x 12s 12x 8s c 100s 6s 82x 155s 12x")
 _GNU_NAMES = {b"L": b"path", b"K": b"linkpath"}
-_PAX_RECORD = re.compile(rb"^[0-9]+ (path|linkpath|size)=(.*)$", re.MULTILINE)
+_PAX_RECORDS = 32  # a header has a few: times, owners and names
 _EXTENSION_BYTES = 64 << 10
 
 
@@ -57,7 +56,7 @@ def entries(
             if size > _EXTENSION_BYTES:
                 raise InputError("an entry of the archive has an oversized header")
             data = stream.read(size)
-            extended.update(_PAX_RECORD.findall(data) if kind == b"x" else {_GNU_NAMES[kind]: data})
+            extended |= _pax(data) if kind == b"x" else {_GNU_NAMES[kind]: data}
         else:
             if magic == b"ustar\0" and folder[0]:
                 name = folder.partition(b"\0")[0] + b"/" + name
@@ -67,6 +66,13 @@ def entries(
         for step in reversed(range(start, start - size, -(1 << 20))):
             unpacked(stream.seek(step))
     raise InputError(f"holds more than the limit of {most_entries:,} files")
+
+
+def _pax(data: bytes) -> dict[bytes, bytes]:
+    """From lines of the form `length key=value`."""
+    records = data.split(b"\n", _PAX_RECORDS)[:_PAX_RECORDS]
+    fields = (record.partition(b" ")[2].partition(b"=") for record in records)
+    return {key: value for key, _, value in fields if key in (b"path", b"linkpath", b"size")}
 
 
 def _number(field: bytes) -> int:

@@ -112,7 +112,7 @@ class _ControlPlane:
 
     def _allow(self, more: int) -> None:
         if len(self.pods) + more > limits.PODS:
-            raise InputError(f"more pods than the limit of {limits.PODS:,}, replicas included")
+            raise InputError(limits.TOO_MANY_PODS)
 
     def _admit(self, pod: Pod, maker: str = "") -> Pod:
         if pod.uid:  # the API server has been here already

@@ -2,7 +2,7 @@
 
 import os.path
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +64,8 @@ def read_files(paths: Iterable[str]) -> list[Event]:
                 )
             if size > limits.INPUT_BYTES:
                 raise InputError(f"past the limit of {limits.INPUT_BYTES >> 30} GiB of input")
-            for number, document in enumerate(documents.split(documents.read_bytes(path)), 1):
+            _count_pods(found := documents.split(documents.read_bytes(path)))
+            for number, document in enumerate(found, 1):
                 events += events_in(document, f"document {number}")
     return events
 
@@ -103,6 +104,7 @@ def events_in(
         with within(f"{place}: items"):
             items = documents.decode(head.items, list[Raw] | None) or ()  # type: ignore[arg-type]
         implied = kind.removesuffix("List") if _is_ours(kind.removesuffix("List"), group) else "-"
+        _count_pods(items, implied)
         for index, item in enumerate(items):
             yield from events_in(item, f"{place}, item {index + 1}", change, kind[:-4] and implied)
     elif _is_ours(kind, group):
@@ -123,6 +125,14 @@ def events_in(
         raise InputError(f"{place}: not a Kubernetes object: it has no `kind`")
     elif kind not in KINDS and kind.lower() in _SPELLINGS:
         raise InputError(f"{place}: kind: {kind!r} should be written {_SPELLINGS[kind.lower()]}")
+
+
+def _count_pods(items: Sequence[Raw], implied_kind: str = "") -> None:
+    """Refuse too many before they are read, which would take a minute and gigabytes."""
+    if len(items) > limits.PODS:
+        pods = sum((_head(item).kind or implied_kind) == "Pod" for item in items)
+        if pods > limits.PODS:
+            raise InputError(limits.TOO_MANY_PODS)
 
 
 def _head(document: bytes | Raw) -> _Head:

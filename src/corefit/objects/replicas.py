@@ -102,7 +102,8 @@ def daemon_spec(pod: Pod) -> Spec:
 
 
 def suits(spec: Spec, node: Node) -> bool:
-    return spec.selects(node.name, node.labels) and not untolerated(node.taints, spec.tolerations)
+    repelled = node.taints and untolerated(node.taints, spec.tolerations)
+    return not repelled and spec.selects(node.name, node.labels)
 
 
 def daemons(pod: Pod, stem: str, nodes: Iterable[Node]) -> Iterator[Pod]:

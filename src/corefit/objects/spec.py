@@ -13,7 +13,7 @@ from corefit.objects.containers import Container, Resources, Sized, is_memory, p
 from corefit.objects.demand import Demand, Level, Role
 from corefit.objects.meta import Fields, Int32
 from corefit.objects.quantity import Quantity
-from corefit.objects.selectors import Labels, equal_to, matches
+from corefit.objects.selectors import Labels
 from corefit.objects.volumes import Volume
 
 # What kube-scheduler's scores count for a container that states no request, in thousandths.
@@ -137,7 +137,7 @@ class Spec(Fields, frozen=True, eq=False, dict=True, gc=True):
     def selects(self, node: str, labels: Labels) -> bool:
         """Whether the node selector and the required node affinity admit this node."""
         required = self.affinity.node_affinity.required
-        return matches(equal_to(self.node_selector), labels) and (
+        return self.node_selector.items() <= labels.items() and (
             required is None or required.matches(node, labels)
         )
 

@@ -44,8 +44,10 @@ _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 def unknowns(spec: bytes) -> tuple[str, ...]:
     """Describe each such thing in the JSON of a spec that has already been decoded."""
     fields = _FIELDS.decode(spec)
-    strange = sorted(name for name in fields.keys() - _KNOWN if bytes(fields[name]) != b"null")
-    found = [f"the field spec.{name}" for name in strange]
+    found = []
+    if not _KNOWN.issuperset(fields):
+        strange = sorted(name for name in fields.keys() - _KNOWN if bytes(fields[name]) != b"null")
+        found += [f"the field spec.{name}" for name in strange]
     for name in _CONSTRAINTS:
         if name in fields:
             found += _within(name, bytes(fields[name]))

@@ -1,0 +1,92 @@
+import json
+
+import pytest
+import yaml
+
+from tests.planner.questions import STATIC, node, pod, workload
+
+SMALL, LARGE = "package:1 core:4", "package:1 core:16"
+
+
+def selecting(**labels):
+    return {"matchLabels": labels}
+
+
+@pytest.fixture
+def plan(corefit, tmp_path):
+    def run(pools, objects, *options):
+        (tmp_path / "pools.yaml").write_text(yaml.safe_dump(pools))
+        words = "plan", "-f", "-", "--pools", tmp_path / "pools.yaml", "-o", "json", *options
+        return corefit(*words, stdin=json.dumps(objects))
+
+    return run
+
+
+def placed(result):
+    return [(r["node"], r["cpus"], r["certainty"]) for r in json.loads(result.stdout)["results"]]
+
+
+def test_a_node_is_in_the_first_pool_that_selects_it_and_paths_are_relative(plan, tmp_path):
+    (tmp_path / "machine.txt").write_text(SMALL)
+    (tmp_path / "kubelet.json").write_text(json.dumps(STATIC | {"reservedSystemCPUs": "0-1"}))
+    pools = [
+        {"selector": selecting(a="1"), "machine": "machine.txt", "kubeletConfig": "kubelet.json"},
+        {"selector": selecting(b="1"), "machine": LARGE},
+    ]
+    labels = {"both": {"a": "1", "b": "1"}, "second": {"b": "1"}, "neither": {}}
+    objects = [node(name, labels=each) for name, each in labels.items()]
+    objects += [pod(name, 2, nodeSelector={"kubernetes.io/hostname": name}) for name in labels]
+    assert placed(plan(pools, objects)) == [
+        ("both", {"main": "2-3"}, "exact"),
+        ("second", {"main": "1-2"}, "estimated"),
+        ("neither", {}, "unknown"),
+    ]
+
+
+def test_added_nodes_have_their_pools_labels_and_names_of_their_own(plan):
+    pools = [{"name": "node", "selector": selecting(size="s"), "machine": SMALL, "nodes": 1}]
+    objects = [node("node-1", cpu=0), pod("a", 3, nodeSelector={"size": "s"}), pod("b", 9)]
+    result = plan(pools, objects, "--machine", LARGE, "--nodes", 1)
+    assert [name for name, _, _ in placed(result)] == ["node-2", "node-3"]
+
+
+@pytest.mark.parametrize("policy", ["kubelet", "cachefit"])
+def test_what_a_source_lacks_is_assumed_aloud(plan, tmp_path, policy):
+    (tmp_path / "vm.txt").write_text("CPU CORE SOCKET\n0 0 0\n1 1 0\n")
+    pods = [pod("a", 1, "7Gi", more={"ephemeral-storage": "2Gi"}), pod("b", 0, "1Gi")]
+    result = plan([{"machine": "vm.txt", "nodes": 1, "policy": policy}], pods)
+    assert placed(result)[0] == ("pool1-1", {"main": "1"}, "estimated")
+    assert "Insufficient memory" in json.loads(result.stdout)["results"][1]["message"]
+    for note in "4 GiB a CPU", "ephemeral storage", "no NODE column", "no cache columns":
+        assert note in result.stderr
+
+
+def test_a_machine_of_another_size_than_its_node_is_doubted(plan):
+    given = node("a") | {"status": {"capacity": {"cpu": 8, "memory": "8Gi", "pods": 9}}}
+    result = plan([{"machine": SMALL}], [given, pod("a", 1)])
+    assert "a node has 8 CPUs, but the machine given for it has 4" in result.stderr
+
+
+ONE = {"name": "a", "machine": SMALL, "nodes": 1}
+GREATER = {"matchExpressions": [{"key": "a", "operator": "Gt", "values": ["1"]}]}
+
+
+@pytest.mark.parametrize(
+    ("pools", "message"),
+    [
+        (ONE, "pools.yaml: Expected `array`, got `object`; start each entry with a dash"),
+        ([{"name": "a"}], "[0]: Object missing required field `machine`"),
+        ([ONE | {"count": 1}], "unknown field `count`"),
+        ([ONE | {"selector": {"pool": "a"}}], "[0].selector: Object contains unknown field `pool`"),
+        ([ONE | {"selector": GREATER}], "pool a: selector: 'Gt' is not a label operator"),
+        ([ONE | {"policy": "static"}], "[0].policy: Invalid enum value 'static'"),
+        ([ONE | {"machine": "gone.xml"}], "gone.xml: No such file"),
+        ([ONE | {"nodes": 10**9}], "more nodes than the limit of 100,000"),
+        ([ONE, ONE], "two pools have this name"),
+        ([ONE, ONE | {"name": "b"}], "b-1 would belong to pool a, which comes first"),
+        ([ONE | {"selector": selecting(**{"kubernetes.io/hostname": "x"})}], "belong to no pool"),
+    ],
+)
+def test_mistakes(plan, pools, message):
+    result = plan(pools, [workload("web", 1, 1)])
+    assert (result.exit_code, message in result.stderr) == (2, True)
