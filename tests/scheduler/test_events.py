@@ -1,5 +1,8 @@
+import asyncio
 import json
+from unittest.mock import Mock
 
+import pytest
 from prometheus_client import CollectorRegistry, Counter
 
 from corefit.objects.pod import read_pod
@@ -20,7 +23,7 @@ def test_an_event_keeps_within_the_api_servers_limits():
 def test_a_full_backlog_drops_events_and_counts_them(monkeypatch):
     monkeypatch.setattr(events, "BACKLOG", 2)
     registry = CollectorRegistry()
-    recorder = events.Recorder(None, "host", Counter("dropped", "", registry=registry))
+    recorder = events.Recorder(None, "host", Counter("dropped", "", registry=registry), bool)
     for _ in range(5):
         recorder.record(events.scheduled(LONG))
     assert registry.get_sample_value("dropped_total") == 3
@@ -35,3 +38,20 @@ def test_a_waiting_pod_is_told_again_when_the_reason_changes_or_its_event_grows_
 
     turns = ("full", 0), ("full", 1), ("tainted", 2), ("tainted", old), ("tainted", old + 2)
     assert [told(*turn) for turn in turns] == [True, False, True, False, True]
+
+
+@pytest.mark.parametrize(("binds_wait", "writers"), [(False, events.WRITERS), (True, 1)])
+def test_all_writers_but_one_give_way_to_binds(binds_wait, writers):
+    client = Mock(create=Mock(side_effect=lambda *_: asyncio.Future()))
+    recorder = events.Recorder(client, "host", None, lambda: binds_wait)
+    for _ in range(10):
+        recorder.record(events.scheduled(LONG))
+
+    async def briefly():
+        running = asyncio.create_task(recorder.run())
+        for _ in range(10):
+            await asyncio.sleep(0)
+        running.cancel()
+
+    asyncio.run(briefly())
+    assert client.create.call_count == writers

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -72,8 +73,11 @@ def _reference(pod: Pod) -> dict[str, str]:
 
 
 class Recorder:
-    def __init__(self, client: Client, host: str, dropped: Counter) -> None:
+    def __init__(
+        self, client: Client, host: str, dropped: Counter, binds_wait: Callable[[], bool]
+    ) -> None:
         self._client, self._host, self._dropped = client, host, dropped
+        self._binds_wait = binds_wait
         self._backlog: asyncio.Queue[tuple[Event, int]] = asyncio.Queue(BACKLOG)
 
     def record(self, event: Event) -> None:
@@ -83,13 +87,15 @@ class Recorder:
             self._backlog.put_nowait((event, time.time_ns()))
 
     async def run(self) -> None:
-        await asyncio.gather(*(self._write() for _ in range(WRITERS)))
+        await asyncio.gather(*(self._write(gives_way=n > 0) for n in range(WRITERS)))
 
     async def flush(self) -> None:
         await self._backlog.join()
 
-    async def _write(self) -> None:
+    async def _write(self, gives_way: bool) -> None:
         while True:
+            while gives_way and self._binds_wait():  # an event costs the server what a bind does
+                await asyncio.sleep(0.1)
             event, when = await self._backlog.get()
             try:
                 path = EVENTS.path(event.pod.namespace)

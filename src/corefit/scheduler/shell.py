@@ -39,8 +39,12 @@ class Scheduler:
         self._state, self._client, self._extenders = state, client, extenders
         self._intake = Intake(state)
         self._watches = {s.resource.kind: Watch(client, s) for s in selections(settings.namespace)}
-        dropped = state.metrics.dropped_events
-        self._recorder = events.Recorder(event_client, socket.gethostname(), dropped)
+        self._recorder: events.Recorder = events.Recorder(
+            event_client,
+            socket.gethostname(),
+            state.metrics.dropped_events,
+            binds_wait=lambda: self._binder.queued > binder.IN_FLIGHT,
+        )
         self._binder = binder.Binder(state, client, extenders, self._recorder.record)
         self._election = None
         if lease := settings.lease:
