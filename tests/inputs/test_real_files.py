@@ -208,6 +208,12 @@ def test_a_wrong_file_gets_the_cause_and_the_fix(corefit, tmp_path, right, wrong
     assert result.stderr == f"corefit: {file}: {message}\n"
 
 
+def test_a_unit_that_is_valid_but_not_meant_gets_a_note(corefit):
+    result = corefit("plan", "-f", "-", *MACHINE, stdin=CLEAN.replace("1Gi", "512m"))
+    note = "Deployment default/web: memory: 512m is thousandths of a byte; write 512Mi"
+    assert (result.exit_code, result.stderr.count(note)) == (0, 1)
+
+
 def test_no_nodes_at_all(corefit):
     result = corefit("plan", "-f", "-", stdin=CLEAN)
     assert result.exit_code == 2

@@ -4,6 +4,7 @@ Skipping `resource:` as an unknown field would plan a pod that asks for nothing.
 those that bear on placement are refused, so that the fields of a later Kubernetes still pass.
 """
 
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -11,6 +12,9 @@ import msgspec
 from msgspec import Raw
 
 from corefit.errors import InputError
+from corefit.objects import quantity
+from corefit.objects.pod import Pod
+from corefit.objects.workloads import Workload
 
 # The fields that belong in a mapping, each with its own layout if it has one to check.
 _Layout: TypeAlias = dict[str, "_Layout | None"]
@@ -56,6 +60,21 @@ _ANYTHING = msgspec.json.Decoder(float_hook=str)  # a number of any size
 def check(kind: str, document: bytes | Raw) -> None:
     if kind in _LAYOUTS and (slip := _first_slip(_ANYTHING.decode(document), _LAYOUTS[kind])):
         raise InputError(slip.removeprefix("."))
+
+
+def doubts(objects: Iterable[object]) -> Iterator[str]:
+    """What Kubernetes takes at its word, though nobody means it."""
+    written = {}
+    for each in objects:
+        if isinstance(each, Workload):
+            written[each.template.spec] = each.key
+        elif isinstance(each, Pod) and not each.uid:
+            written[each.spec] = f"Pod {each.key}"
+    for spec, name in written.items():
+        for container in (*spec.init_containers, *spec.containers):
+            given = str((container.resources.limits | container.resources.requests).get("memory"))
+            if given.endswith("m") and 0 < quantity.whole(given) < 1 << 10:
+                yield f"{name}: memory: {given} is thousandths of a byte; write {given[:-1]}Mi"
 
 
 def _first_slip(value: object, layout: _Layout) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from corefit.allocator.settings import PolicyName
 from corefit.engine.profile import Profile
 from corefit.hardware.machine import Machine
+from corefit.objects import slips
 from corefit.objects.meta import Event
 from corefit.planner.pools import everywhere, read_pools
 from corefit.planner.scenario import Scenario, compose, read_profile
@@ -23,5 +24,6 @@ def pose(
     if machine is not None:
         described.append(everywhere(machine, kubelet_config, policy, nodes))
     notes += dict.fromkeys(note for pool in described for note in pool.notes(written))
+    notes += dict.fromkeys(slips.doubts(each for _, each in written))
     profile = read_profile(config) if config else Profile()
     return compose(written, described, profile)._replace(notes=notes)
