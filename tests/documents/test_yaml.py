@@ -73,6 +73,7 @@ def test_what_another_writer_wrote_is_read_back(value, flow):
         ("a:\N{NO-BREAK SPACE}1\nb: 2", "no-break spaces"),
         ("```yaml\na: 1\n```", "line 1: .*Markdown fence"),
         ("a: 1\nb: \x1b[0m", "line 2: .*control characters"),
+        ('// note\n{\n"a": 1}', "a comment starts with #"),
         ("a: *b", r"\*b has no finished &b"),
         ("a: &a [*a]", r"\*a has no finished &a"),
         ("<<: 3", "takes a mapping"),

@@ -13,6 +13,10 @@ import msgspec
 import pytest
 
 from corefit import documents
+from corefit.agent import config
+from corefit.errors import InputError
+from corefit.kube import kubeconfig
+from corefit.planner.machines import read_machine
 from tests.hardware.samples import FILES
 from tests.nrt.samples import ours
 
@@ -151,6 +155,59 @@ def test_damage_never_gives_a_traceback(corefit, tmp_path, name):
     assert status(text.encode()) in (0, 1)
     damages = rng.choices([with_odd_values, with_odd_bytes], [3, 1], k=ROUNDS)
     assert 2 in {status(damage(text, rng)) for damage in damages}
+
+
+AGENT = """
+cachefit:
+  clusterSettings: {reservedSystemCPUs: 0-1, cpuManagerPolicyOptions: {full-pcpus-only: "true"}}
+  nodeSettings: [{name: a, nodeSelector: {matchLabels: {a: b}}, kubeReserved: {cpu: "1"}}]
+burst:
+  clusterStrategy: {policy: auto, cpuBurstPercent: 500}
+"""
+KUBECONFIG = """
+current-context: a
+clusters: [{name: a, cluster: {server: "https://a.invalid", certificate-authority-data: YQ==}}]
+users: [{name: u, user: {tokenFile: t, exec: {apiVersion: v1, command: ./a, args: [b]}}}]
+contexts: [{name: a, context: {cluster: a, user: u}}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        (AGENT, lambda file: config.parse(file.read_bytes())),
+        (KUBECONFIG, lambda file: kubeconfig.read([file])),
+    ],
+    ids=["agent", "kubeconfig"],
+)
+def test_damage_to_the_files_of_a_server(tmp_path, text, read):
+    rng, refused = random.Random(f"{text} {SEED}"), 0
+    (file := tmp_path / "file").write_text(text)
+    assert read(file)
+    for damage in rng.choices([with_odd_values, with_odd_bytes], k=ROUNDS):
+        file.write_bytes(damage(text, rng))
+        try:
+            read(file)
+        except InputError:
+            refused += 1
+    assert refused
+
+
+def test_damage_to_an_archives_headers(tmp_path):
+    """The checksum is put right, or it alone would refuse them all."""
+    rng, outcomes = random.Random(f"tar {SEED}"), set()
+    for _ in range(ROUNDS):
+        data, start = bytearray(FILES["tar"]), 1024 * rng.randrange(40)
+        for offset in rng.sample([0, 124, 129, 134, 156, 156, 156, 157, 257, 345], 2):
+            data[start + offset] = rng.choice(b"\0\x80\xff-0125LKxg/")
+        data[start + 148 : start + 156] = b" " * 8
+        data[start + 148 : start + 155] = b"%06o\0" % sum(data[start : start + 512])
+        (tmp_path / "sys.tar").write_bytes(data)
+        try:
+            outcomes.add(bool(read_machine(str(tmp_path / "sys.tar")).online))
+        except InputError:
+            outcomes.add("refused")
+    assert outcomes == {True, "refused"}
 
 
 @pytest.mark.parametrize("command", ["plan", "explain"])

@@ -29,6 +29,13 @@ def test_lists(item):
     assert keys(events(item)) == ["default/a", "default/b"]
 
 
+@pytest.mark.parametrize("version", ["extensions/v1beta1", "app/v1", "v1"])
+def test_an_old_or_mistyped_built_in_group_does_not_hide_a_workload(version):
+    assert keys(events(workload("Deployment") | {"apiVersion": version})) == [
+        "Deployment default/web"
+    ]
+
+
 def test_watch_events():
     given = [event(change, A) for change in ("ADDED", "BOOKMARK", "MODIFIED", "ERROR", "DELETED")]
     assert [each.type for each in events(*given)] == ["ADDED", "MODIFIED", "DELETED"]
@@ -40,6 +47,9 @@ def test_watch_events():
         thing("Service", "a", apiVersion="serving.knative.dev/v1", spec={"selector": 3}),
         thing("Job", "a", apiVersion="batch.volcano.sh/v1alpha1"),
         thing("Kustomization", "a", apiVersion="kustomize.toolkit.fluxcd.io/v1"),
+        thing("Deployments", "a", apiVersion="example.com/v1"),
+        {"kind": "PersistentVolumeClaimList"},
+        *(thing(kind, "a") for kind in ("PodTemplate", "ServiceAccount", "Role", "IngressClass")),
         thing("Secret", "a", type="Opaque"),
         {"kind": "NodeList", "apiVersion": "longhorn.io/v1beta2", "items": BARE},
     ],
@@ -55,6 +65,7 @@ def test_other_kinds_are_skipped(item):
         ("NAME READY STATUS", "if it came from kubectl, add `-o yaml`"),
         ([A, 3], "here, item 2: not a Kubernetes object"),
         (A | {"kind": "pod"}, "kind: 'pod' should be written Pod"),
+        (thing("Deploymnet", "a", apiVersion="apps/v1"), "should be written Deployment"),
         (A | {"metadata": None}, "here: Pod: metadata.name is missing"),
         (pod("{{ .Release.Name }}-web"), "this is a template"),
         (pod("a", {"namespace": "shop", "labels": {"v": 1}}), "Pod shop/a: metadata.labels[v]: "),

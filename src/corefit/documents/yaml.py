@@ -153,4 +153,6 @@ def _describe(error: yaml.YAMLError, data: bytes) -> str:
         problem += "; retype the no-break spaces here or just above, as pasted from a page"
     elif near[-1].startswith(b"```"):
         problem = "remove the Markdown fence"
+    elif any(each.lstrip().startswith(b"//") for each in near):
+        problem = "a comment starts with #, not //, and JSON has none"
     return f"line {line}: malformed YAML: {problem}"

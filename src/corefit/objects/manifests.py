@@ -22,7 +22,6 @@ _RENDERERS = {
     **dict.fromkeys(("kustomization.yaml", "kustomization.yml"), "kubectl kustomize"),
 }
 _UNRENDERED = re.compile(r"\{\{-? *(\.[A-Z]|include |template )")
-_SPELLINGS = {kind.lower(): kind for kind in KINDS}
 
 
 class _Name(Fields, frozen=True):
@@ -95,12 +94,12 @@ def events_in(
     except InputError as error:
         raise InputError(f"{place}: not a Kubernetes object: {error}") from None
     kind = head.kind or implied_kind
-    group = head.api_version.rpartition("/")[0]
+    group, is_list = head.api_version.rpartition("/")[0], kind.endswith("List")
     if head.object and head.type in ("ADDED", "MODIFIED", "DELETED"):
         yield from events_in(head.object, place, head.type)
     elif head.object and head.type in ("BOOKMARK", "ERROR"):
         return
-    elif head.items and (not kind or kind.endswith("List")):
+    elif head.items and (not kind or is_list):
         with within(f"{place}: items"):
             items = documents.decode(head.items, list[Raw] | None) or ()  # type: ignore[arg-type]
         implied = kind.removesuffix("List") if _is_ours(kind.removesuffix("List"), group) else "-"
@@ -123,8 +122,8 @@ def events_in(
         yield Event(change, found)
     elif not kind:
         raise InputError(f"{place}: not a Kubernetes object: it has no `kind`")
-    elif kind not in KINDS and kind.lower() in _SPELLINGS:
-        raise InputError(f"{place}: kind: {kind!r} should be written {_SPELLINGS[kind.lower()]}")
+    elif (meant := slips.meant(kind, tuple(KINDS))) and _is_ours(meant, group) and not is_list:
+        raise InputError(f"{place}: kind: {kind!r} should be written {meant}")
 
 
 def _count_pods(items: Sequence[Raw], implied_kind: str = "") -> None:
@@ -144,5 +143,5 @@ def _head(document: bytes | Raw) -> _Head:
 
 
 def _is_ours(kind: str, group: str) -> bool:
-    """Other projects have a Service, a Job or a Node of their own."""
-    return kind in KINDS and group in (KINDS[kind].group, "", "extensions")
+    """Other projects have a Service, a Job or a Node of their own, in a group with a dot."""
+    return kind in KINDS and (group == KINDS[kind].group or "." not in group)

@@ -7,6 +7,7 @@ those that bear on placement are refused, so that the fields of a later Kubernet
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TypeAlias
+from unicodedata import normalize
 
 import msgspec
 from msgspec import Raw
@@ -25,7 +26,7 @@ _BEARING = """
     topologySpreadConstraints unschedulable cpu memory
 """
 _OPEN = "*"  # in a layout: other fields are not judged here
-_WATCHED = {name.lower(): name for name in _BEARING.split()}
+_WATCHED = tuple(_BEARING.split())
 
 
 def _holding(names: str, **nested: _Layout) -> _Layout:
@@ -87,16 +88,18 @@ def _first_slip(value: object, layout: _Layout) -> str | None:
             if name in layout:
                 if (inner := layout[name]) and (slip := _first_slip(item, inner)):
                     return f".{name}{slip}"
-            elif item and _OPEN not in layout and (meant := _like(name)):
-                if meant not in layout:
+            elif item and _OPEN not in layout and (right := meant(name, _WATCHED)):
+                if right not in layout:
                     return f".{name}: does not belong here; check its indentation"
-                return f".{name}: no such field; write {meant}"
+                return f".{name}: no such field; write {right}"
     return None
 
 
 @lru_cache(maxsize=1 << 10)
-def _like(name: str) -> str | None:
+def meant(name: str, known: tuple[str, ...]) -> str | None:
+    """The known name, if any, that this one is or nearly is."""
     from difflib import get_close_matches
 
-    close = get_close_matches(name[:64].lower(), _WATCHED, n=1, cutoff=0.82)
-    return _WATCHED[close[0]] if close else None
+    lowered = {each.lower(): each for each in known}
+    close = get_close_matches(normalize("NFKC", name[:64]).lower(), lowered, n=1, cutoff=0.82)
+    return lowered[close[0]] if close else None
