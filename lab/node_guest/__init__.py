@@ -167,7 +167,9 @@ class Guest:
             ("-machine", "q35"),
             # One host thread for all CPUs is cheaper than many, when the host has few cores.
             ("-accel", "tcg,thread=single"),
-            ("-cpu", "Nehalem"),  # an emulated EPYC has one L3 a socket, not one a die
+            # An emulated EPYC has one L3 a socket, not one a die. And QEMU 10.0 aborts if the
+            # highest CPUID leaf, which answers for all unknown ones, is the topology's (31).
+            ("-cpu", "Nehalem,level=32"),
             ("-smp", f"sockets={SOCKETS},dies={DIES},cores={CORES},threads={THREADS}"),
             ("-m", f"{SOCKETS * NODE_MEGABYTES}M"),
             ("-kernel", IMAGE / "vmlinuz"),

@@ -65,6 +65,17 @@ class Pods:
         every = status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
         return {each["name"]: each for each in every if "running" in each["state"]}
 
+    def waiting(self, name, reason):
+        """The message of a container that waits for that reason, or None."""
+        states = (each["state"] for each in self.status(name).get("containerStatuses", ()))
+        found = (state["waiting"] for state in states if "waiting" in state)
+        return next((each["message"] for each in found if each["reason"] == reason), None)
+
+    def log(self, name, container):
+        """What its latest run has printed."""
+        path = f"{PODS.path('default', name, 'log')}?container={container}"
+        return self.cluster.fetch(self.cluster.server + path).decode()
+
     def cgroups(self, name):
         """The folder of each running container's cgroup, and under "" the pod's."""
         ids = {key: s["containerID"].split("/")[-1] for key, s in self.running(name).items()}
