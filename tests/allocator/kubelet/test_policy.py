@@ -157,6 +157,11 @@ def test_a_requirement_is_met_by_prediction():
     assert isinstance(ledger("rome-1s-nps1-64", BY_CACHE, **fields).offer(demand), Offer)
 
 
+def test_no_option_is_advised_for_a_container_larger_than_any_cache():
+    refusal = ledger("rome-1s-nps1-64").offer(pod(10, require="l3"))
+    assert refusal.advice.endswith("needs 10 CPUs, but the largest L3 cache has 8.")
+
+
 def test_a_kubelet_that_pins_nothing_meets_no_requirement():
     refusal = ledger(cpuManagerPolicy="none").offer(pod(2, require="numa"))
     assert "Set cpuManagerPolicy: static" in refusal.advice

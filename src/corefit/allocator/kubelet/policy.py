@@ -43,9 +43,10 @@ class Kubelet:
         for need in demand.containers:
             if need.cpus and demand.require:
                 predicted = given.get(need.name, 0)
-                numa, sockets, l3 = self.machine.span(predicted)
-                if (span := {"numa": numa, "socket": sockets, "l3": l3}[demand.require]) != 1:
-                    return refusals.unmet(demand.require, need, predicted, span)
+                numa, sockets, l3 = self.machine.levels
+                groups = {"numa": numa, "socket": sockets, "l3": l3}[demand.require]
+                if not (predicted and any(group & predicted == predicted for group in groups)):
+                    return refusals.unmet(demand.require, need, predicted, groups)
         return None
 
     def _assumptions(self, demand: Demand) -> Iterator[str]:

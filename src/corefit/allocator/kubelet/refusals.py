@@ -1,5 +1,7 @@
 """The kubelet's rejections, in its words, each with what a person can do about it."""
 
+from collections.abc import Sequence
+
 from corefit.allocator.kubelet.hints import CpuHints
 from corefit.allocator.kubelet.memory import Memory
 from corefit.allocator.kubelet.topology import Topology
@@ -119,10 +121,13 @@ def no_memory(words: str, need: Need, memory: Memory) -> Refusal:
     )
 
 
-def unmet(level: Level, need: Need, predicted: CpuSet, span: int) -> Refusal:
+def unmet(level: Level, need: Need, predicted: CpuSet, groups: Sequence[CpuSet]) -> Refusal:
     """Ours, not the kubelet's: it would admit the pod, but not as the pod requires."""
     group, remedy = _LEVELS[level]
-    if predicted:
+    if need.cpus > (largest := max(each.bit_count() for each in groups)):
+        advice = f"needs {need.cpus} CPUs, but the largest {group} has {largest}."
+    elif predicted:
+        span = sum(1 for each in groups if each & predicted)
         advice = f"would get CPUs {cpuset.show(predicted)}, in {span} {group}s. {remedy} may help."
     else:
         advice = "would not be pinned. Set cpuManagerPolicy: static."
