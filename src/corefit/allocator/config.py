@@ -20,6 +20,7 @@ from corefit.allocator.settings import (
     Settings,
     TopologyPolicy,
 )
+from corefit.documents import decode
 from corefit.errors import InputError, within
 from corefit.hardware import cpuset
 from corefit.hardware.machine import Machine
@@ -80,11 +81,7 @@ def settings_from(
 
     `for_version` finishes the checks that depend on the kubelet, and `policy_for` on the machine.
     """
-    try:
-        config = msgspec.convert(config_forms.merged(documents, flags), _Config)
-    except msgspec.ValidationError as error:
-        advice = "; the kubelet wants it in quotes" if "Expected `str`" in str(error) else ""
-        raise InputError(f"{error}{advice}") from None
+    config = decode(msgspec.json.encode(config_forms.merged(documents, flags)), _Config)
     settings = Settings(
         policy=policy,
         max_pods=config.max_pods or 110,
