@@ -221,6 +221,9 @@ class Guest:
         return subprocess.run([*self._ssh, *master, *tunnels, NODE], **quiet).returncode == 0
 
     def _join(self):
+        # Emulated CPUs take turns, so threads that wait for each other do far better on one.
+        for unit in "init.scope", "system.slice":
+            self.run(f"systemctl set-property --runtime {unit} AllowedCPUs=0")
         self.write(KUBECONFIG, self.cluster.kubeconfig.read_text())
         self.run(f"start-node {self._kubelet_port} {self.containerd}")
         self.copy_sources()
