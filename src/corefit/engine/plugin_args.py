@@ -121,8 +121,8 @@ class _Spread(_Args, frozen=True):
         spreads = tuple(documents.decode(msgspec.json.encode(each), Spread) for each in given)
         as_a_pods = {"topologySpreadConstraints": given}
         _all_known(as_a_pods, "spec.topologySpreadConstraints", "defaultConstraints")
-        if any(each.label_selector or each.max_skew < 1 for each in spreads):
-            raise InputError("defaultConstraints need a positive maxSkew, and no labelSelector")
+        if any(each.label_selector for each in spreads):
+            raise InputError("defaultConstraints may have no labelSelector")
         # kube-scheduler replaces the whole selector of a default, label keys included.
         bare = tuple(msgspec.structs.replace(each, match_label_keys=()) for each in spreads)
         return {"default_spread": bare}

@@ -12,6 +12,11 @@ def test_pods_that_request_nothing_do_not_pile_up():
     assert Counter(place(engine, each) for each in bare) == {"a": 3, "b": 3, "c": 3}
 
 
+def test_a_pod_takes_one_slot_whatever_it_requests():
+    engine, greedy = engine_of(node("a")), {"resources": {"requests": {"pods": 500}}}
+    assert [place(engine, pod(name, container=greedy)) for name in "xy"] == ["a", "a"]
+
+
 def test_most_allocated_fills_one_node_before_the_next():
     engine = engine_of(
         node("a", cpu=4),

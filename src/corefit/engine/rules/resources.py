@@ -41,6 +41,8 @@ class NodeResourcesFit(Rule):
             yield _Allocated(parts, least=self.profile.strategy == "LeastAllocated")
 
     def _ignores(self, resource: str) -> bool:
+        if resource == "pods":  # a pod takes one slot, whatever it says
+            return True
         names = (resource, resource.partition("/")[0])
         return is_extended(resource) and not self.profile.ignored_resources.isdisjoint(names)
 
