@@ -24,6 +24,10 @@ _READER = "oracle"
 _NO_FIT = "Unable to schedule pod; no fit; waiting"
 
 
+class _PluginFailed(RuntimeError):
+    """The scheduler gave an error, and no answer."""
+
+
 def record(drafts):
     """Yield each draft with kube-scheduler's answers."""
     with (
@@ -64,11 +68,7 @@ class _Recorder:
         objects, probes = [self._api.create(item) for item in draft["objects"]], []
         self._extender.calls = {}
         with self._scheduler(draft) as log:
-            # The scheduler can take its first pod before its volume caches have filled.
-            first = draft["probes"][0]["pod"]
-            warm_up = first | {"metadata": first["metadata"] | {"name": "warm-up"}}
-            self._judge(self._api.create(warm_up), log)
-            time.sleep(0.3)
+            self._warm_up(draft["probes"][0]["pod"], log)
             for probe in draft["probes"]:
                 pod = self._api.create(probe["pod"])
                 probes.append({"pod": pod, "expect": self._judge(pod, log)})
@@ -77,6 +77,18 @@ class _Recorder:
                 raise RuntimeError(f"{draft['name']}: {item['metadata']['name']} changed")
             self._api.remove(item)
         return draft | {"objects": objects, "probes": probes}
+
+    def _warm_up(self, pod, log):
+        """The scheduler can take its first pods before its volume caches have filled."""
+        for attempt in range(20):
+            copy = pod | {"metadata": pod["metadata"] | {"name": f"warm-up-{attempt}"}}
+            try:
+                self._judge(self._api.create(copy), log)
+                return
+            except _PluginFailed:  # if it lasts, the probe itself will raise it
+                continue
+            finally:
+                time.sleep(0.3)
 
     @contextmanager
     def _scheduler(self, draft):
@@ -137,7 +149,7 @@ class _Recorder:
             preemption = {"preemption": self._preemption(uid, nominated)} if nominated else {}
             return {"feasible": [], "message": entry["err"]} | preemption
         if f'forbidden: User "{_READER}"' not in entry["err"]:
-            raise RuntimeError(f"{pod_key(pod)}: {entry['err']}")
+            raise _PluginFailed(f"{pod_key(pod)}: {entry['err']}")
         nodes = self._extender.calls["/filter", uid]["Nodes"]["items"]
         return {
             "feasible": sorted(node["metadata"]["name"] for node in nodes),
