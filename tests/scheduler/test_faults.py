@@ -5,6 +5,7 @@ import random
 import re
 import time
 from collections import Counter
+from contextlib import contextmanager
 
 import pytest
 
@@ -42,17 +43,17 @@ def test_a_standby_binds_nothing_until_the_leader_hands_over(cluster, start):
 
 
 def test_a_paused_leaders_bind_that_lands_late_is_counted(cluster, start):
-    create(cluster, *(node(name) for name in "abcd"), *(pod(f"warm-{n}") for n in range(4)))
-    old = start(proxied=True, leaderElection=SHORT_LEASE).ready()
-    new = start(leaderElection=SHORT_LEASE)
-    until(lambda: old.metric("scheduler_schedule_attempts_total") == 4)  # so connections are open
-    new.ready()
+    cluster.create(node("a"))
+    replicas = [start(proxied=True, leaderElection=SHORT_LEASE) for _ in range(2)]
+    old = leader_of([each.ready() for each in replicas])
+    [new] = set(replicas) - {old}
+    cluster.create(pod("warm"))
+    until(lambda: old.metric("scheduler_schedule_attempts_total"))  # so a connection is open
     old.proxy.flowing.clear()
     cluster.create(pod("p"))
-    until(lambda: old.metric("scheduler_scheduling_algorithm_duration_seconds_count") == 5)
+    until(lambda: old.metric("scheduler_scheduling_algorithm_duration_seconds_count") == 2)
     old.pause()
-    for name in "abcd":
-        cluster.patch("Node", name, {"spec": {"unschedulable": True}})
+    cluster.patch("Node", "a", {"spec": {"unschedulable": True}})
     told(cluster, "p", "unschedulable")
     old.proxy.flowing.set()
     assert bound(cluster, "p") == "a"
@@ -127,24 +128,33 @@ def test_pinned_pods_churn_through_every_fault(cluster, crd, start):
         everyone.append(start(proxied=True, leaderElection=SHORT_LEASE, **QUICK))
         return everyone[-1]
 
-    def kill_the_leader():
-        replicas.remove(leader := leader_of(replicas))
+    @contextmanager
+    def binds_in_flight():
+        """Gives the leader, whose requests are held up until the block ends."""
+        leader = leader_of(replicas)
+        leader.proxy.flowing.clear()
         churn.step()
-        leader.kill()
+        yield leader
+        leader.proxy.flowing.set()
+
+    def kill_the_leader():
+        with binds_in_flight() as leader:
+            leader.kill()
+        replicas.remove(leader)
         replicas.append(another())
 
     def pause_the_leader():
-        leader = leader_of(replicas)
-        churn.step()
-        leader.pause()
+        with binds_in_flight() as leader:
+            leader.pause()
         churn.step()
         leader_of([each for each in replicas if each is not leader])
         churn.step()
         leader.resume()
 
     def restart_the_api_server():
-        churn.step()
-        cluster.restart_api_server()
+        with binds_in_flight():
+            cluster.stop_api_server()
+        cluster.start_api_server()
 
     def compact_behind_the_watches():
         for each in replicas:
@@ -158,9 +168,9 @@ def test_pinned_pods_churn_through_every_fault(cluster, crd, start):
 
     def drop_connections():
         for _ in range(4):
-            churn.step()
-            for each in replicas:
-                each.proxy.drop()
+            with binds_in_flight():
+                for each in replicas:
+                    each.proxy.drop()
             time.sleep(churn.random.random())
 
     replicas = [another(), another()]
