@@ -86,7 +86,7 @@ def test_a_policys_refusal_comes_with_its_advice(explain):
     db = pod("db", 5, "limits", {"corefit.dev/require": "l3"})
     result = explain([node("a"), db], *MACHINE)
     assert "Nearest miss: a\n    would not keep" in result.stdout
-    assert "would get CPUs 1-5" in result.stdout
+    assert "needs 5 CPUs, but the largest L3 cache has 4" in result.stdout
 
 
 def test_the_nearest_miss_names_the_taints(explain):
