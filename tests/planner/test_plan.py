@@ -181,3 +181,14 @@ def test_cpus_kept_for_a_finished_init_container_are_stranded(plan):
 def test_replicas_share_one_ranking(plan):
     cache = plan([node("a"), node("b"), workload("web", 5, "100m")])["summary"]["cache"]
     assert cache == {"hits": 4, "misses": 1, "kept": 4, "discarded": 4}
+
+
+@pytest.mark.parametrize("command", ["plan", "explain"])
+def test_a_refusal_that_rests_on_unseen_devices_is_estimated(corefit, tmp_path, command):
+    gpu = {"example.com/gpu": 1}
+    objects = [node("a", more=gpu), pod("plain", 9), pod("gpu", 9, more=gpu)]
+    results = Asker(corefit, tmp_path)(command, objects, config=ALIGNED)["results"]
+    assert [(each["node"], each["certainty"]) for each in results] == [
+        (None, "exact"),
+        (None, "estimated"),
+    ]

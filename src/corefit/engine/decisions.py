@@ -40,6 +40,7 @@ class Unplaced(NamedTuple):
     message: str  # in kube-scheduler's words
     helped_by: frozenset[Topic]  # retrying is pointless until one of these is in the news
     misaligned: bool = False  # some node had the CPUs, but not in the shape needed
+    assumptions: tuple[str, ...] = ()  # what those nodes' refusals rested on
 
 
 class Preemption(NamedTuple):

@@ -65,10 +65,12 @@ def unplaced(cluster: Cluster, obstacles: list[Obstacle]) -> Unplaced:
     counts: Counter[str] = Counter()
     for each in obstacles:
         counts[each.reason] += len(each.rows)
+    refusals = [each.refusal for each in obstacles if each.refusal]
     return Unplaced(
         summary(cluster, ", ".join(sorted(f"{n} {reason}" for reason, n in counts.items()))),
         frozenset({NODES}.union(*(each.helped_by for each in obstacles))),
-        any(each.refusal for each in obstacles),
+        bool(refusals),
+        tuple(sorted({doubt for each in refusals for doubt in each.assumptions})),
     )
 
 

@@ -83,6 +83,10 @@ def _result(engine: Engine, pod: Pod, nowhere: Result) -> Result:
     decision, scores, _, preemptions = explain(engine, pod)
     if not isinstance(decision, Placement):
         preemption = _preemption(preemptions) if preemptions else None
+        if doubts := decision.assumptions:
+            nowhere = replace(
+                nowhere, certainty="estimated", assumptions=nowhere.assumptions + doubts
+            )
         return replace(nowhere, message=decision.message, preemption=preemption)
     offers = (placement_on(engine.cluster.named[name], pod) for name in scores if pod.spec.demand)
     return Result(
