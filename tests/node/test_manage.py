@@ -172,8 +172,8 @@ def test_cpus_are_kept_through_crashes_and_given_back_by_unpin(guest, pods, sche
 
 
 def test_refusals_resizes_and_burst(guest, pods):
-    def size(name):
-        return pods.running(name)["app"]["resources"]["limits"]["cpu"]
+    def size(name, kind):
+        return pods.running(name)["app"]["resources"][kind]["cpu"]
 
     def resize_errors():
         conditions = pods.status("db")["conditions"]
@@ -193,19 +193,20 @@ def test_refusals_resizes_and_burst(guest, pods):
     pods.start(pod("web", web("900m")), pod("db", container("app", 2), annotations=in_a_cache))
     assert guest.until(lambda: pods.log("web", "app")) == "90000\n"
     pods.resize("web", web("400m"))
-    guest.until(lambda: size("web") == "400m")
+    guest.until(lambda: size("web", "limits") == "400m")
     folders = pods.cgroups("web")
     guest.until(lambda: bandwidths(guest, folders) == {"app": (400, 400), "": (400, 400)})
 
     for cpus in 4, 1:
-        pods.resize("db", container("app", cpus))
-        guest.until(lambda cpus=cpus: size("db") == str(cpus))
+        pods.resize("db", container("app", cpus, request=cpus))
+        # The status reads its limit from the quota, so without one it keeps the first.
+        guest.until(lambda cpus=cpus: size("db", "requests") == str(cpus))
         held = pods.cpus("db")["app"]
         assert cpuset.parse(held).bit_count() == cpus
         assert pods.cpus("web") == {"app": without(held)}
         guest.until(lambda: quotas(pods, "db") == {"app": "max", "": "max"})
 
-    pods.resize("db", container("app", 5))
+    pods.resize("db", container("app", 5, request=5))
     (error,) = guest.until(resize_errors)
     assert "had no L3 cache with 5 free CPUs" in error
     assert pods.cpus("db") == {"app": held}
