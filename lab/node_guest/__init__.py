@@ -10,6 +10,8 @@ loopback through an ssh tunnel, which is the guest's only way out. In the guest 
 
 The kubelet takes anonymous requests on the host's loopback, so this is for single-user machines.
 The CPUs are emulated: test behaviour here, never speed, and start one or two pods at a time.
+It is run with QEMU 10.0, which Debian 12 has in bookworm-backports. Under 7.2 the guest's kernel
+has panicked.
 """
 
 import fcntl
