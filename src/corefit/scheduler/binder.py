@@ -50,6 +50,10 @@ class Binder:
         self._last: dict[str, asyncio.Event] = {}  # by node: set when its latest bind has ended
         self.queued = 0
 
+    def room(self) -> int:
+        """For more decisions. They wait for room for many, which are cheaper made in a row."""
+        return AHEAD - self.queued if self.queued < AHEAD // 2 else 0
+
     async def carry_out(self, bind: Bind, leading: Check) -> None:
         """`leading` is true only in the term in which the bind was decided."""
         state, pod, ticket = self._state, bind.pod, bind.ticket

@@ -127,7 +127,7 @@ class Scheduler:
             if (now := time.monotonic()) >= expired + 1:
                 state.expire(expired := now)
             # The streak's binds are counted only once their tasks begin.
-            room, began = binder.AHEAD - self._binder.queued, time.monotonic()
+            room, began = self._binder.room(), time.monotonic()
             while room > 0 and self._active() and self._synced():
                 if (now := time.monotonic()) - began > _LONGEST_STREAK:
                     self._stirred.set()
