@@ -1,11 +1,4 @@
-import pytest
-
-from tests.planner.questions import Asker, node, pod, running, workload
-
-
-@pytest.fixture
-def ask(corefit, tmp_path):
-    return Asker(corefit, tmp_path)
+from tests.planner.questions import node, pod, running, workload
 
 
 def moves(answer):

@@ -9,7 +9,6 @@ from tests.planner.questions import (
     REQUIRED,
     STATIC,
     ZONE,
-    Asker,
     apart,
     node,
     pod,
@@ -20,11 +19,6 @@ from tests.planner.questions import (
 )
 
 ROOT = Path(__file__).parents[3]
-
-
-@pytest.fixture
-def ask(corefit, tmp_path):
-    return Asker(corefit, tmp_path)
 
 
 def counts(answer):
@@ -74,6 +68,30 @@ def test_counts_are_those_of_a_plan_with_too_many_replicas(ask, policy, seed):
     summary = ask("plan", many, *options, config=config)["summary"]
     assert summary["pending"]
     assert (result["fits"], result["ideal"]) == (summary["placed"], summary["ideal"])
+
+
+def starting(cpu):
+    return [{"name": "init", "resources": {"limits": {"cpu": cpu, "memory": "1Gi"}}}]
+
+
+@pytest.mark.parametrize(("policy", "fits"), [("kubelet", 2), ("cachefit", 3)])
+@pytest.mark.parametrize("spec", [{}, {"topologySpreadConstraints": spread("w")}])
+def test_cachefit_frees_init_containers_cpus_for_the_next_replica(ask, spec, policy, fits):
+    few, many = (
+        [node("a", labels={ZONE: "x"}), workload("w", n, 1, initContainers=starting(5), **spec)]
+        for n in (1, 9)
+    )
+    (result,) = ask("capacity", few, "--policy", policy, config=ALIGNED)["results"]
+    summary = ask("plan", many, "--policy", policy, config=ALIGNED)["summary"]
+    assert result["fits"] == summary["placed"] == fits
+
+
+def test_and_those_of_a_daemons_init_container(ask):
+    daemon = workload("logs", 1, 1, "DaemonSet", initContainers=starting(4))
+    objects, options = [node("a", 16), daemon, workload("w", 2, 6)], ("--policy", "cachefit")
+    assert ask.run("plan", objects, *options, config=ALIGNED).exit_code == 0
+    answer = ask("capacity", objects, *options, config=ALIGNED)
+    assert (answer["results"][0]["fits"], answer["fit"]) == (2, True)
 
 
 def test_cpus_are_scattered_only_if_gathering_them_would_help(ask):

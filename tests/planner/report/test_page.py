@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 from corefit.hardware import synthetic
 from corefit.planner.report.page import Finding, Holder, Page, Tile, View, render
 from tests.agent.node_files import Node
-from tests.planner.questions import ALIGNED, MACHINE, Asker, node, pod, running, workload
+from tests.planner.questions import ALIGNED, MACHINE, node, pod, running, workload
 
 # With CPU 0 reserved, the kubelet gives `wide` CPUs 1-4, which are in two caches.
 SPLIT = [node("n1"), node("n2"), pod("wide", 4, nodeSelector={"kubernetes.io/hostname": "n2"})]
@@ -47,9 +47,9 @@ def visit(browser, file):
 
 
 @pytest.fixture
-def report(corefit, tmp_path, file, visit):
+def report(ask, file, visit):
     def run(command, objects, *options, **settings):
-        Asker(corefit, tmp_path)(command, objects, "--report", file, *options, **settings)
+        ask(command, objects, "--report", file, *options, **settings)
         return visit()
 
     return run

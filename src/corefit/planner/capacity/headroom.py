@@ -1,7 +1,7 @@
 """How many copies of a pod each node has room for, by arithmetic and by asking its policy."""
 
 from collections import Counter
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from corefit.engine import amounts
 from corefit.engine.checks import Fixed
 from corefit.engine.columns import Facet, Ints
 from corefit.engine.core import Engine
+from corefit.engine.replay import past_init
 from corefit.objects.containers import is_extended
 from corefit.objects.demand import Demand
 from corefit.objects.pod import Pod
@@ -103,11 +104,13 @@ class _Taken(NamedTuple):
 def _take(policy: Policy, room: Room, demand: Demand, most: int) -> _Taken:
     ledger, ideal = Ledger(policy, room, {}), list[bool | None]()
     for copies in range(most):
+        if isinstance(ledger.offer(demand), Refusal):  # as in a plan, it waits for init containers
+            ledger = Ledger(policy, reduce(past_init, ledger.held, ledger).room, {})
         if isinstance(offer := ledger.offer(demand), Refusal):
             welcome = not isinstance(Ledger.empty(policy).offer(demand), Refusal)
             return _Taken(copies, tuple(ideal), offer, welcome and demand.pinned)
         if not offer.grants:
             break
         ideal.append(is_ideal(ledger, offer))
-        ledger = Ledger(policy, ledger.commit("", offer).room, {})
+        ledger = ledger.commit(str(copies), offer)
     return _Taken(most, tuple(ideal))

@@ -41,11 +41,17 @@ def count_replicas(pods: list[Pod], world: World, headroom: Headroom) -> Count:
     if _independent(pod, engine.profile):
         return _fill(pod, world, headroom, [])
     with Trial(world) as trial:
-        placed: list[bool | None] = []
+        placed, starting = list[bool | None](), list[str]()
         for each in _replicas(pods, world, headroom, trial):
-            if not isinstance(decision := engine.decide(each), Placement):
+            decision = engine.decide(each)
+            if not isinstance(decision, Placement) and starting:
+                while starting:  # as in a plan, it waits for init containers
+                    engine.end_init(starting.pop())
+                decision = engine.decide(each)
+            if not isinstance(decision, Placement):
                 return _fill(each, world, headroom, placed)
             engine.commit(each, decision)
+            starting.append(each.key)
             placed.append(is_ideal(decision.ledger, decision.offer))
         return Count(len(placed), _ideal(placed.count(False), placed.count(True)), None, 0)
 

@@ -13,9 +13,13 @@ from corefit.planner.world import World
 
 
 def place(world: World, pods: list[Pod]) -> list[Pod]:
-    """As a plan would. Returns the pods that stay pending."""
+    """As a plan would, and let their init containers end. Returns the pods that stay pending."""
     world.pending, world.later = pods, []
-    return [each.pod for each in Planner(world).run() if isinstance(each.decision, Unplaced)]
+    outcomes = Planner(world).run()
+    for pod in pods:
+        if pod.spec.init_containers:
+            world.engine.end_init(pod.key)
+    return [each.pod for each in outcomes if isinstance(each.decision, Unplaced)]
 
 
 class Trial:
