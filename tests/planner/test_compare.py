@@ -13,14 +13,9 @@ from corefit.planner.plan import Planner
 from corefit.planner.pools import everywhere
 from corefit.planner.scenario import compose
 from corefit.planner.world import World
-from tests.planner.questions import ALIGNED, MACHINE, STATIC, Asker, node, pod, running
+from tests.planner.questions import ALIGNED, MACHINE, STATIC, node, pod, running
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-
-
-@pytest.fixture
-def ask(corefit, tmp_path):
-    return Asker(corefit, tmp_path)
 
 
 @pytest.fixture
@@ -85,8 +80,12 @@ def test_stock_picks_the_nodes_of_a_plan_that_knows_no_topology(scenario, seed):
             objects.append({"type": "DELETED", "object": live.pop(chance.randrange(len(live)))})
     blind = Planner(World(scenario(objects, machine=None))).run()
     runs = compare(scenario(objects))
+    victims = {key for each in blind for key in each.victims}
     assert [result.node for result in runs["stock"].plan.results] == [
-        each.decision.node if isinstance(each.decision, Placement) else None for each in blind
+        each.decision.node
+        if isinstance(each.decision, Placement) and each.pod.key not in victims
+        else None
+        for each in blind
     ]
     for run in runs.values():
         for name, ledger in run.world.ledgers.items():
@@ -106,6 +105,19 @@ def test_running_pods_go_in_start_order_before_pending_ones_and_daemons_stay(sce
     for run in compare(scenario(objects)).values():
         assert [r.pod[8:] for r in run.plan.results] == ["early", "late", "new"]
         assert "default/daemon" in run.world.ledgers["b"].holders
+
+
+@pytest.mark.parametrize(
+    ("owner", "spare", "ends_on"), [("ReplicaSet", 8, "b"), ("ReplicaSet", 1, None), ("", 8, None)]
+)
+def test_a_preempted_pod_counts_where_it_ends(scenario, owner, spare, ends_on):
+    old, urgent = running("old", 8, "a", owner=owner), pod("urgent", 12, priority=9)
+    joins = {"type": "ADDED", "object": node("b", spare)}
+    for run in compare(scenario([node("a"), old, urgent, joins])).values():
+        summary, left = run.plan.summary, int(ends_on is None)
+        assert [result.node for result in run.plan.results] == [ends_on, "a"]
+        assert (summary.placed, summary.pinned) == (2 - left, 2 - left)
+        assert (summary.pending, summary.victims) == (left, 1)
 
 
 def test_a_later_event_does_not_put_a_pod_back(scenario):

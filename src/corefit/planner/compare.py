@@ -1,5 +1,6 @@
 """Play one scenario three ways: as Kubernetes would, with our scheduler, and with cachefit too."""
 
+from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from corefit.allocator.offer import Refusal
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import PolicyName
 from corefit.engine.core import Engine
-from corefit.engine.decisions import Placement
+from corefit.engine.decisions import Placement, Unplaced
 from corefit.engine.host import Host
 from corefit.engine.profile import Profile
 from corefit.engine.replay import replayed, start_order
@@ -143,7 +144,27 @@ class _Blind(Engine):
 
 
 class _Admitting(Planner):
-    """After a blind choice of node, its kubelet has the last word."""
+    """After a blind choice of node, its kubelet has the last word. Victims lose their place."""
+
+    def __init__(self, world: World, retry: bool, tick: Callable[[], None]) -> None:
+        super().__init__(world, retry, tick)
+        self._bound: dict[str, Outcome] = {}
+        self._evicted: list[tuple[Outcome, Outcome]] = []  # each, and what became of it
+
+    def run(self) -> list[Outcome]:
+        outcomes = super().run()
+        for victim, again in reversed(self._evicted):  # one made again may be a victim in turn
+            victim.decision, victim.rejection = again.decision, again.rejection
+        return outcomes
+
+    def _preempt(self, outcome: Outcome) -> Placement | Unplaced | None:
+        earlier, decision = len(outcome.victims), super()._preempt(outcome)
+        successors = {each.pod.key: each for each in outcome.successors}
+        gone = Unplaced(f"preempted by {outcome.pod.key}, and not made again", frozenset())
+        for key in outcome.victims[earlier:]:
+            if victim := self._bound.pop(key, None):
+                self._evicted.append((victim, successors.get(key) or Outcome(victim.pod, gone)))
+        return decision
 
     def bind(self, outcome: Outcome, placement: Placement) -> None:
         kubelets = self.engine.kubelets if isinstance(self.engine, _Blind) else {}
@@ -161,4 +182,5 @@ class _Admitting(Planner):
                 offer = offer._replace(warnings=(*offer.warnings, broken))
             outcome.decision = placement._replace(ledger=ledger, offer=offer)
             kubelets[host] = ledger.commit(outcome.pod.key, offer)
+        self._bound[outcome.pod.key] = outcome
         super().bind(outcome, placement)

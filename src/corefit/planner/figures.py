@@ -58,6 +58,7 @@ def _change(before: Summary, after: Summary) -> str:
     changes = {
         "places {:,} {} pod{}": after.placed - before.placed,
         "makes {:,} {} pod{} ideal": after.ideal - before.ideal,
+        "preempts {:,} {} pod{}": after.victims - before.victims,
         "strands {:,} {} CPU{}": after.stranded_cpus - before.stranded_cpus,
     }
     said = [
