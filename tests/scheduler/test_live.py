@@ -139,7 +139,7 @@ def test_every_metric_in_the_manual_moves(cluster, crd, hook, start):
     cluster.patch("Pod", "last", {"spec": {"schedulingGates": None}}, doomed)
     until(lambda: scheduler.metric("corefit_dropped_events_total"))
 
-    manual = (ROOT / "docs/scheduler.md").read_text().split("## Metrics")[1]
+    manual = (ROOT / "docs/metrics.md").read_text().split("## Agent")[0]
     moved = {each.name.removesuffix("_sum") for each in scheduler.samples() if each.value}
     listed = set(re.findall(r"^\| `(\w+)` \|", manual, re.MULTILINE))
     assert listed - moved <= {"corefit_misaligned_pods"}  # which moved above
