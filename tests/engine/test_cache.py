@@ -1,6 +1,7 @@
 """Whatever happens, the cache changes no answer, and no pod that could run is left asleep."""
 
 import os
+import weakref
 
 import pytest
 
@@ -147,3 +148,16 @@ def test_a_pod_held_by_the_term_of_another_wakes_when_that_one_goes():
     engine.news()
     engine.delete(db.kind, db.key)
     assert engine.news() & helped_by
+
+
+def test_a_shape_that_is_no_longer_asked_for_is_let_go_with_its_spec():
+    engine, once = engine_of(node("a")), pod("once", cpu="123m")
+    once = once.replace(spec=once.spec.replace(priority=7))  # one that no reader remembers
+    engine.decide(once)
+    spec = weakref.ref(once.spec)
+    del once
+    for name in "bc":
+        assert spec()
+        engine.put(node(name))
+        engine.decide(pod("web"))
+    assert not spec()

@@ -80,6 +80,7 @@ class Shapes:
         self._cluster, self._rules, self._profile = cluster, rules, profile
         self._enabled = enabled
         self._cached: OrderedDict[Hashable, Shape] = OrderedDict()
+        self._nodes_versions = 0, 0  # the last but one that a shape was built on, and the last
 
     def of(self, pod: Pod) -> Shape:
         key, facts = shape_key(pod), self._cluster.facts
@@ -92,10 +93,20 @@ class Shapes:
         # The old shape outlives the making of the new one, which so inherits its headcounts.
         shape = Shape(pod, self._cluster, self._rules, self._profile, self.stats)
         self.stats.misses += 1
+        self.stats.discarded += old.results if old else 0
         if self._enabled:
             self._cached[key] = shape
             self._cached.move_to_end(key)
-            room = min(_MOST_SHAPES, _MOST_RESULTS // max(1, len(self._cluster.hosts)))
-            dropped = [self._cached.popitem(False)[1] for _ in range(len(self._cached) - room)]
-            self.stats.discarded += sum(each.results for each in (old, *dropped) if each)
+            self._shed(shape.reads[NODES])
         return shape
+
+    def _shed(self, nodes_version: int) -> None:
+        """Drop the least used: those past the bounds, and those two node changes old."""
+        if nodes_version != self._nodes_versions[1]:
+            self._nodes_versions = self._nodes_versions[1], nodes_version
+        room = min(_MOST_SHAPES, _MOST_RESULTS // max(1, len(self._cluster.hosts)))
+        while (
+            len(self._cached) > room
+            or next(iter(self._cached.values())).reads[NODES] < self._nodes_versions[0]
+        ):
+            self.stats.discarded += self._cached.popitem(last=False)[1].results

@@ -1,7 +1,8 @@
 """A pod's spec, cut down to what bears on placement. Like pods share one `Spec` object."""
 
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec import field
@@ -31,7 +32,7 @@ class Named(Fields, frozen=True):
     name: str = ""
 
 
-class Spec(Fields, frozen=True, eq=False, dict=True, gc=True):
+class Spec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
     resources: Resources = field(default_factory=Resources)
@@ -142,12 +143,17 @@ class Spec(Fields, frozen=True, eq=False, dict=True, gc=True):
         )
 
 
-@lru_cache(maxsize=1 << 14)
+_IN_USE = WeakValueDictionary[bytes, Spec]()
+
+
 def _intern(encoded: bytes) -> Spec:
+    if known := _IN_USE.get(encoded):
+        return known
     spec = msgspec.json.decode(encoded, type=Spec)
     if not spec.containers:
         raise InputError("spec.containers: a pod needs at least one container")
     if len({each.name for each in spec.sizes}) < len(spec.sizes):
         raise InputError("spec.containers: two containers have the same name")
     _ = spec.requests  # a bad quantity is reported now, while its file and object are known
+    _IN_USE[encoded] = spec
     return spec
