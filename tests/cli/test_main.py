@@ -8,14 +8,13 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import click
 import pytest
 
-from corefit.cli import main, progress
+from corefit.cli import main
 from tests.planner.questions import MACHINE, node, pod, workload
 
 COREFIT = [sys.executable, "-m", "corefit"]
@@ -119,15 +118,6 @@ def test_ctrl_c_clears_the_bar_and_restores_the_cursor():
     assert rest.endswith("\x1b[2K")
 
 
-def test_a_pipe_gets_no_progress(monkeypatch, capsys):
-    monkeypatch.setattr(progress, "PATIENCE", 0)
-    monkeypatch.setenv("FORCE_COLOR", "1")
-    with progress.progress("Placing pods", 2) as tick:
-        tick()
-        time.sleep(0.1)
-    assert capsys.readouterr() == ("", "")
-
-
 @pytest.mark.parametrize(("setting", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_colour_on_a_terminal(setting, coloured):
     terminal, own = pty.openpty()
@@ -147,22 +137,3 @@ def test_names_stay_text(corefit, command):
     assert result.exit_code == 1
     assert not set(result.output) & set("\x1b\x9b\u202e")
     assert "[red]:smile:" in result.stdout
-
-
-@pytest.mark.parametrize(
-    ("flags", "message"),
-    [
-        ([], "-f, or read them with --cluster"),
-        (["-f", "-", "--nodes", 1], "--nodes needs --machine"),
-        (["-f", "-", "--policy", "cachefit"], "--policy needs --machine or --pools"),
-    ],
-)
-def test_no_option_is_ignored(corefit, flags, message):
-    result = corefit("plan", *flags)
-    assert result.exit_code == 2
-    assert message in result.stderr
-
-
-def test_unknown_topology_is_not_reported_as_no_gain(corefit):
-    result = corefit("compare", "-f", "-", stdin=json.dumps([node("n"), pod("a", 4)]))
-    assert result.stdout.endswith("so there is nothing to compare.\n")

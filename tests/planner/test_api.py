@@ -35,12 +35,21 @@ def test_manifests_may_be_dicts_and_notes_are_logged(caplog):
     assert "added nodes are assumed to have 4 GiB a CPU" in caplog.messages
 
 
+def test_pin_logs_what_the_command_notes(corefit, caplog, tmp_path):
+    (empty := tmp_path / "100%s.yaml").touch()
+    api.pin(empty, machine=MACHINE)
+    assert {f"{empty} is empty", "the input has no pods to place"} <= set(caplog.messages)
+    printed = corefit("pin", "-f", empty, "--machine", MACHINE).stderr
+    assert printed.splitlines() == [f"note: {each}" for each in caplog.messages]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"nodes": 1}, "nodes: needs a machine"),
         ({"machine": MACHINE, "nodes": -1}, "nodes: must be 0 or more"),
         ({"machine": MACHINE, "policy": "best"}, "policy: 'best' is not one of"),
+        ({"policy": "cachefit"}, "policy: needs a machine or pools"),
         ({"pools": "absent.yaml"}, "absent.yaml: No such file"),
     ],
 )

@@ -153,3 +153,8 @@ def test_no_gain_is_said_and_status_1_means_that_no_way_fits(ask):
     assert result.exit_code == 1
     assert "it gains nothing" in text
     assert "stock, scheduler, cachefit: default/p: 0/1 nodes" in text
+
+
+def test_unknown_topology_is_not_reported_as_no_gain(ask):
+    result = ask.run("compare", [node("n"), pod("a", 4)], machine=None)
+    assert result.stdout.endswith("so there is nothing to compare.\n")

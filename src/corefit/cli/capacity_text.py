@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
 from corefit.cli.output import counted, printable
+from corefit.cli.tables import ROWS, numbers, table
 from corefit.planner.capacity import Capacity, Result
-
-_ROWS = 40
 
 
 def show(capacity: Capacity) -> RenderableType:
@@ -23,15 +22,13 @@ def show(capacity: Capacity) -> RenderableType:
 
 
 def _table(results: list[Result]) -> Table:
-    numbers = (Column(name, justify="right") for name in ("PENDING", "FITS", "IDEAL", "SCATTERED"))
-    name, limit = (Column(name, overflow="fold") for name in ("WORKLOAD", "LIMITED BY"))
-    table = Table(name, *numbers, limit, box=None, pad_edge=False, caption_justify="left")
-    if len(results) > _ROWS:
-        table.caption = f"... and {len(results) - _ROWS:,} more; -o json lists them all"
-        results = sorted(results, key=lambda each: each.fits / each.pending)[:_ROWS]
+    counts = numbers("PENDING", "FITS", "IDEAL", "SCATTERED")
+    shown = table("WORKLOAD", *counts, "LIMITED BY", left_out=len(results) - ROWS)
+    if len(results) > ROWS:
+        results = sorted(results, key=lambda each: each.fits / each.pending)[:ROWS]
     for each in results:
         fits = f"{each.fits:,}" + "+" * (each.limited_by is None)
-        table.add_row(
+        shown.add_row(
             printable(each.workload),
             f"{each.pending:,}",
             Text(fits, "red" if each.fits < each.pending else ""),
@@ -39,7 +36,7 @@ def _table(results: list[Result]) -> Table:
             f"{each.scattered_cpus:,}",
             printable(each.limited_by or "(counting stopped here)"),
         )
-    return table
+    return shown
 
 
 def _together(capacity: Capacity) -> Iterator[Text]:

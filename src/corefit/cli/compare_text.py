@@ -3,22 +3,23 @@
 from collections.abc import Mapping
 
 from rich.console import Group, RenderableType
-from rich.table import Column, Table
 from rich.text import Text
 
 from corefit.cli.output import printable
-from corefit.planner.compare import WAYS, Run, Way
+from corefit.cli.tables import numbers, table
+from corefit.planner.compare import WAYS, Way
 from corefit.planner.figures import figures, verdict
+from corefit.planner.run import Run
 
 
 def show(runs: Mapping[Way, Run]) -> RenderableType:
-    table = Table("", *(Column(way, justify="right") for way in runs), box=None, pad_edge=False)
+    shown = table("", *numbers(*runs))
     for row in figures([run.plan for run in runs.values()]):
-        table.add_row(row.label, *row.shown)
+        shown.add_row(row.label, *row.shown)
     key = [Text(f"{way}: {meaning}.", "dim") for way, meaning in WAYS.items()]
     failures = _failures(runs)
     headline = Text(verdict({way: run.plan.summary for way, run in runs.items()}), "bold")
-    return Group(table, "", *key, "", *failures, *[""] * bool(failures), headline)
+    return Group(shown, "", *key, "", *failures, *[""] * bool(failures), headline)
 
 
 def _failures(runs: Mapping[Way, Run]) -> list[Text]:

@@ -2,15 +2,18 @@
 
 import functools
 import gc
+import os.path
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from corefit.cli import output
 from corefit.cli.options import PATH, output_option, policy_option, together
+from corefit.errors import InputError
 
 if TYPE_CHECKING:
     from corefit.allocator.settings import PolicyName
@@ -120,22 +123,26 @@ def _read(
     from corefit.objects.kinds import Report
     from corefit.objects.manifests import read_files
     from corefit.objects.meta import Event
-    from corefit.planner.question import pose
+    from corefit.planner.question import OBJECTS, POOLS, pose
 
+    for each in files:
+        if all(os.path.isfile(f"{each}/{name}") for name in (OBJECTS, POOLS)):  # noqa: PTH113
+            flags = f"-f {Path(each, OBJECTS)} --pools {Path(each, POOLS)}"
+            raise InputError(f"{each}: is a snapshot; give {flags}")
+    notes: list[str] = []
     # A bar would be drawn over what is being typed.
     with nullcontext() if "-" in files and sys.stdin.isatty() else progress("Reading", None):
-        written = read_files(files)
-    notes: list[str] = []
+        written = read_files(files, notes.append)
     if cluster:
         from corefit.planner.live import read_cluster
 
-        items, notes = read_cluster(kubeconfig, context, progress)
+        items, missing = read_cluster(kubeconfig, context, progress)
+        notes += missing
         written = [Event("LOADED", item.object) for item in items] + written
         if not (pools or machine or any(isinstance(each, Report) for _, each in written)):
             notes.append("no node reports its topology; `corefit snapshot` writes a --pools file")
+    output.notes(notes)  # now, since they may explain an error
     scenario = pose(written, pools, machine, kubelet_config, policy, nodes, config)
-    notes += scenario.notes
-    for note in notes:
-        output.note(note)
+    output.notes(scenario.notes)
     profile = with_volume_limits(scenario.profile, legacy_volume_limits)
-    return scenario._replace(profile=profile, notes=notes)
+    return scenario._replace(profile=profile, notes=[*notes, *scenario.notes])

@@ -1,5 +1,6 @@
 """Results go to standard output, and notes about them to standard error."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import click
@@ -19,6 +20,11 @@ def counted(number: int, noun: str) -> str:
 
 def note(text: str) -> None:
     click.echo(f"note: {printable(text)}", err=True)
+
+
+def notes(texts: Iterable[str]) -> None:
+    for text in dict.fromkeys(texts):
+        note(text)
 
 
 def print_json(document: object) -> None:

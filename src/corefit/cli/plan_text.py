@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from rich.console import Group, RenderableType
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
 from corefit.cli.output import counted, printable
+from corefit.cli.tables import ROWS, CpuLists, and_more, table
 from corefit.planner.results import Plan, Result, Summary
 
-_ROWS = 40
 _REMARKS = 10
 
 
@@ -30,25 +30,21 @@ def show(plan: Plan, leaving: Collection[str] = ()) -> RenderableType:
 
 
 def _table(placed: list[Result]) -> Table:
-    columns = [
-        Column(name, overflow="fold") for name in ("POD", "NODE", "CPUS", "SPAN", "CERTAINTY")
-    ]
-    table = Table(*columns, box=None, pad_edge=False, caption_justify="left")
-    if len(placed) > _ROWS:
-        table.caption = f"... and {len(placed) - _ROWS:,} more; -o json lists them all"
-        placed = sorted(placed, key=lambda result: result.ideal is not False)[:_ROWS]
+    shown = table("POD", "NODE", "CPUS", "SPAN", "CERTAINTY", left_out=len(placed) - ROWS)
+    if len(placed) > ROWS:
+        placed = sorted(placed, key=lambda result: result.ideal is not False)[:ROWS]
     for result in placed:
         several = len(result.cpus) > 1
         cpus = [printable(f"{name}: " * several + each) for name, each in result.cpus.items()]
         spans = "\n".join(f"{span['l3']} L3, {span['numa']} NUMA" for span in result.spans.values())
-        table.add_row(
+        shown.add_row(
             printable(result.pod),
             printable(result.node or ""),
-            "\n".join(cpus) or "-",
+            CpuLists(cpus or ["-"]),
             Text(f"{spans}, split", "yellow") if result.ideal is False else spans,
             result.certainty,
         )
-    return table
+    return shown
 
 
 def _remarks(title: str, style: str, remarks: Iterable[tuple[Result, str]]) -> Iterator[Text]:
@@ -60,7 +56,7 @@ def _remarks(title: str, style: str, remarks: Iterable[tuple[Result, str]]) -> I
         who = f"{first} and {len(rest):,} more" if rest else first
         yield Text.assemble((f"{title}: ", style), printable(f"{who}: {remark}"))
     if len(pods) > _REMARKS:
-        yield Text(f"... and {len(pods) - _REMARKS:,} more; -o json lists them all")
+        yield Text(and_more(len(pods) - _REMARKS))
 
 
 def _drain(leaving: Collection[str], placed: list[Result]) -> Text:

@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from corefit.planner.report.page import Page
 
 
-def _in_a_folder(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
-    """Checked before the work, which may be long."""
+def _checked(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    """Before the work, which may be long. A forgotten name must not cost the user a manifest."""
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report: {path}: the page's name must end in .html")
     if path and not path.parent.is_dir():
         raise InputError(f"--report: {path.parent}: no such folder")
     return path
@@ -22,7 +24,7 @@ report_option = click.option(
     "--report",
     metavar="FILE.html",
     type=click.Path(dir_okay=False, readable=False, writable=True, path_type=Path),
-    callback=_in_a_folder,
+    callback=_checked,
     help="Also write the answer as one page, with pictures.",
 )
 

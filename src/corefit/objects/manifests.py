@@ -2,7 +2,7 @@
 
 import os.path
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,8 @@ from msgspec import Raw
 from corefit import documents, limits
 from corefit.errors import InputError, within
 from corefit.objects import slips
-from corefit.objects.control_plane import play
 from corefit.objects.kinds import KINDS
-from corefit.objects.meta import Event, Fields, Object
+from corefit.objects.meta import Event, Fields
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 # Files that mark a folder as the source of manifests, and what makes the manifests.
@@ -42,21 +41,13 @@ class _Head(Fields, frozen=True):
     object: Raw = Raw()
 
 
-def read_events(paths: Iterable[str], more: Iterable[Object] = ()) -> list[Event]:
-    """The input as a cluster would hold it: defaults filled in, and workloads' replicas made.
-
-    Plain objects come first, as LOADED events in the order given; then the watch events.
-    """
-    return play([*read_files(paths), *(Event("LOADED", each) for each in more)])
-
-
-def read_files(paths: Iterable[str]) -> list[Event]:
+def read_files(paths: Iterable[str], note: Callable[[str], None] = lambda _: None) -> list[Event]:
     """The input as it is written."""
     events: list[Event] = []
     files = list(_files(paths))
     size = sum(Path(file).stat().st_size for file in files if os.path.isfile(file))  # noqa: PTH113
     for path in files:
-        with within("standard input" if path == "-" else path):
+        with within(name := "standard input" if path == "-" else path):
             if renderer := _RENDERERS.get(Path(path).name):
                 raise InputError(
                     f"render this first: `{renderer} {Path(path).parent} | corefit ... -f -`"
@@ -64,6 +55,8 @@ def read_files(paths: Iterable[str]) -> list[Event]:
             if size > limits.INPUT_BYTES:
                 raise InputError(f"past the limit of {limits.INPUT_BYTES >> 30} GiB of input")
             _count_pods(found := documents.split(documents.read_bytes(path)))
+            if not found:  # as a failed `kubectl get > FILE` leaves it
+                note(f"{name} is empty")
             for number, document in enumerate(found, 1):
                 events += events_in(document, f"document {number}")
     return events

@@ -22,7 +22,8 @@ from corefit.planner.pin import Node
 from corefit.planner.pin import Result as Pinning
 from corefit.planner.plan import Planner
 from corefit.planner.question import pose
-from corefit.planner.results import Plan, answer
+from corefit.planner.results import Plan
+from corefit.planner.run import concluded
 from corefit.planner.world import World
 
 __all__ = ["InputError", "Machine", "Pinning", "Plan", "pin", "plan", "read_machine"]
@@ -52,8 +53,9 @@ def pin(
     pods = [each for _, each in events if isinstance(each, Pod)]
     config = _text(kubelet_config)
     ledger = read_ledger(_machine(machine), config, _checked(policy), _text(state), pods)
-    _tell(ledger.assumptions)
-    return Node(ledger).play(events)
+    results = (node := Node(ledger)).play(events)
+    _tell(node.notes(results))
+    return results
 
 
 def plan(
@@ -69,6 +71,8 @@ def plan(
     """Where each pending pod would go, and on which CPUs. An input is a path or a manifest."""
     if machine is None and (kubelet_config or nodes):
         raise InputError(f"{'nodes' if nodes else 'kubelet_config'}: needs a machine")
+    if _checked(policy) != "kubelet" and machine is None and not pools:
+        raise InputError("policy: needs a machine or pools")
     if nodes < 0:
         raise InputError("nodes: must be 0 or more")
     scenario = pose(
@@ -76,13 +80,13 @@ def plan(
         _text(pools),
         None if machine is None else _machine(machine),
         _text(kubelet_config),
-        _checked(policy),
+        policy,
         nodes,
         _text(config),
     )
-    outcomes = Planner(world := World(scenario), retry).run()
-    _tell([*scenario.notes, *world.notes(outcome.pod for outcome in outcomes)])
-    return answer(outcomes, world)
+    run = concluded(Planner(world := World(scenario), retry).run(), world)
+    _tell([*scenario.notes, *run.notes])
+    return run.plan
 
 
 def _events(inputs: Iterable[_Input]) -> list[Event]:
@@ -91,7 +95,7 @@ def _events(inputs: Iterable[_Input]) -> list[Event]:
         if isinstance(each, Mapping):
             events += events_in(msgspec.json.encode(dict(each)), f"input {number}")
         else:
-            events += read_files([os.fspath(each)])
+            events += read_files([os.fspath(each)], log.warning)
     return events
 
 
@@ -112,5 +116,5 @@ def _text(path: _Path | None) -> str | None:
 
 
 def _tell(notes: Iterable[str]) -> None:
-    for note in notes:
+    for note in dict.fromkeys(notes):
         log.warning("%s", note)

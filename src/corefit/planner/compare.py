@@ -1,7 +1,7 @@
 """Play one scenario three ways: as Kubernetes would, with our scheduler, and with cachefit too."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 from msgspec.structs import replace
 
@@ -21,7 +21,7 @@ from corefit.objects.pod import REQUIRE, Pod
 from corefit.planner.drain import unbound
 from corefit.planner.plan import Outcome, Planner
 from corefit.planner.progress import Progress, silently
-from corefit.planner.results import Plan, answer
+from corefit.planner.run import Run, concluded
 from corefit.planner.scenario import Scenario
 from corefit.planner.world import World, is_pending
 
@@ -43,13 +43,6 @@ _NOW_STATIC = (
 _ONLY_COUNTED = "a node whose report does not name its CPUs keeps its kubelet under cachefit too"
 
 
-class Run(NamedTuple):
-    plan: Plan
-    outcomes: list[Outcome]
-    world: World  # as it is at the end
-    notes: list[str]
-
-
 def compare(
     scenario: Scenario, retry: bool = True, progress: Progress = silently
 ) -> dict[Way, Run]:
@@ -62,8 +55,7 @@ def compare(
             outcomes = _Admitting(world, retry, tick).run()
         if isinstance(engine, _Blind):
             engine.reveal()
-        notes = list(world.notes(outcome.pod for outcome in outcomes))
-        runs[way] = Run(answer(outcomes, world), outcomes, world, notes)
+        runs[way] = concluded(outcomes, world)
     return runs
 
 

@@ -1,7 +1,7 @@
 """Pods on one node, in the order given."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -52,6 +52,15 @@ class Node:
                 present.add(pod.key)
                 results.append(self._result(pod, self._admit(pod)))
         return results
+
+    def notes(self, results: list[Result]) -> Iterator[str]:
+        """What a reader should know of these results."""
+        yield from self.ledger.assumptions
+        yield from (each for result in results for each in result.assumptions)
+        if self.settings.cpu_policy == "none":
+            yield "cpuManagerPolicy is none, so the kubelet pins nothing"
+        if not results:
+            yield "the input has no pods to place"
 
     def _admit(self, pod: Pod) -> Offer | Refusal:
         """The kubelet assigns CPUs before it counts requests, so their refusal comes first."""

@@ -2,13 +2,19 @@
 
 from collections.abc import Sequence
 
+from msgspec import Raw
+
+from corefit import documents
 from corefit.allocator.settings import PolicyName
 from corefit.engine.profile import Profile
+from corefit.errors import InputError, within
 from corefit.hardware.machine import Machine
 from corefit.objects import slips
 from corefit.objects.meta import Event
 from corefit.planner.pools import everywhere, read_pools
-from corefit.planner.scenario import Scenario, compose, read_profile
+from corefit.planner.scenario import Scenario, compose
+
+OBJECTS, POOLS = "cluster.json", "pools.yaml"  # in a snapshot's folder
 
 
 def pose(
@@ -25,5 +31,20 @@ def pose(
         described.append(everywhere(machine, kubelet_config, policy, nodes))
     notes += dict.fromkeys(note for pool in described for note in pool.notes(written))
     notes += dict.fromkeys(slips.doubts(each for _, each in written))
-    profile = read_profile(config) if config else Profile()
+    profile = _read_profile(config) if config else Profile()
     return compose(written, described, profile)._replace(notes=notes)
+
+
+def _read_profile(path: str) -> Profile:
+    """The profile in a KubeSchedulerConfiguration. Of several, it is the one named corefit."""
+    from corefit.engine.config import parse_config
+
+    document = bytes(documents.load(path, Raw))
+    with within(path):
+        config = parse_config(document)
+        if config.extenders:
+            raise InputError("extenders: only the live scheduler can call them")
+        first, *others = config.profiles.values()
+        if "corefit" not in config.profiles and any(each != first for each in others):
+            raise InputError("profiles: a plan uses one; keep only that, or name it corefit")
+    return config.profiles.get("corefit", first)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from corefit import documents, limits
+from corefit import limits
 from corefit.engine.profile import Profile
-from corefit.errors import InputError, within
+from corefit.errors import InputError
 from corefit.objects.control_plane import play
 from corefit.objects.meta import Event
 from corefit.objects.node import Node
@@ -32,20 +32,3 @@ def compose(written: Sequence[Event], pools: Sequence[Pool], profile: Profile) -
         raise InputError(f"more nodes than the limit of {limits.NODES:,}")
     added = (Event("LOADED", node) for node in added_nodes(pools, taken))
     return Scenario(play([*written, *added]), pools, profile, written)
-
-
-def read_profile(path: str) -> Profile:
-    """The profile in a KubeSchedulerConfiguration. Of several, it is the one named corefit."""
-    from msgspec import Raw
-
-    from corefit.engine.config import parse_config
-
-    document = bytes(documents.load(path, Raw))
-    with within(path):
-        config = parse_config(document)
-        if config.extenders:
-            raise InputError("extenders: only the live scheduler can call them")
-        first, *others = config.profiles.values()
-        if "corefit" not in config.profiles and any(each != first for each in others):
-            raise InputError("profiles: a plan uses one; keep only that, or name it corefit")
-    return config.profiles.get("corefit", first)

@@ -1,6 +1,5 @@
 """The page, in headless Chromium."""
 
-import json
 import shutil
 
 import pytest
@@ -158,10 +157,3 @@ def test_5000_nodes_are_in_view_at_once(file, visit):
     assert each(page, ".map", "[e.children.length, e.scrollHeight < innerHeight]") == [[5000, True]]
     page.fill("#search", "node-499")
     assert page.inner_text("#fleet-count") == "10 of 5,000 nodes"
-
-
-def test_a_page_that_cannot_be_written(corefit, tmp_path):
-    flags = "-f", "-", "--report", tmp_path / "absent/report.html"
-    result = corefit("plan", *flags, stdin=json.dumps(SPLIT))
-    assert result.exit_code == 2
-    assert "absent: no such folder" in result.stderr

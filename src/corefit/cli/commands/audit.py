@@ -31,8 +31,7 @@ def command(root: Path, form: str, report: Path | None) -> None:
     from corefit.agent.audit import audit
 
     found = audit(root)
-    for note in found.notes:
-        output.note(note)
+    output.notes(found.notes)
     if report:
         from corefit.cli.audit_page import of_audit
 
@@ -52,11 +51,10 @@ def command(root: Path, form: str, report: Path | None) -> None:
 
 
 def _table(containers: "list[Pinned]") -> "RenderableType":
-    from rich.table import Column, Table
+    from corefit.cli.tables import CpuLists, table
 
-    texts = (Column(name, overflow="fold") for name in ("POD", "CONTAINER", "CPUS"))
-    table = Table(*texts, "NUMA", "SOCKETS", "L3", "STATE", box=None, pad_edge=False)
+    shown = table("POD", "CONTAINER", "CPUS", "NUMA", "SOCKETS", "L3", "STATE")
     for each in containers:
         names = map(output.printable, (each.pod, each.container))
-        table.add_row(*names, each.cpus, *map(str, each.span.values()), each.state)
-    return table
+        shown.add_row(*names, CpuLists([each.cpus]), *map(str, each.span.values()), each.state)
+    return shown

@@ -26,8 +26,7 @@ def command(scenario: "Scenario", form: str) -> None:
     from corefit.planner.capacity import capacity
 
     found, notes = capacity(scenario, progress)
-    for note in notes:
-        output.note(note)
+    output.notes(notes)
     if form == "json":
         output.print_json(found)
     else:

@@ -33,8 +33,7 @@ def command(scenario: "Scenario", form: str, no_retry: bool, report: Path | None
     runs = compare(scenario, not no_retry, progress)
     summaries = {way: run.plan.summary for way, run in runs.items()}
 
-    for note in dict.fromkeys(note for run in runs.values() for note in run.notes):
-        output.note(note)
+    output.notes(note for run in runs.values() for note in run.notes)
     if report:
         from corefit.planner.report.plans import of_comparison
 

@@ -31,8 +31,7 @@ def command(scenario: "Scenario", form: str, name: str | None) -> None:
     if name is not None:
         pods = [explain.pick(world, pods, name)]
 
-    for note in world.notes(pods):
-        output.note(note)
+    output.notes(world.notes(pods))
     if form == "json":
         with progress("Judging pods", None):
             results = explain.results(world, pods)

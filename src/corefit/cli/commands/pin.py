@@ -53,24 +53,19 @@ def command(
       corefit pin --machine 'package:2 numa:1 l3:4 core:8 pu:2' -f pods.yaml
       corefit pin --kubelet-config /var/lib/kubelet --state /var/lib/kubelet -f next.yaml
     """
-    from corefit.objects.manifests import read_events
+    from corefit.objects.control_plane import play
+    from corefit.objects.manifests import read_files
     from corefit.objects.pod import Pod
     from corefit.planner.kubelet_files import read_ledger
     from corefit.planner.machines import read_machine
     from corefit.planner.pin import Node
 
-    machine, events = read_machine(source), read_events(files)
+    notes: list[str] = []
+    machine, events = read_machine(source), play(read_files(files, notes.append))
     pods = [event.object for event in events if isinstance(event.object, Pod)]
     node = Node(read_ledger(machine, config, policy, state, pods))
     results = node.play(events)
-
-    notes = [*node.ledger.assumptions, *(each for result in results for each in result.assumptions)]
-    if node.settings.cpu_policy == "none":
-        notes.append("cpuManagerPolicy is none, so the kubelet pins nothing")
-    if not results:
-        notes.append("the input has no pods to place")
-    for note in dict.fromkeys(notes):
-        output.note(note)
+    output.notes([*notes, *node.notes(results)])
 
     if form == "json":
         output.print_json({"results": results})
@@ -86,21 +81,25 @@ def command(
 
 
 def _listing(results: "list[Result]") -> "RenderableType":
+    from rich.console import Group
     from rich.table import Column, Table
     from rich.text import Text
 
+    from corefit.cli.tables import CpuLists
+
     table = Table.grid(Column(overflow="fold"), Column(overflow="fold"), padding=(0, 2))
     for result in results:
-        lines = []
+        places = []
         for container in result.cpus | result.memory_nodes:
             cpus, nodes = result.cpus.get(container), result.memory_nodes.get(container)
             place = f"CPUs {cpus}" if cpus else "shared pool"
-            lines.append(
-                (f"{container}: {place}{f', memory on NUMA {nodes}' if nodes else ''}", "")
-            )
+            memory = f", memory on NUMA {nodes}" if nodes else ""
+            places.append(output.printable(f"{container}: {place}{memory}"))
+        lines = []
         if not result.admitted:
             lines += [(f"{result.reason}: {result.message}", "red"), (result.advice, "")]
         lines += [(f"warning: {warning}", "yellow") for warning in result.warnings]
         texts = [Text(output.printable(line), style) for line, style in lines]
-        table.add_row(output.printable(result.pod), Text("\n").join(texts) or "shared pool")
+        told = Group(CpuLists(places), *texts) if places or texts else "shared pool"
+        table.add_row(output.printable(result.pod), told)
     return table

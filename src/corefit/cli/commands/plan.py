@@ -43,27 +43,24 @@ def command(
     from corefit.cli.progress import progress
     from corefit.planner.drain import drained
     from corefit.planner.plan import Planner
-    from corefit.planner.results import answer
+    from corefit.planner.run import concluded
     from corefit.planner.world import World
 
     scenario, leaving, notes = drained(scenario, drain) if drain else (scenario, (), [])
     world = World(scenario)
     with progress("Placing pods", world.arrivals) as tick:
         outcomes = Planner(world, not no_retry, tick).run()
-    plan = answer(outcomes, world)
+    run = concluded(outcomes, world)
 
-    notes += world.notes(outcome.pod for outcome in outcomes)
-    for note in notes:
-        output.note(note)
+    output.notes([*notes, *run.notes])
     if report:
-        from corefit.planner.compare import Run
         from corefit.planner.report.plans import of_plan
 
-        write_report(report, of_plan(Run(plan, outcomes, world, notes), scenario.notes))
+        write_report(report, of_plan(run, [*scenario.notes, *notes]))
     if form == "json":
-        output.print_json(plan)
+        output.print_json(run.plan)
     else:
         from corefit.cli.plan_text import show
 
-        output.console().print(show(plan, leaving))
-    raise click.exceptions.Exit(1 if plan.summary.pending else 0)
+        output.console().print(show(run.plan, leaving))
+    raise click.exceptions.Exit(1 if run.plan.summary.pending else 0)

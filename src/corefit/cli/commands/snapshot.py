@@ -46,8 +46,7 @@ def command(folder: Path, kubeconfig: str | None, context: str | None) -> None:
     except OSError as error:
         raise InputError(f"{error.filename or folder}: {error.strerror}") from None
 
-    for note in dict.fromkeys(snapshot.notes):
-        output.note(note)
+    output.notes(snapshot.notes)
     given = {"--kubeconfig": kubeconfig, "--context": context}
     kubectl = shlex.join(["kubectl", *(f"{flag}={to}" for flag, to in given.items() if to)])
     for line in _advice(snapshot, folder, kubectl):
@@ -57,7 +56,8 @@ def command(folder: Path, kubeconfig: str | None, context: str | None) -> None:
 def _advice(snapshot: "Snapshot", folder: Path, kubectl: str) -> Iterator[str]:
     from collections import Counter
 
-    from corefit.planner.snapshot import OBJECTS, POOLS, machine_file
+    from corefit.planner.question import OBJECTS, POOLS
+    from corefit.planner.snapshot import machine_file
 
     def path(name: str) -> str:
         return shlex.quote(str(folder / name))
@@ -77,6 +77,5 @@ def _advice(snapshot: "Snapshot", folder: Path, kubectl: str) -> Iterator[str]:
         yield f"  {kubectl} debug {node} {_CAPTURE} > {path(machine_file(pool))}"
     yield ""
     yield "Then:"
-    yield f"  corefit compare -f {path(OBJECTS)}" + f" --pools {path(POOLS)}" * bool(
-        snapshot.groups
-    )
+    pools = f" --pools {path(POOLS)}" if snapshot.groups else ""
+    yield f"  corefit compare -f {path(OBJECTS)}{pools}"

@@ -43,8 +43,7 @@ def command(
         from corefit.planner.kubelet_files import read_ledger
 
         ledger = read_ledger(machine, config, policy, state)
-    for assumption in (ledger or machine).assumptions:
-        output.note(assumption)
+    output.notes((ledger or machine).assumptions)
     if ledger and form == "nrt":
         one_node.print_nrt(node_name, ledger, (), dialect)
         return

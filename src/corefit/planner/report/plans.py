@@ -8,9 +8,10 @@ from corefit.engine.decisions import Placement
 from corefit.engine.host import ABSENT, Host
 from corefit.hardware import cpuset
 from corefit.nrt.read import names_cpus
-from corefit.planner.compare import WAYS, Run, Way
+from corefit.planner.compare import WAYS, Way
 from corefit.planner.figures import figures, verdict
 from corefit.planner.report.page import Finding, Holder, Page, Tile, View
+from corefit.planner.run import Run
 
 
 def of_plan(run: Run, notes: Sequence[str]) -> Page:

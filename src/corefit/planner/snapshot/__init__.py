@@ -16,10 +16,9 @@ from corefit.objects.kinds import Report
 from corefit.objects.node import Node
 from corefit.planner.live import Listing, connected, list_cluster
 from corefit.planner.progress import Progress
+from corefit.planner.question import OBJECTS, POOLS
 from corefit.planner.snapshot.groups import Group, group
 from corefit.planner.snapshot.trim import trimmed, trimmed_configz
-
-OBJECTS, POOLS = "cluster.json", "pools.yaml"
 
 _POOLS_HEAD = """\
 # Nodes that look alike to the API server. Split a pool whose hardware or kubelets differ.
