@@ -1,5 +1,6 @@
 """A progress bar, on a terminal only, for work that turns out to take a while."""
 
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -22,7 +23,14 @@ def progress(what: str, total: int | None) -> Iterator[Callable[[], None]]:
         console=console, transient=True, redirect_stdout=False, disable=not console.is_interactive
     )
     task = bar.add_task(what, total=total)
-    timer = threading.Timer(PATIENCE, bar.start)
+
+    def draw() -> None:
+        # A Ctrl-C that a drawing thread took would not wake the main one from a read.
+        if sys.platform != "win32":
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        bar.start()
+
+    timer = threading.Timer(PATIENCE, draw)
     timer.daemon = True
     try:
         timer.start()
