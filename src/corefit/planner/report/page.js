@@ -140,7 +140,8 @@ function drawNode(way, [machine, reserved, load, holders]) {
   ]);
 
   const key = pinned.map((holder) => follow(make("li", "", [
-    badge(holder), holder.name, make("span", "quiet", [holder.list]), holder.split && make("b", "", ["split"]),
+    badge(holder), holder.name, holder.split && make("b", "", ["split"]),
+    make("span", "quiet", holder.list.split(/(?<=,)/).flatMap((part) => [part, make("wbr", "", [])])),
   ]), holder));
   const others = holders.filter(([, list]) => !list).map(([name]) => name);
   const listed = [...new Set([...others.filter(matches), ...others])].slice(0, 6);
