@@ -2,12 +2,11 @@
 
 import pytest
 
-from tests.planner.questions import ALIGNED, HOSTNAME, Asker, node, pod, running, workload
+from tests.planner.questions import ALIGNED, HOSTNAME, node, pod, running, workload
 
 
 @pytest.fixture
-def plan(corefit, tmp_path):
-    ask = Asker(corefit, tmp_path)
+def plan(ask):
     return lambda *given, **settings: ask("plan", *given, **settings)
 
 
@@ -157,17 +156,17 @@ def test_a_running_pod_holds_nothing_for_its_init_containers(plan, watched):
     assert [(r["node"], r["warnings"]) for r in answer["results"]] == [("a", []), ("a", [])]
 
 
-def test_cpus_still_held_for_init_containers_are_noted(corefit, tmp_path):
-    result = Asker(corefit, tmp_path).run("plan", [ROOMY, WARMING], "--policy", "cachefit")
+def test_cpus_still_held_for_init_containers_are_noted(ask):
+    result = ask.run("plan", [ROOMY, WARMING], "--policy", "cachefit")
     assert "to hold 7 of the CPUs" in result.stderr
 
 
-def test_what_is_assumed_of_claims_is_noted(corefit, tmp_path):
+def test_what_is_assumed_of_claims_is_noted(ask):
     fast = {"kind": "StorageClass", "metadata": {"name": "fast"}, "provisioner": "example.com/ssd"}
     spec = {"storageClassName": "fast", "resources": {"requests": {"storage": "1Gi"}}}
     claims = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": spec}]}
     given = [node("a"), fast, workload("db", 3, 1, "StatefulSet", claims)]
-    result = Asker(corefit, tmp_path).run("plan", given)
+    result = ask.run("plan", given)
     assert "data-db-0 is assumed to be provisioned within its pod's reach; 2 more" in result.stderr
 
 
@@ -184,10 +183,10 @@ def test_replicas_share_one_ranking(plan):
 
 
 @pytest.mark.parametrize("command", ["plan", "explain"])
-def test_a_refusal_that_rests_on_unseen_devices_is_estimated(corefit, tmp_path, command):
+def test_a_refusal_that_rests_on_unseen_devices_is_estimated(ask, command):
     gpu = {"example.com/gpu": 1}
     objects = [node("a", more=gpu), pod("plain", 9), pod("gpu", 9, more=gpu)]
-    results = Asker(corefit, tmp_path)(command, objects, config=ALIGNED)["results"]
+    results = ask(command, objects, config=ALIGNED)["results"]
     assert [(each["node"], each["certainty"]) for each in results] == [
         (None, "exact"),
         (None, "estimated"),
