@@ -126,3 +126,10 @@ def test_a_fault_of_ours_in_reading_a_report_costs_only_that_report(monkeypatch)
     sim = Simulation(node("a", 15), report("a"), pod("p", pinned=True))
     assert sim.run() == {"p": "a"}
     assert sim.binds["p"].placement.certainty == "unknown"
+
+
+def test_a_proposal_that_a_pod_wrote_itself_does_not_survive_its_bind():
+    forged = {"annotations": {"corefit.dev/cpus": '{"app": "12-15"}'}}
+    sim = Simulation(node("a", 15), pod("p", 4, pinned=True, metadata=forged))
+    sim.run()
+    assert sim.binds["p"].annotations == {"corefit.dev/cpus": "{}"}

@@ -26,7 +26,9 @@ class Bind(NamedTuple):
 
     @property
     def annotations(self) -> dict[str, str]:
-        return _proposal(self.placement)
+        """They replace a proposal that the pod wrote itself, even when we have none to make."""
+        blank = {PROPOSED_CPUS: "{}"} if PROPOSED_CPUS in self.pod.annotations else {}
+        return _proposal(self.placement) or blank
 
 
 def next_ticket(state: State, now: float) -> Ticket | None:

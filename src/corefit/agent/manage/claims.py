@@ -14,7 +14,6 @@ from corefit.objects.demand import Need
 from corefit.objects.meta import Fields
 from corefit.objects.pod import PROPOSED_CPUS, REQUIRE, Pod
 
-_STATIC_POD_UID = "kubernetes.io/config.mirror"
 _OUR_SCHEDULER = "corefit"
 
 
@@ -70,7 +69,7 @@ def read_claim(pod: Pod, raw: bytes | msgspec.Raw) -> Claim:
     # A Binding adds this condition. A pod that names its own node arrives without it.
     bound = _Condition("PodScheduled") in status.conditions
     return Claim(
-        pod_id(pod.key, pod.annotations.get(_STATIC_POD_UID, pod.uid)),
+        pod_id(pod.key, pod.kubelet_uid),
         needs if any(need.memory for need in needs) else (),
         pod.annotations.get(REQUIRE),
         _proposal(pod.annotations, bound and pod.spec.scheduler_name == _OUR_SCHEDULER),
