@@ -33,6 +33,7 @@ include $(wildcard make/*.mk)
 $(READY): pyproject.toml constraints.txt
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install -q -c constraints.txt -e '.[dev]'
+	$(VENV)/bin/python -m compileall -q src
 	touch $@
 
 $(KUBE_READY):

@@ -55,3 +55,4 @@ def main() -> None:
     To complete commands in bash (or zsh, with zsh_source):
       eval "$(_COREFIT_COMPLETE=bash_source corefit)"
     """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start one a CPU, all idle

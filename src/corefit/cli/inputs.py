@@ -1,5 +1,6 @@
 """The options that describe a cluster, which the planner's commands share."""
 
+import atexit
 import functools
 import gc
 import os.path
@@ -91,6 +92,7 @@ def scenario_options(command: Callable[..., None]) -> Callable[..., None]:
     def run(**options: Any) -> None:
         # Nearly all that is read lives to the end, so looking for garbage in it is time lost.
         gc.set_threshold(1 << 20)
+        atexit.register(gc.freeze)  # nor is it worth taking apart at the end
         wanted = _read.__annotations__.keys() & options.keys()
         command(scenario=_read(**{name: options.pop(name) for name in wanted}), **options)
 

@@ -30,7 +30,7 @@ class Usage(NamedTuple):
     resource: str
     with_stand_ins: bool
     used: Column
-    capacity: Floats  # 1 for none, so that it can be divided by
+    capacity: Floats | float  # one number if all are alike; 1 for none, to be divided by
     has: Mask | None  # the nodes with some, unless all have
 
     def share(self, wanted: int, rows: Rows, whole: int = 1) -> Floats:
@@ -38,7 +38,7 @@ class Usage(NamedTuple):
         share: Floats = self.used.values[rows] + float(wanted)
         if whole != 1:
             share *= whole
-        share /= self.capacity[rows]
+        share /= self.capacity if isinstance(self.capacity, float) else self.capacity[rows]
         return np.minimum(share, float(whole), out=share)
 
     def share_on(self, wanted: int, host: Host, whole: int = 1) -> float | None:
@@ -50,19 +50,25 @@ class Usage(NamedTuple):
         return min(share, whole)
 
     def held(self, rows: Rows) -> Mask:
-        return self.capacity[rows] > 0 if self.has is None else self.has[rows]
+        return self.used.values[rows] >= 0 if self.has is None else self.has[rows]
 
 
 def usage(columns: Columns, resource: str, with_stand_ins: bool) -> Usage:
     def used(host: Host) -> int:
         return (host.scored if with_stand_ins else host.requested)[resource]
 
-    def make() -> Usage:
+    def capacity() -> tuple[Floats | float, Mask | None]:
         sizes = columns.of_nodes(("size", resource), lambda h: h.node.allocatable.get(resource))
-        capacity = sizes.map(lambda size: size or 0, np.float64)
+        each = sizes.map(lambda size: size or 0, np.float64)
+        if not (present := each[columns.present]).all():
+            return np.maximum(each, 1), each > 0
+        alike = len(present) and present.min() == present.max()
+        return float(present[0]) if alike else np.maximum(each, 1), None
+
+    def make() -> Usage:
         column = columns.of_hosts(("used", resource, with_stand_ins), used, np.float64)
-        has = None if capacity[columns.present].all() else capacity > 0
-        return Usage(resource, with_stand_ins, column, np.maximum(capacity, 1), has)
+        sizes = columns.derived(("capacity", resource), capacity)
+        return Usage(resource, with_stand_ins, column, *sizes)
 
     return columns.derived((Usage, resource, with_stand_ins), make)
 

@@ -45,7 +45,8 @@ class Shape:
                         self.scores.append((rule, weight, check))
                 elif rule.name not in profile.unfiltered:
                     self._add(check, facts.reads)
-            self.reads |= facts.reads
+            if facts.reads:
+                self.reads |= facts.reads
         facts.reads = {}
 
     def _add(self, check: Filter | Veto, reads: Reads) -> None:

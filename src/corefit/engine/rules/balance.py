@@ -52,9 +52,13 @@ class _Pair(_Balance):
 
     def points(self, feasible: Rows) -> Ints:
         (one, of_one), (other, of_other) = self._parts
-        gap = np.abs(one.share(of_one, feasible) - other.share(of_other, feasible))
-        # Halving is exact, so this is (1 - gap / 2) * 100 to the last bit, in a step fewer.
-        return ((2.0 - gap) * (MAX_SCORE / 2)).astype(np.int32)
+        gap = one.share(of_one, feasible)
+        gap -= other.share(of_other, feasible)
+        np.abs(gap, out=gap)
+        # Halving is exact, so this is (1 - gap / 2) * 100 to the last bit, in place.
+        gap -= 2.0
+        gap *= -MAX_SCORE / 2
+        return gap.astype(np.int32)
 
     def points_on(self, host: Host) -> int:
         (one, of_one), (other, of_other) = self._parts

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property, reduce
 from itertools import pairwise
 from math import ceil
-from operator import ior
+from operator import iadd, ior
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from corefit.engine import amounts
 from corefit.engine.amounts import Usage
 from corefit.engine.checks import MAX_SCORE, Check, Even, Filter, LocalScore, Rule
-from corefit.engine.columns import Columns, Ints, Mask, Rows
+from corefit.engine.columns import Columns, Floats, Ints, Mask, Rows
 from corefit.engine.host import Host, Load
 from corefit.objects.containers import is_extended
 from corefit.objects.pod import Pod
@@ -89,16 +89,21 @@ class _Allocated(LocalScore):
         self._parts, self._least = parts, least
 
     def points(self, feasible: Rows) -> Ints:
-        total: Any = 0
+        # In place, for this is most of the work for a new shape.
+        percents: list[Floats] = []
         weights: Any = 0
         for weight, usage, wanted in self._parts:
-            points = usage.share(wanted, feasible, MAX_SCORE)
-            points = MAX_SCORE - np.ceil(points) if self._least else np.floor(points)
-            counts: Any = weight if usage.has is None else weight * usage.has[feasible]
+            percents.append(used := usage.share(wanted, feasible, MAX_SCORE))
+            (np.ceil if self._least else np.floor)(used, out=used)
+            counts = weight if usage.has is None else weight * usage.has[feasible]
             if weight != 1 or usage.has is not None:
-                points *= counts
-            total, weights = total + points, weights + counts
-        return np.asarray(total / np.maximum(weights, 1), np.int32)
+                used *= counts
+            weights = weights + counts
+        total: Floats = reduce(iadd, percents)
+        if self._least:
+            np.subtract(weights * float(MAX_SCORE), total, out=total)
+        total /= float(weights) if isinstance(weights, int) else np.maximum(weights, 1)
+        return total.astype(np.int32)
 
     def points_on(self, host: Host) -> int:
         total = weights = 0
