@@ -35,10 +35,9 @@ class Memo(OrderedDict[Hashable, Any]):
         self.capacity = capacity
 
     def recall(self, key: Hashable, make: Callable[[], T]) -> T:
-        found: T
-        if key in self:
+        found: T = self.get(key, self)
+        if found is not self:
             self.move_to_end(key)
-            found = self[key]
         else:
             found = self[key] = make()
             if len(self) > self.capacity:

@@ -1,10 +1,11 @@
 """What a rule is made of.
 
 A rule looks at a pod once and yields checks: filters, scores, or a veto. The checks are kept with
-the pod's shape, and judge rows for every later pod of that shape.
+the pod's shape, and judge rows for every later pod of that shape. They are sorted by
+`isinstance`, which an ABC would slow, so only mypy holds them to their abstract methods.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import ClassVar, NamedTuple, TypeAlias
 
@@ -26,7 +27,7 @@ class Veto(NamedTuple):
     message: str
 
 
-class Filter(ABC):
+class Filter:
     reason: str
     # Whether a row's verdict changes only when that row does. If so, it is cached.
     local = True
@@ -70,7 +71,7 @@ class Fixed(Filter):
             yield self._reasons[fault - 1], failing[self.faults[failing] == fault]
 
 
-class Score(ABC):
+class Score:
     """Points that depend on which other rows are in the running, so they are never cached."""
 
     # Whether kube-scheduler would leave this plugin out, as things stand.
@@ -117,7 +118,7 @@ class ShareOfBest(Score):
 Check: TypeAlias = Veto | Filter | Score
 
 
-class Rule(ABC):
+class Rule:
     name: ClassVar[str]  # kube-scheduler's, where it has the rule
     weight: ClassVar[int] = 0
     # Whether its score is a wish of the pod's own. Only those count for a pinned pod.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from corefit.engine.bounded import Log, Memo
 from corefit.engine.host import ABSENT, Host
@@ -20,10 +20,12 @@ ALL = slice(None)
 
 
 class Column:
+    """A number for each row or, with a `dtype` of several, that many columns side by side."""
+
     def __init__(
-        self, hosts: list[Host], log: Log, read: Callable[[Host], int], dtype: type = np.int64
+        self, hosts: list[Host], log: Log, read: Callable[[Host], Any], dtype: DTypeLike = np.int64
     ) -> None:
-        self._hosts, self._log, self._read = hosts, log, read
+        self._hosts, self._log, self._read, self._dtype = hosts, log, read, dtype
         self._seen: int | None = None
         self._values: NDArray[Any] = np.zeros(0, dtype)
 
@@ -34,15 +36,12 @@ class Column:
         return self._values
 
     def _catch_up(self, changed: list[int] | None) -> None:
-        hosts, known = self._hosts, len(self._values)
-        if changed is None:
-            self._values = np.fromiter(map(self._read, hosts), self._values.dtype, len(hosts))
-        else:
-            if known < len(hosts):
-                self._values = np.resize(self._values, len(hosts))
-                changed += range(known, len(hosts))
-            for row in changed:
-                self._values[row] = self._read(hosts[row])
+        hosts, kept = self._hosts, 0 if changed is None else len(self._values)
+        if kept < len(hosts):
+            more = np.fromiter(map(self._read, hosts[kept:]), self._dtype, len(hosts) - kept)
+            self._values = np.asfortranarray(np.concatenate([self._values[:kept], more]))
+        for row in changed or ():
+            self._values[row] = self._read(hosts[row])
         self._seen = self._log.end
 
 
@@ -87,7 +86,7 @@ class Columns:
         self._derived.clear()
 
     def of_hosts(
-        self, name: Hashable, read: Callable[[Host], int], dtype: type = np.int64
+        self, name: Hashable, read: Callable[[Host], Any], dtype: DTypeLike = np.int64
     ) -> Column:
         """A number that may change whenever a pod comes or goes."""
         return self._columns.recall(name, lambda: Column(self._hosts, self._log, read, dtype))
@@ -101,11 +100,15 @@ class Columns:
         return self._derived.recall(name, compute)
 
     @property
-    def present(self) -> Mask:
+    def absent(self) -> Mask:
         def compute() -> Mask:
-            return self.of_nodes("absent", lambda host: host.node is ABSENT or None).values < 1
+            return self.of_nodes("absent", lambda host: host.node is ABSENT or None).values > 0
 
-        return self.derived("present", compute)
+        return self.derived("absent", compute)
+
+    @property
+    def present(self) -> Mask:
+        return self.derived("present", lambda: ~self.absent)
 
     @property
     def by_name(self) -> Ints | None:

@@ -94,7 +94,7 @@ def nearest_miss(engine: Engine, pod: Pod, obstacles: list[Obstacle]) -> Miss | 
     wanted = {
         name: min(amount, amounts.HUGE) for name, amount in pod.spec.requests.items() if amount
     }
-    free = {name: amounts.spare(columns, name).values[rows].clip(0) for name in wanted}
+    free = {name: amounts.spare(columns, name)[rows].clip(0) for name in wanted}
     none = np.zeros(len(rows))
     lasting = sum((mask for each, mask in failing.items() if not each.curable), none)
     short = sum(((1 - free[name] / wanted[name]).clip(0) for name in wanted), none)

@@ -34,17 +34,17 @@ class Ranking:
         stats: CacheStats,
     ) -> None:
         self._cluster, self._stats = cluster, stats
-        self._barred: Mask = ~cluster.columns.present
+        self._barred = cluster.columns.absent
         self._filters: list[Filter] = []
         self._live_filters: list[Filter] = []
         for each in filters:
             if isinstance(each, Fixed):
-                self._barred |= each.failing
+                self._barred = self._barred | each.failing
             else:
                 (self._filters if each.local else self._live_filters).append(each)
         self._scores = [(w, s) for w, s in scores if isinstance(s, LocalScore)]
         self.live_scores = [(w, s) for w, s in scores if not isinstance(s, LocalScore | Even)]
-        self._totals = np.full(len(self._barred), INFEASIBLE, np.int32)
+        self._totals: Ints = np.empty(len(self._barred), np.int32)  # until first asked for
         self._seen: int | None = None
 
     def __len__(self) -> int:
@@ -73,17 +73,21 @@ class Ranking:
             self._stats.discarded += stale
             self._stats.kept += size - stale
         self._seen = log.end
-        if changed is None:
-            few = np.count_nonzero(self._barred) > size // 2
-            self._compute((~self._barred).nonzero()[0] if few else ALL)
+        if changed is None and np.count_nonzero(self._barred) <= size // 2:
+            self._totals = self._computed(ALL)
+        elif changed is None:
+            rows = (~self._barred).nonzero()[0]
+            self._totals.fill(INFEASIBLE)
+            self._totals[rows] = self._computed(rows)
         elif len(changed) > _FEW:
-            self._compute(np.array(changed, np.intp))
+            rows = np.array(changed, np.intp)
+            self._totals[rows] = self._computed(rows)
         else:
             for row in changed:
                 if not self._barred[row]:
                     self._totals[row] = self._total_on(row)
 
-    def _compute(self, rows: Rows) -> None:
+    def _computed(self, rows: Rows) -> Ints:
         failing = self._barred[rows]
         for each in self._filters:
             failing = failing | each.fails(rows)
@@ -91,7 +95,7 @@ class Ranking:
         for weight, score in self._scores:
             totals += score.points(rows) if weight == 1 else weight * score.points(rows)
         totals[failing] = INFEASIBLE
-        self._totals[rows] = totals
+        return totals
 
     def _total_on(self, row: int) -> int:
         host, total = self._cluster.hosts[row], 0

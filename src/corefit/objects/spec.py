@@ -57,7 +57,7 @@ class Spec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
 
     def replace(self, **changes: object) -> "Spec":
         """The one `Spec` that is like this but for the changes."""
-        return _intern(msgspec.json.encode(msgspec.structs.replace(self, **changes)))
+        return _intern(msgspec.structs.replace(self, **changes))
 
     @cached_property
     def sizes(self) -> list[Sized]:
@@ -146,10 +146,9 @@ class Spec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
 _IN_USE = WeakValueDictionary[bytes, Spec]()
 
 
-def _intern(encoded: bytes) -> Spec:
-    if known := _IN_USE.get(encoded):
+def _intern(spec: Spec) -> Spec:
+    if known := _IN_USE.get(encoded := msgspec.json.encode(spec)):
         return known
-    spec = msgspec.json.decode(encoded, type=Spec)
     if not spec.containers:
         raise InputError("spec.containers: a pod needs at least one container")
     if len({each.name for each in spec.sizes}) < len(spec.sizes):

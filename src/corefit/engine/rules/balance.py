@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from corefit.engine import amounts
-from corefit.engine.amounts import Usage
+from corefit.engine.amounts import REQUESTED, Usage
 from corefit.engine.checks import MAX_SCORE, Check, LocalScore, Rule
 from corefit.engine.columns import Ints, Rows
 from corefit.engine.host import Host
@@ -19,8 +19,9 @@ class NodeResourcesBalancedAllocation(Rule):
     def checks(self, pod: Pod) -> Iterator[Check]:
         wanted = {r: pod.spec.requests.get(r, 0) for r in self.profile.balanced_resources}
         if any(wanted.values()):
+            usage = amounts.usages(self.columns)
             parts = [
-                (amounts.usage(self.columns, resource, with_stand_ins=False), amount)
+                (usage(resource), amount)
                 for resource, amount in wanted.items()
                 if amounts.is_scored(resource, amount)
             ]
@@ -36,7 +37,9 @@ class _Balance(LocalScore):
 
     def points(self, feasible: Rows) -> Ints:
         has = np.stack([usage.held(feasible) for usage, _ in self._parts])
-        shares = has * np.stack([usage.share(wanted, feasible) for usage, wanted in self._parts])
+        shares = has * np.stack(
+            [usage.share(REQUESTED, wanted, feasible) for usage, wanted in self._parts]
+        )
         count = np.maximum(has.sum(0), 1)
         deviation = np.sqrt((has * (shares - shares.sum(0) / count) ** 2).sum(0) / count)
         half_gap = (shares.max(0) - np.where(has, shares, 1).min(0)) / 2
@@ -52,8 +55,8 @@ class _Pair(_Balance):
 
     def points(self, feasible: Rows) -> Ints:
         (one, of_one), (other, of_other) = self._parts
-        gap = one.share(of_one, feasible)
-        gap -= other.share(of_other, feasible)
+        gap = one.share(REQUESTED, of_one, feasible)
+        gap -= other.share(REQUESTED, of_other, feasible)
         np.abs(gap, out=gap)
         # Halving is exact, so this is (1 - gap / 2) * 100 to the last bit, in place.
         gap -= 2.0
@@ -62,5 +65,8 @@ class _Pair(_Balance):
 
     def points_on(self, host: Host) -> int:
         (one, of_one), (other, of_other) = self._parts
-        gap = abs((one.share_on(of_one, host) or 0) - (other.share_on(of_other, host) or 0))
+        gap = abs(
+            (one.share_on(REQUESTED, of_one, host) or 0)
+            - (other.share_on(REQUESTED, of_other, host) or 0)
+        )
         return int((1 - gap / 2) * MAX_SCORE)

@@ -44,6 +44,8 @@ class InterPodAffinity(Rule):
     def checks(self, pod: Pod) -> Iterator[Check]:
         own = tuple(map(_widened, terms_of(pod)))
         aimed = list(self._carried.aimed_at(pod))
+        if not (own or aimed):
+            return
         theirs = [
             (term, carriers.by(self.cluster.domains(term.topology_key)))
             for term, carriers in aimed

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from corefit.engine import amounts
-from corefit.engine.amounts import Usage
+from corefit.engine.amounts import SCORED, Usage
 from corefit.engine.checks import MAX_SCORE, Check, Even, Filter, LocalScore, Rule
-from corefit.engine.columns import Columns, Floats, Ints, Mask, Rows
+from corefit.engine.columns import Floats, Ints, Mask, Rows
 from corefit.engine.host import Host, Load
 from corefit.objects.containers import is_extended
 from corefit.objects.pod import Pod
@@ -26,10 +26,10 @@ class NodeResourcesFit(Rule):
 
     def checks(self, pod: Pod) -> Iterator[Check]:
         wanted = {r: n for r, n in pod.spec.requests.items() if n and not self._ignores(r)}
-        yield _Fits(self.columns, wanted)
-        scored = pod.spec.scored_requests
+        usage, scored = amounts.usages(self.columns), pod.spec.scored_requests
+        yield _Fits(wanted, [(usage(r), n) for r, n in (*wanted.items(), ("pods", 1))])
         parts = [
-            (weight, amounts.usage(self.columns, resource, True), scored.get(resource, 0))
+            (weight, usage(resource), scored.get(resource, 0))
             for resource, weight in self.profile.scored_resources
             if amounts.is_scored(resource, scored.get(resource, 0))
         ]
@@ -41,10 +41,9 @@ class NodeResourcesFit(Rule):
             yield _Allocated(parts, least=self.profile.strategy == "LeastAllocated")
 
     def _ignores(self, resource: str) -> bool:
-        if resource == "pods":  # a pod takes one slot, whatever it says
-            return True
-        names = (resource, resource.partition("/")[0])
-        return is_extended(resource) and not self.profile.ignored_resources.isdisjoint(names)
+        if (ignored := self.profile.ignored_resources) and is_extended(resource):
+            return resource in ignored or resource.partition("/")[0] in ignored
+        return resource == "pods"  # a pod takes one slot, whatever it says
 
     @cached_property
     def _curve(self) -> Ints:
@@ -57,16 +56,11 @@ class NodeResourcesFit(Rule):
 
 
 class _Fits(Filter):
-    def __init__(self, columns: Columns, wanted: dict[str, int]) -> None:
-        self._wanted = wanted
-        self._needs = [
-            (resource, min(amount, amounts.HUGE + 1), amounts.spare(columns, resource))
-            for resource, amount in (wanted | {"pods": 1}).items()
-        ]
+    def __init__(self, wanted: dict[str, int], needs: list[tuple[Usage, int]]) -> None:
+        self._wanted, self._needs = wanted, needs  # the second has the pod's slot too
 
     def fails(self, rows: Rows) -> Mask:
-        lacking: list[Mask] = [spare.values[rows] < amount for _, amount, spare in self._needs]
-        return reduce(ior, lacking)
+        return reduce(ior, [usage.lacks(amount, rows) for usage, amount in self._needs])
 
     def fails_on(self, host: Host, gone: Load) -> bool:
         size, used, freed = host.node.allocatable, host.requested, gone.requested
@@ -77,9 +71,10 @@ class _Fits(Filter):
         return len(host.pods) - len(gone.pods) >= size.get("pods", 0)
 
     def reasons(self, failing: Ints) -> Iterator[tuple[str, Ints]]:
-        for resource, amount, spare in self._needs:
-            reason = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
-            yield reason, failing[spare.values[failing] < amount]
+        for usage, amount in self._needs:
+            lacking = failing[usage.lacks(amount, failing)]
+            name = usage.resource
+            yield "Too many pods" if name == "pods" else f"Insufficient {name}", lacking
 
 
 class _Allocated(LocalScore):
@@ -93,7 +88,7 @@ class _Allocated(LocalScore):
         percents: list[Floats] = []
         weights: Any = 0
         for weight, usage, wanted in self._parts:
-            percents.append(used := usage.share(wanted, feasible, MAX_SCORE))
+            percents.append(used := usage.share(SCORED, wanted, feasible, 100.0))
             (np.ceil if self._least else np.floor)(used, out=used)
             counts = weight if usage.has is None else weight * usage.has[feasible]
             if weight != 1 or usage.has is not None:
@@ -108,7 +103,7 @@ class _Allocated(LocalScore):
     def points_on(self, host: Host) -> int:
         total = weights = 0
         for weight, usage, wanted in self._parts:
-            if (share := usage.share_on(wanted, host, MAX_SCORE)) is not None:
+            if (share := usage.share_on(SCORED, wanted, host, 100.0)) is not None:
                 total += weight * (MAX_SCORE - ceil(share) if self._least else int(share))
                 weights += weight
         return total // (weights or 1)
@@ -124,7 +119,7 @@ class _OnCurve(LocalScore):
         total: Any = 0
         weights: Any = 0
         for weight, usage, wanted in self._parts:
-            percent = usage.share(wanted, feasible, 100).astype(np.intp)
+            percent = usage.share(SCORED, wanted, feasible, 100.0).astype(np.intp)
             points = self._curve[percent] * usage.held(feasible)
             total, weights = total + weight * points, weights + weight * (points > 0)
         return np.asarray((2 * total + weights) // np.maximum(2 * weights, 1))

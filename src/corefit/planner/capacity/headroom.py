@@ -56,7 +56,7 @@ class Headroom:
         }
 
     def spare(self, resource: str, rows: Ints) -> Ints:
-        return amounts.spare(self._cluster.columns, resource).values[rows].clip(0)
+        return amounts.spare(self._cluster.columns, resource)[rows].clip(0)
 
     def fill(self, pod: Pod, rows: Ints, demand: Demand | None) -> Filled:
         """Rules that weigh one pod against another are not asked."""
