@@ -40,7 +40,9 @@ class Usage(NamedTuple):
         if whole != 1:
             share *= whole
         share /= capacity if isinstance(capacity, float) else capacity[rows]
-        return np.minimum(share, whole, out=share)
+        if len(share) and share[share.argmax()] > whole:  # looking is quicker than capping
+            np.minimum(share, whole, out=share)
+        return share
 
     def share_on(self, used: int, wanted: int, host: Host, whole: float = 1.0) -> float | None:
         """The same for one host, or None if it has none of the resource."""

@@ -1,11 +1,11 @@
 """A pod's spec, cut down to what bears on placement. Like pods share one `Spec` object."""
 
-from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec import field
+from propcache.api import cached_property  # that of Python 3.11 takes a lock
 
 from corefit.errors import InputError
 from corefit.objects import quantity
