@@ -31,7 +31,7 @@ from lab.round_robin import create_all
 
 CRD = Path(__file__).parents[1] / "deploy/chart/crds/noderesourcetopologies.yaml"
 MACHINE = synthetic.parse("package:2 numa:1 l3:2 core:8 pu:1")
-NODE_COUNT, ROUNDS, BATCH = 50, 200, 100
+NODE_COUNT, ROUNDS, BATCH = 50, 400, 100
 SMALLEST_LEAK = 100  # bytes: a pod's name, in one dict
 
 

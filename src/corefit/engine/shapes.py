@@ -11,7 +11,7 @@ from corefit.engine.profile import Profile
 from corefit.engine.ranking import CacheStats, Ranking
 from corefit.objects.pod import Pod
 
-_MOST_SHAPES = 1 << 10
+_MOST_SHAPES = 1 << 11
 _MOST_RESULTS = 1 << 24  # over all shapes, one to a node
 
 
