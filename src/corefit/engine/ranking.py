@@ -62,7 +62,10 @@ class Ranking:
         if failing:
             totals |= -reduce(or_, failing).view(np.int8)  # all ones, INFEASIBLE, with no branch
         if self.live_scores and len(rows := (totals >= 0).nonzero()[0]):
-            totals[rows] += sum(weight * each.points(rows) for weight, each in self.live_scores)
+            points = totals.take(rows)
+            for weight, each in self.live_scores:
+                points += weight * each.points(rows)
+            totals[rows] = points
         return totals
 
     def _repair(self) -> None:
@@ -80,7 +83,7 @@ class Ranking:
             self._totals.fill(INFEASIBLE)
             self._totals[rows] = self._computed(rows)
         elif len(changed) > _FEW:
-            rows = np.array(changed, np.intp)
+            rows = np.fromiter(changed, np.intp, len(changed))
             self._totals[rows] = self._computed(rows)
         else:
             for row in changed:

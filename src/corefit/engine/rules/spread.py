@@ -106,10 +106,10 @@ class _WithinSkew(Filter):
         self.helped_by = (self._tally.headcount,)
 
     def _least(self) -> int:
-        return 0 if self._too_few else int(self._tally.counts[self._eligible].min())
+        return 0 if self._too_few else _lowest(self._tally.counts.take(self._eligible))
 
     def fails(self, rows: Rows) -> Mask:
-        return (self._tally.counts > self._least() + self._slack)[self._domain[rows]]
+        return (self._tally.counts > self._least() + self._slack).take(self._domain[rows])
 
     def fails_on(self, host: Host, gone: Load) -> bool:
         here = int(self._tally.counts[self._domain[host.row]])
@@ -125,6 +125,7 @@ class _Sparse(Score):
 
     def __init__(self, constraints: list[_Counted], labelled: Mask) -> None:
         self._constraints = constraints
+        self._gaps = not all(each.domain.all() for each in constraints)  # rows in no domain
         self._labelled = None if labelled.all() else labelled
 
     def points(self, feasible: Ints) -> Ints:
@@ -138,13 +139,20 @@ class _Sparse(Score):
     def _among(self, rows: Ints) -> Ints:
         crowding = np.zeros(len(rows))
         for spread, _, domain, tally in self._constraints:
-            here = domain[rows]
+            here = domain.take(rows)
             distinct = len(rows)
             if spread.topology_key != HOSTNAME:
                 distinct = int(np.count_nonzero(np.bincount(here)))
-            by_domain = tally.counts * math.log(distinct + 2) + (spread.max_skew - 1)
-            by_domain[0] = 0
-            crowding += by_domain[here]
+            own = tally.counts.take(here) * math.log(distinct + 2)
+            if spread.max_skew > 1:
+                own += spread.max_skew - 1
+            if self._gaps:
+                own[here == 0] = 0
+            crowding += own
         raw = (crowding + 0.5).astype(np.int64)
-        least, most = int(raw.min()), int(raw.max())
+        least, most = _lowest(raw), int(raw[raw.argmax()])
         return MAX_SCORE * (most + least - raw) // most if most else np.full(len(rows), MAX_SCORE)
+
+
+def _lowest(values: Ints) -> int:
+    return int(values[values.argmin()])  # a third of the overhead of `min`
