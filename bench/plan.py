@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 import random
 import subprocess
 import sys
@@ -37,6 +36,15 @@ SINGLE_NUMA = {
     "reservedSystemCPUs": "0,1",
     "topologyManagerPolicy": "single-numa-node",
 }
+
+# A child's peak memory starts at its parent's, so the parent must be small.
+MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+seconds = time.perf_counter() - started
+print([seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024])
+"""
 
 
 def run():
@@ -92,15 +100,9 @@ def crowds():
 @cache
 def process(*arguments):
     """The median seconds of three runs of the command, and its peak MiB. Every pod must fit."""
-    command, runs = [sys.executable, "-m", "corefit", "plan", "-o", "json", *arguments], []
-    for _ in range(3):
-        started = time.perf_counter()
-        quiet = subprocess.DEVNULL
-        child = subprocess.Popen(list(map(str, command)), stdout=quiet, stderr=quiet)
-        _, status, usage = os.wait4(child.pid, 0)
-        assert status == 0, command
-        runs.append((time.perf_counter() - started, usage.ru_maxrss / 1024))
-    return sorted(runs)[1]
+    command = [sys.executable, "-m", "corefit", "plan", "-o", "json", *map(str, arguments)]
+    runs = (subprocess.check_output([sys.executable, "-c", MEASURE, *command]) for _ in range(3))
+    return sorted(map(json.loads, runs))[1]
 
 
 def each_of(number, work):
