@@ -1,4 +1,4 @@
-"""`corefit scheduler` against kube-scheduler and the API server's ceiling, as in docs/scheduler.md.
+"""`corefit scheduler` against kube-scheduler and the ceiling, as in docs/performance.md.
 
 Each of the fifteen runs has a fresh control plane. Rates mean something only on a quiet machine.
 """
