@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import cache
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -97,7 +96,6 @@ def crowds():
     yield Figure("preemption on 5,000 full nodes: each later one", median(later) * 1e3, "ms")
 
 
-@cache
 def process(*arguments):
     """The median seconds of three runs of the command, and its peak MiB. Every pod must fit."""
     command = [sys.executable, "-m", "corefit", "plan", "-o", "json", *map(str, arguments)]
