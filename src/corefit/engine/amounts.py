@@ -52,7 +52,8 @@ class Usage(NamedTuple):
         return min((float(amount) + wanted) * whole / capacity, whole)
 
     def held(self, rows: Rows) -> Mask:
-        return np.ones(len(self.column.values), bool)[rows] if self.has is None else self.has[rows]
+        has = np.broadcast_to(True, len(self.column.values)) if self.has is None else self.has
+        return has[rows]
 
 
 def usages(columns: Columns) -> Callable[[str], Usage]:

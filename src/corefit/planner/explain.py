@@ -12,7 +12,7 @@ from corefit.engine.explanation import explain, placement_on
 from corefit.engine.shapes import shape_key
 from corefit.errors import InputError
 from corefit.objects.pod import Pod
-from corefit.planner.results import pinned
+from corefit.planner.results import doubting, pinned
 from corefit.planner.world import World
 
 
@@ -83,10 +83,8 @@ def _result(engine: Engine, pod: Pod, nowhere: Result) -> Result:
     decision, scores, _, preemptions = explain(engine, pod)
     if not isinstance(decision, Placement):
         preemption = _preemption(preemptions) if preemptions else None
-        if doubts := decision.assumptions:
-            nowhere = replace(
-                nowhere, certainty="estimated", assumptions=nowhere.assumptions + doubts
-            )
+        certainty, doubts = doubting(nowhere.certainty, nowhere.assumptions, decision.assumptions)
+        nowhere = replace(nowhere, certainty=certainty, assumptions=doubts)
         return replace(nowhere, message=decision.message, preemption=preemption)
     offers = (placement_on(engine.cluster.named[name], pod) for name in scores if pod.spec.demand)
     return Result(

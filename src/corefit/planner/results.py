@@ -106,18 +106,24 @@ def _pinned(policy: Policy, grants: tuple[Grant, ...]) -> Pinned:
     )
 
 
+def doubting(
+    certainty: Certainty, doubts: tuple[str, ...], more: tuple[str, ...]
+) -> tuple[Certainty, tuple[str, ...]]:
+    """An answer's certainty and assumptions, once those of a refusal are added."""
+    return "estimated" if more else certainty, doubts + more
+
+
 def _result(outcome: Outcome, fleet: Certainty, doubts: tuple[str, ...]) -> Result:
     key, decision, victims = outcome.pod.key, outcome.decision, outcome.victims
     if not isinstance(decision, Placement):
-        message, doubts = decision.message, doubts + decision.assumptions
-        fleet = "estimated" if decision.assumptions else fleet
-        return Result(key, None, fleet, message=message, victims=victims, assumptions=doubts)
+        message = decision.message
+        certainty, doubts = doubting(fleet, doubts, decision.assumptions)
+        return Result(key, None, certainty, message=message, victims=victims, assumptions=doubts)
     node, ledger, offer = decision.node, decision.ledger, decision.offer
     certainty, doubts = decision.certainty, decision.assumptions
     if outcome.rejection:
         message = f"{outcome.rejection.reason} on {node}: {outcome.rejection.message}"
-        doubts += outcome.rejection.assumptions
-        certainty = "estimated" if doubts else certainty
+        certainty, doubts = doubting(certainty, doubts, outcome.rejection.assumptions)
         return Result(key, None, certainty, message=message, victims=victims, assumptions=doubts)
     warnings = offer.warnings + outcome.warnings if offer else outcome.warnings
     if outcome.successors:

@@ -1,6 +1,6 @@
 """A pod's requests must fit what a node has left. Of those that do, a strategy prefers some."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, reduce
 from itertools import pairwise
 from math import ceil
@@ -27,7 +27,7 @@ class NodeResourcesFit(Rule):
     def checks(self, pod: Pod) -> Iterator[Check]:
         wanted = {r: n for r, n in pod.spec.requests.items() if n and not self._ignores(r)}
         usage, scored = amounts.usages(self.columns), pod.spec.scored_requests
-        yield _Fits(wanted, [(usage(r), n) for r, n in (*wanted.items(), ("pods", 1))])
+        yield _Fits(wanted, usage)
         parts = [
             (weight, usage(resource), scored.get(resource, 0))
             for resource, weight in self.profile.scored_resources
@@ -56,8 +56,9 @@ class NodeResourcesFit(Rule):
 
 
 class _Fits(Filter):
-    def __init__(self, wanted: dict[str, int], needs: list[tuple[Usage, int]]) -> None:
-        self._wanted, self._needs = wanted, needs  # the second has the pod's slot too
+    def __init__(self, wanted: dict[str, int], usage: Callable[[str], Usage]) -> None:
+        self._wanted = wanted
+        self._needs = [(usage(r), n) for r, n in (*wanted.items(), ("pods", 1))]
 
     def fails(self, rows: Rows) -> Mask:
         return reduce(ior, [usage.lacks(amount, rows) for usage, amount in self._needs])

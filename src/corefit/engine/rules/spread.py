@@ -155,4 +155,4 @@ class _Sparse(Score):
 
 
 def _lowest(values: Ints) -> int:
-    return int(values[values.argmin()])  # a third of the overhead of `min`
+    return int(values[values.argmin()])  # `min` would go through a ufunc's reduction
