@@ -16,7 +16,7 @@ from bench.figure import Figure
 from corefit.allocator.settings import BY_CACHE, FULL_CORES, Settings
 from corefit.engine.profile import Profile
 from corefit.hardware.machine import Machine
-from corefit.objects.meta import Event
+from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import Pod, read_pod
 from corefit.objects.selectors import LabelSelector
 from corefit.planner.compare import compare
@@ -58,7 +58,7 @@ def run() -> Iterator[Figure]:
                 yield Figure(f"{case}: pending", summary.pending, "pods")
 
 
-def churn(machine: Machine) -> Iterator[Event]:
+def churn(machine: Machine) -> Iterator[WatchEvent]:
     """Pods arrive in random order. Random ones leave whenever the next would pass the load."""
     threads, cpus = machine.cores[0].bit_count(), machine.online.bit_count()
     with gzip.open(SHARED / "traces/openb-pods.csv.gz", "rt") as file:
@@ -71,10 +71,10 @@ def churn(machine: Machine) -> Iterator[Event]:
         while size > room:
             leaving, freed = running.pop(chance.randrange(len(running)))
             room += freed
-            yield Event("DELETED", leaving)
+            yield WatchEvent("DELETED", leaving)
         running.append((pod := _pinned(f"p{number}", size), size))
         room -= size
-        yield Event("ADDED", pod)
+        yield WatchEvent("ADDED", pod)
 
 
 def _pinned(name: str, cpus: int) -> Pod:

@@ -16,7 +16,7 @@ from corefit.allocator.settings import Settings
 from corefit.errors import InputError
 from corefit.hardware import cpuset
 from corefit.hardware.machine import Machine
-from corefit.objects.meta import Event
+from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import Pod, read_pod
 from corefit.planner.pin import Node
 from lab.kubelet_oracle import fake_api
@@ -28,8 +28,8 @@ class Step(NamedTuple):
     expect: dict | None  # the kubelet's verdict; None when the pod is removed
 
     @property
-    def event(self) -> Event:
-        return Event("DELETED" if self.expect is None else "ADDED", self.pod)
+    def event(self) -> WatchEvent:
+        return WatchEvent("DELETED" if self.expect is None else "ADDED", self.pod)
 
 
 class Case(NamedTuple):

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from corefit.engine.claims import Promise
 from corefit.objects.node import HOSTNAME, ZONE
-from corefit.objects.storage import Claim, PersistentVolume
+from corefit.objects.storage import PersistentVolume, PersistentVolumeClaim
 from corefit.objects.volumes import EBS
 from tests.engine import making, storage
 from tests.engine.churn import Churn
@@ -140,7 +140,7 @@ class StorageChurn(Churn):
         """Half of it at a time, as the two watches would tell it."""
         if promises := self.promises():
             promise = self.choice(promises)
-            claim = self.objects[Claim.kind, promise.key]
+            claim = self.objects[PersistentVolumeClaim.kind, promise.key]
             if not (volume := self.objects.get((PersistentVolume.kind, promise.volume))):
                 self.put(replace(claim, node=promise.node))
             elif self.chance(0.5):

@@ -2,7 +2,7 @@
 
 import json
 
-from corefit.objects.control_plane import play
+from corefit.controllers.control_plane import play
 from corefit.objects.manifests import events_in
 from corefit.objects.pod import Pod, read_pod
 

@@ -122,9 +122,9 @@ def _read(
 
     from corefit.cli.progress import progress
     from corefit.cli.volume_limits import with_volume_limits
-    from corefit.objects.kinds import Report
+    from corefit.objects.kinds import NodeResourceTopology
     from corefit.objects.manifests import read_files
-    from corefit.objects.meta import Event
+    from corefit.objects.meta import WatchEvent
     from corefit.planner.question import OBJECTS, POOLS, pose
 
     for each in files:
@@ -140,8 +140,10 @@ def _read(
 
         items, missing = read_cluster(kubeconfig, context, progress)
         notes += missing
-        written = [Event("LOADED", item.object) for item in items] + written
-        if not (pools or machine or any(isinstance(each, Report) for _, each in written)):
+        written = [WatchEvent("LOADED", item.object) for item in items] + written
+        if not (
+            pools or machine or any(isinstance(each, NodeResourceTopology) for _, each in written)
+        ):
             notes.append("no node reports its topology; `corefit snapshot` writes a --pools file")
     output.notes(notes)  # now, since they may explain an error
     scenario = pose(written, pools, machine, kubelet_config, policy, nodes, config)

@@ -12,9 +12,14 @@ from corefit.engine.claims import claims_of
 from corefit.engine.cluster import Cluster
 from corefit.engine.facts import Facts, Reads, Topic
 from corefit.engine.host import NOBODY, Host, Load
-from corefit.objects.meta import Object
+from corefit.objects.meta import ApiObject
 from corefit.objects.pod import Pod
-from corefit.objects.storage import Attachment, Claim, PersistentVolume, StorageClass
+from corefit.objects.storage import (
+    Attachment,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+)
 from corefit.objects.volumes import Disk, disk_of
 
 _Name: TypeAlias = tuple[str, str]  # a holder's node and key
@@ -30,7 +35,7 @@ def per_driver(disks: Set[Disk]) -> Counter[str]:
     return Counter(disk.driver for disk in disks)
 
 
-def _disk_for(facts: Facts, claim: Claim) -> Disk | None:
+def _disk_for(facts: Facts, claim: PersistentVolumeClaim) -> Disk | None:
     if claim.volume and (volume := facts.get(PersistentVolume, claim.volume)):
         return volume.disk
     maker = facts.get(StorageClass, claim.storage_class or "")
@@ -75,7 +80,7 @@ class Attachments:
         if pod.spec.volumes:
             self._set((host.name, pod.key), pod if sign > 0 else None)
 
-    def _object_changed(self, old: Object | None, new: Object | None) -> None:
+    def _object_changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
         if isinstance(old, Attachment):
             self._set((old.node, old.key), None)
         if isinstance(new, Attachment):

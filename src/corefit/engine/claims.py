@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from corefit.engine.cluster import Cluster
 from corefit.engine.facts import Facts
 from corefit.engine.host import Host
-from corefit.objects.meta import Object
+from corefit.objects.meta import ApiObject
 from corefit.objects.pod import Pod
-from corefit.objects.storage import Claim
+from corefit.objects.storage import PersistentVolumeClaim
 
 
 class Binding(NamedTuple):
@@ -33,9 +33,9 @@ def claim_keys(pod: Pod) -> Iterator[str]:
     return filter(None, (volume.claim_key(pod.key) for volume in pod.spec.volumes))
 
 
-def as_promised(facts: Facts, key: str) -> Claim | None:
+def as_promised(facts: Facts, key: str) -> PersistentVolumeClaim | None:
     """The claim as it will be once its promise, if it has one, is kept."""
-    claim = facts.get(Claim, key)
+    claim = facts.get(PersistentVolumeClaim, key)
     if claim is None or claim.bound or not (promise := facts.get(Promise, key)):
         return claim
     if promise.volume:
@@ -43,13 +43,13 @@ def as_promised(facts: Facts, key: str) -> Claim | None:
     return replace(claim, node=promise.node)
 
 
-def claims_of(facts: Facts, pod: Pod) -> list[Claim]:
+def claims_of(facts: Facts, pod: Pod) -> list[PersistentVolumeClaim]:
     """Those that exist, each once."""
     return [claim for key in dict.fromkeys(claim_keys(pod)) if (claim := as_promised(facts, key))]
 
 
 def remarks(facts: Facts, pod: Pod) -> tuple[str, ...]:
-    claims = (facts.peek(Claim, key) for key in claim_keys(pod))
+    claims = (facts.peek(PersistentVolumeClaim, key) for key in claim_keys(pod))
     return tuple(claim.remark for claim in claims if claim and claim.bound and claim.remark)
 
 
@@ -84,9 +84,9 @@ class Promises:
                     if not pods:
                         self._end(claim)
 
-    def _object_changed(self, old: Object | None, new: Object | None) -> None:
-        waiting = isinstance(new, Claim) and not new.bound
-        if isinstance(old, Claim) and old.key in self._pods and not waiting:
+    def _object_changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
+        waiting = isinstance(new, PersistentVolumeClaim) and not new.bound
+        if isinstance(old, PersistentVolumeClaim) and old.key in self._pods and not waiting:
             self._end(old.key)
 
     def _end(self, claim: str) -> None:

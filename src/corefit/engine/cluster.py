@@ -11,7 +11,7 @@ from corefit.engine.census import Census, Domains
 from corefit.engine.columns import Columns
 from corefit.engine.facts import NODES, ROOM, TAKEN, Facts
 from corefit.engine.host import ABSENT, Host
-from corefit.objects.meta import Object
+from corefit.objects.meta import ApiObject
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 
@@ -28,7 +28,7 @@ class Cluster:
         # Rules that keep an index of their own ask to be told.
         self.on_pod: list[Callable[[Pod, Host, int], None]] = []  # +1 it came, -1 it went
         self.on_node: list[Callable[[Host, Node], None]] = []  # with the Node that it was
-        self.on_object: list[Callable[[Object | None, Object | None], None]] = []  # old, new
+        self.on_object: list[Callable[[ApiObject | None, ApiObject | None], None]] = []  # old, new
         self._vacant: list[int] = []
 
     def host(self, name: str) -> Host:
@@ -50,7 +50,7 @@ class Cluster:
                 tell(host, old)
         self._vacate_if_unused(host)
 
-    def set_object(self, kind: str, key: str, new: Object | None) -> None:
+    def set_object(self, kind: str, key: str, new: ApiObject | None) -> None:
         if (old := self.facts.store(kind, key, new)) != new:
             for tell in self.on_object:
                 tell(old, new)

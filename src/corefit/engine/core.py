@@ -21,7 +21,7 @@ from corefit.engine.replay import past_init, replayed, start_order
 from corefit.engine.rules import RULES
 from corefit.engine.rules.volume_binding import VolumeBinding
 from corefit.engine.shapes import Shape, Shapes
-from corefit.objects.meta import Object
+from corefit.objects.meta import ApiObject
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 
@@ -38,7 +38,7 @@ class Engine:
         self._priorities: Counter[int] = Counter()
         cluster.on_pod.append(self._count_priority)
 
-    def put(self, new: Object) -> None:
+    def put(self, new: ApiObject) -> None:
         """Add or update an object. A pod counts only while it is bound and unfinished."""
         if isinstance(new, Pod):
             self._put_pod(new)

@@ -6,7 +6,7 @@ from corefit.engine.bounded import Log, Memo
 from corefit.engine.cluster import Cluster
 from corefit.engine.columns import Column, Ints
 from corefit.engine.host import Host
-from corefit.objects.meta import Object
+from corefit.objects.meta import ApiObject
 from corefit.objects.storage import CsiNode
 
 _NO_DRIVERS = CsiNode("")
@@ -30,6 +30,6 @@ class CsiNodes:
         if host := self._cluster.named.get(node):
             self._log.append(host.row)
 
-    def _object_changed(self, old: Object | None, new: Object | None) -> None:
+    def _object_changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
         if isinstance(changed := old or new, CsiNode):
             self.touch(changed.key)

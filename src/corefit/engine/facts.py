@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping
 from typing import Any, TypeAlias, TypeVar
 
-from corefit.objects.meta import Object
+from corefit.objects.meta import ApiObject
 
-T = TypeVar("T", bound=Object)
+T = TypeVar("T", bound=ApiObject)
 Topic: TypeAlias = Hashable
 Reads: TypeAlias = dict[Topic, int]
 
@@ -53,11 +53,11 @@ class Facts:
         self.read((kind.kind, namespace, "*"))
         return self._objects.get((kind.kind, namespace), {}).values()
 
-    def store(self, kind: str, key: str, new: Object | None) -> Object | None:
+    def store(self, kind: str, key: str, new: ApiObject | None) -> ApiObject | None:
         """Put or, with None, delete an object. Returns what was there."""
         shelf = _shelf(kind, key)
         objects = self._objects[shelf]
-        old: Object | None = objects.get(key)
+        old: ApiObject | None = objects.get(key)
         if new is None:
             objects.pop(key, None)
         else:

@@ -9,7 +9,7 @@ from msgspec import Meta
 from corefit import documents
 from corefit.engine.profile import Profile
 from corefit.errors import InputError
-from corefit.objects.constraints import NodeAffinity, Spread
+from corefit.objects.constraints import NodeAffinity, SpreadConstraint
 from corefit.objects.meta import Fields
 from corefit.objects.unknown import unknowns
 
@@ -118,7 +118,9 @@ class _Spread(_Args, frozen=True):
             if given:
                 raise InputError("defaultConstraints need a defaultingType of List")
             return {}
-        spreads = tuple(documents.decode(msgspec.json.encode(each), Spread) for each in given)
+        spreads = tuple(
+            documents.decode(msgspec.json.encode(each), SpreadConstraint) for each in given
+        )
         as_a_pods = {"topologySpreadConstraints": given}
         _all_known(as_a_pods, "spec.topologySpreadConstraints", "defaultConstraints")
         if any(each.label_selector for each in spreads):

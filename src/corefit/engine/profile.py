@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from corefit.objects.constraints import NodeAffinity, Spread
+from corefit.objects.constraints import NodeAffinity, SpreadConstraint
 
 
 class Profile(msgspec.Struct, frozen=True, kw_only=True):
@@ -21,7 +21,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True):
     added_affinity: NodeAffinity = NodeAffinity()
     hard_pod_affinity_weight: int = 1
     ignore_preferences_of_existing_pods: bool = False
-    default_spread: tuple[Spread, ...] | None = None  # none for the built-in constraints
+    default_spread: tuple[SpreadConstraint, ...] | None = None  # none for the built-in constraints
     require_exact: bool = False  # whether `corefit.dev/require` may rest on an estimate
     legacy_volume_limits: bool = False  # whether to assume an EBS limit where no CSINode gives one
     max_pd_volumes: int | None = None  # KUBE_MAX_PD_VOLS: that limit, whatever the instance type

@@ -10,9 +10,9 @@ from corefit.engine.bounded import Memo
 from corefit.engine.cluster import Cluster
 from corefit.engine.columns import Columns, Ints, Mask
 from corefit.objects.selectors import Requirement
-from corefit.objects.storage import Capacity, PersistentVolume, Reach
+from corefit.objects.storage import PersistentVolume, Reach, StorageCapacity
 
-Item = TypeVar("Item", PersistentVolume, Capacity)
+Item = TypeVar("Item", PersistentVolume, StorageCapacity)
 
 NOTHING = np.iinfo(np.int64).max
 _GONE = -1  # as a size

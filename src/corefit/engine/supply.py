@@ -14,7 +14,12 @@ from corefit.engine.columns import Ints, Mask
 from corefit.engine.host import ABSENT, Host
 from corefit.engine.stock import NOTHING, Stock, within_reach
 from corefit.objects.node import Node
-from corefit.objects.storage import Capacity, Claim, PersistentVolume, Terms
+from corefit.objects.storage import (
+    ClaimTerms,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageCapacity,
+)
 
 _KEPT = "volumes kept for a claim"
 
@@ -22,7 +27,7 @@ _KEPT = "volumes kept for a claim"
 class Match(NamedTuple):
     """The existing volume that a claim would take on each row."""
 
-    claim: Claim
+    claim: PersistentVolumeClaim
     found: Mask
     kept: PersistentVolume | None = None
     answers: Ints | None = None  # otherwise, those of its class's stock
@@ -32,7 +37,7 @@ class Match(NamedTuple):
 class _Suits:
     """Equal for equal terms, so that like claims share a stock's verdicts."""
 
-    terms: Terms
+    terms: ClaimTerms
 
     def __call__(self, volume: PersistentVolume) -> bool:
         return self.terms.met_by(volume)
@@ -48,7 +53,7 @@ class Supply:
         cluster.on_object.append(self._object_changed)
         cluster.on_node.append(self._node_changed)
 
-    def matches(self, claims: Sequence[Claim]) -> Iterator[Match]:
+    def matches(self, claims: Sequence[PersistentVolumeClaim]) -> Iterator[Match]:
         """The smallest claim picks first, and takes the smallest volume that will do."""
         taken: dict[str | None, list[Ints]] = {}
         for claim in sorted(claims, key=lambda each: each.size):
@@ -67,17 +72,17 @@ class Supply:
             return str(stock.item(match.answers[row]).key)
         return match.kept.key if match.kept and match.found[row] else None
 
-    def has_capacity(self, claim: Claim) -> Mask:
-        if stock := self._stock(Capacity.kind, claim):
+    def has_capacity(self, claim: PersistentVolumeClaim) -> Mask:
+        if stock := self._stock(StorageCapacity.kind, claim):
             return np.not_equal(stock.smallest(claim.size), NOTHING)
         return np.zeros(len(self._cluster.hosts), bool)
 
-    def _stock(self, kind: str, claim: Claim) -> Stock[Any] | None:
+    def _stock(self, kind: str, claim: PersistentVolumeClaim) -> Stock[Any] | None:
         shelf = kind, claim.storage_class or ""
         self._facts.read((Stock, *shelf))
         return self._stocks.get(shelf)
 
-    def _kept_for(self, claim: Claim) -> PersistentVolume | None:
+    def _kept_for(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
         self._facts.read((_KEPT, claim.key))
         for _, volume in sorted(self._kept.get(claim.key, {}).items()):
             if volume.storage_class == claim.storage_class and claim.is_awaited_by(volume):
@@ -94,9 +99,9 @@ class Supply:
             case PersistentVolume():
                 self._keep(old, new)
                 self._restock(self._if_free(old), self._if_free(new))
-            case Capacity():
+            case StorageCapacity():
                 self._restock(old, new)
-            case Claim() | Promise():
+            case PersistentVolumeClaim() | Promise():
                 self._take(_volume_of(new), +1)
                 self._take(_volume_of(old), -1)
 
@@ -139,7 +144,7 @@ class Supply:
             self._facts.change((Stock, *shelf), helpful=not shrank)
 
 
-def _volume_of(holder: Claim | Promise | None) -> str | None:
-    if isinstance(holder, Claim):
+def _volume_of(holder: PersistentVolumeClaim | Promise | None) -> str | None:
+    if isinstance(holder, PersistentVolumeClaim):
         return holder.volume if holder.bound else None
     return holder.volume if holder else None

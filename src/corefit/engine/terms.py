@@ -10,7 +10,7 @@ from corefit.engine.host import Host
 from corefit.objects.constraints import Affinity, PodTerm
 from corefit.objects.pod import Pod
 from corefit.objects.selectors import Selector, matches
-from corefit.objects.spec import Spec
+from corefit.objects.spec import PodSpec
 
 
 class Term(NamedTuple):
@@ -31,7 +31,7 @@ _NO_AFFINITY = Affinity()
 
 
 @lru_cache(maxsize=1 << 12)
-def _terms(spec: Spec, namespace: str) -> tuple[Term, ...]:
+def _terms(spec: PodSpec, namespace: str) -> tuple[Term, ...]:
     def term(effect: Literal["attracts", "repels", "prefers"], weight: int, given: PodTerm) -> Term:
         labels, spaces = given.label_selector, given.namespace_selector
         return Term(

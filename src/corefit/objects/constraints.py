@@ -84,7 +84,7 @@ class Affinity(Fields, frozen=True):
     pod_anti_affinity: PodAffinity = PodAffinity()
 
 
-class Spread(Fields, frozen=True):
+class SpreadConstraint(Fields, frozen=True):
     max_skew: _Positive
     topology_key: str
     when_unsatisfiable: str

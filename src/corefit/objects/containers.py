@@ -14,7 +14,7 @@ from corefit.objects.quantity import Quantity
 _PortNumber = Annotated[int, Meta(ge=0, le=65535)]
 
 
-class Resources(Fields, frozen=True):
+class ResourceRequirements(Fields, frozen=True):
     requests: dict[str, Quantity] = {}
     limits: dict[str, Quantity] = {}
 
@@ -40,7 +40,7 @@ class Port(Fields, frozen=True):
 class Container(Fields, frozen=True):
     name: str
     image: str = ""
-    resources: Resources = Resources()
+    resources: ResourceRequirements = ResourceRequirements()
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
     # What it counts for while a resize is under way. From the pod's status.

@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from corefit import documents
 from corefit.objects import policies, storage
-from corefit.objects.meta import Fields, Global, Object
+from corefit.objects.meta import ApiObject, Fields, Global
 from corefit.objects.node import NodeFields, read_node
 from corefit.objects.pod import PodFields, read_pod
 from corefit.objects.workloads import WorkloadFields, read_workload
@@ -17,7 +17,7 @@ from corefit.objects.workloads import WorkloadFields, read_workload
 _STORAGE = "storage.k8s.io"
 
 
-class Report(msgspec.Struct, frozen=True):
+class NodeResourceTopology(msgspec.Struct, frozen=True):
     """A node's NodeResourceTopology, as JSON for `corefit.nrt` to read."""
 
     kind: ClassVar[str] = "NodeResourceTopology"
@@ -25,28 +25,30 @@ class Report(msgspec.Struct, frozen=True):
     document: bytes
 
 
-class Kind(NamedTuple):
+class KnownKind(NamedTuple):
     group: str
-    read: Callable[[bytes | Raw], Object]
+    read: Callable[[bytes | Raw], ApiObject]
     fields: type[Fields]  # all that `read` looks at, and so all that a snapshot keeps
 
 
-def _report(document: bytes | Raw) -> Report:
-    return Report(documents.decode(document, Global).key, bytes(document))
+def _report(document: bytes | Raw) -> NodeResourceTopology:
+    return NodeResourceTopology(documents.decode(document, Global).key, bytes(document))
 
 
-def _plain(group: str, *types: type[Global]) -> dict[str, Kind]:
-    return {each.kind: Kind(group, partial(documents.decode, into=each), each) for each in types}
+def _plain(group: str, *types: type[Global]) -> dict[str, KnownKind]:
+    return {
+        each.kind: KnownKind(group, partial(documents.decode, into=each), each) for each in types
+    }
 
 
-def _workloads(group: str, *names: str) -> dict[str, Kind]:
-    return {name: Kind(group, partial(read_workload, name), WorkloadFields) for name in names}
+def _workloads(group: str, *names: str) -> dict[str, KnownKind]:
+    return {name: KnownKind(group, partial(read_workload, name), WorkloadFields) for name in names}
 
 
 KINDS = {
-    "Pod": Kind("", read_pod, PodFields),
-    "Node": Kind("", read_node, NodeFields),
-    Report.kind: Kind("topology.node.k8s.io", _report, Global),
+    "Pod": KnownKind("", read_pod, PodFields),
+    "Node": KnownKind("", read_node, NodeFields),
+    NodeResourceTopology.kind: KnownKind("topology.node.k8s.io", _report, Global),
     **_workloads("", "ReplicationController"),
     **_workloads("apps", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"),
     **_workloads("batch", "Job", "CronJob"),
@@ -54,11 +56,13 @@ KINDS = {
     **_plain("policy", policies.Budget),
     **_plain("scheduling.k8s.io", policies.PriorityClass),
     **_plain("node.k8s.io", policies.RuntimeClass),
-    storage.PersistentVolume.kind: Kind("", storage.read_volume, storage.VolumeFields),
-    storage.Claim.kind: Kind("", storage.read_claim, storage.ClaimFields),
-    storage.StorageClass.kind: Kind(_STORAGE, storage.read_class, storage.ClassFields),
-    storage.Capacity.kind: Kind(_STORAGE, storage.read_capacity, storage.CapacityFields),
-    storage.CsiDriver.kind: Kind(_STORAGE, storage.read_driver, storage.DriverFields),
-    storage.CsiNode.kind: Kind(_STORAGE, storage.read_csi_node, storage.CsiNodeFields),
-    storage.Attachment.kind: Kind(_STORAGE, storage.read_attachment, storage.AttachmentFields),
+    storage.PersistentVolume.kind: KnownKind("", storage.read_volume, storage.VolumeFields),
+    storage.PersistentVolumeClaim.kind: KnownKind("", storage.read_claim, storage.ClaimFields),
+    storage.StorageClass.kind: KnownKind(_STORAGE, storage.read_class, storage.ClassFields),
+    storage.StorageCapacity.kind: KnownKind(
+        _STORAGE, storage.read_capacity, storage.CapacityFields
+    ),
+    storage.CsiDriver.kind: KnownKind(_STORAGE, storage.read_driver, storage.DriverFields),
+    storage.CsiNode.kind: KnownKind(_STORAGE, storage.read_csi_node, storage.CsiNodeFields),
+    storage.Attachment.kind: KnownKind(_STORAGE, storage.read_attachment, storage.AttachmentFields),
 }

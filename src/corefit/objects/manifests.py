@@ -12,7 +12,7 @@ from corefit import documents, limits
 from corefit.errors import InputError, within
 from corefit.objects import slips
 from corefit.objects.kinds import KINDS
-from corefit.objects.meta import Event, Fields
+from corefit.objects.meta import Fields, WatchEvent
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 # Files that mark a folder as the source of manifests, and what makes the manifests.
@@ -23,27 +23,29 @@ _RENDERERS = {
 _UNRENDERED = re.compile(r"\{\{-? *(\.[A-Z]|include |template )")
 
 
-class _Name(Fields, frozen=True):
+class _DocumentName(Fields, frozen=True):
     name: Any = ""
     generate_name: Any = ""
     namespace: Any = ""
     uid: Any = ""
 
 
-class _Head(Fields, frozen=True):
+class _DocumentHead(Fields, frozen=True):
     """Just enough of a document to tell what it is."""
 
     kind: str = ""
     api_version: str = ""
-    metadata: _Name = _Name()
+    metadata: _DocumentName = _DocumentName()
     items: Raw = Raw()
     type: Any = None
     object: Raw = Raw()
 
 
-def read_files(paths: Iterable[str], note: Callable[[str], None] = lambda _: None) -> list[Event]:
+def read_files(
+    paths: Iterable[str], note: Callable[[str], None] = lambda _: None
+) -> list[WatchEvent]:
     """The input as it is written."""
-    events: list[Event] = []
+    events: list[WatchEvent] = []
     files = list(_files(paths))
     size = sum(Path(file).stat().st_size for file in files if os.path.isfile(file))  # noqa: PTH113
     for path in files:
@@ -80,7 +82,7 @@ def _is_manifest(file: Path, folder: Path) -> bool:
 
 def events_in(
     document: bytes | Raw, place: str, change: str = "LOADED", implied_kind: str = ""
-) -> Iterator[Event]:
+) -> Iterator[WatchEvent]:
     """The objects in one JSON document. Kinds that have no bearing are skipped."""
     try:
         head = _head(document)
@@ -112,7 +114,7 @@ def events_in(
         except InputError as error:
             namespace = f"{head.metadata.namespace}/" if head.metadata.namespace else ""
             raise InputError(f"{kind} {namespace}{name}: {error}") from None
-        yield Event(change, found)
+        yield WatchEvent(change, found)
     elif not kind:
         raise InputError(f"{place}: not a Kubernetes object: it has no `kind`")
     elif (meant := slips.meant(kind, tuple(KINDS))) and _is_ours(meant, group) and not is_list:
@@ -127,12 +129,12 @@ def _count_pods(items: Sequence[Raw], implied_kind: str = "") -> None:
             raise InputError(limits.TOO_MANY_PODS)
 
 
-def _head(document: bytes | Raw) -> _Head:
+def _head(document: bytes | Raw) -> _DocumentHead:
     if (first := memoryview(document)[0]) == ord("["):  # a bare list, as `jq .items` leaves it
-        return _Head(items=Raw(document))
+        return _DocumentHead(items=Raw(document))
     if first == ord('"'):
         raise InputError("it is plain text; if it came from kubectl, add `-o yaml`")
-    return documents.decode(document, _Head)
+    return documents.decode(document, _DocumentHead)
 
 
 def _is_ours(kind: str, group: str) -> bool:

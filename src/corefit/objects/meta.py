@@ -34,7 +34,7 @@ class Metadata(Fields, frozen=True):
         return next((owner for owner in self.owner_references if owner.controller), None)
 
 
-class Object(Protocol):
+class ApiObject(Protocol):
     kind: ClassVar[str]
 
     @property
@@ -63,6 +63,6 @@ class Namespaced(Global, frozen=True):
         return f"{self.namespace}/{self.metadata.name}"
 
 
-class Event(NamedTuple):
+class WatchEvent(NamedTuple):
     type: str  # ADDED, MODIFIED or DELETED, as in a watch; LOADED for an object given plainly
-    object: Object
+    object: ApiObject

@@ -38,26 +38,26 @@ class Node(msgspec.Struct, frozen=True, gc=False):
         return self.name
 
 
-class _Spec(Fields, frozen=True):
+class _NodeSpec(Fields, frozen=True):
     taints: tuple[Taint, ...] = ()
     unschedulable: bool = False
 
 
-class _Info(Fields, frozen=True):
+class _NodeSystemInfo(Fields, frozen=True):
     kubelet_version: str = ""
 
 
-class _Status(Fields, frozen=True):
+class _NodeStatus(Fields, frozen=True):
     capacity: dict[str, Quantity] = {}
     allocatable: dict[str, Quantity] = {}
     images: tuple[Image, ...] = ()
-    node_info: _Info = _Info()
+    node_info: _NodeSystemInfo = _NodeSystemInfo()
 
 
 class NodeFields(Fields, frozen=True):
     metadata: Metadata
-    spec: _Spec = _Spec()
-    status: _Status = msgspec.field(default_factory=_Status)
+    spec: _NodeSpec = _NodeSpec()
+    status: _NodeStatus = msgspec.field(default_factory=_NodeStatus)
 
 
 def read_node(document: bytes | msgspec.Raw) -> Node:

@@ -9,11 +9,11 @@ from msgspec import Raw
 from corefit import documents
 from corefit.errors import InputError
 from corefit.objects import quantity
-from corefit.objects.containers import Container, Resources
+from corefit.objects.containers import Container, ResourceRequirements
 from corefit.objects.demand import Level
 from corefit.objects.meta import Fields, Metadata, Owner
 from corefit.objects.quantity import Quantity
-from corefit.objects.spec import Spec
+from corefit.objects.spec import PodSpec
 from corefit.objects.unknown import unknowns
 
 REQUIRE = "corefit.dev/require"
@@ -27,7 +27,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     kind: ClassVar[str] = "Pod"
     key: str  # namespace/name
     namespace: str
-    spec: Spec
+    spec: PodSpec
     labels: dict[str, str]
     annotations: dict[str, str]  # only those that corefit reads
     uid: str = ""  # none until the API server has seen the pod
@@ -67,7 +67,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
         return msgspec.structs.replace(self, **changes)
 
 
-class _Condition(Fields, frozen=True):
+class _PodCondition(Fields, frozen=True):
     type: str = ""
     status: str = ""
     reason: str = ""
@@ -75,15 +75,15 @@ class _Condition(Fields, frozen=True):
 
 class _ContainerStatus(Fields, frozen=True):
     name: str = ""
-    resources: Resources | None = None
+    resources: ResourceRequirements | None = None
     allocated_resources: dict[str, Quantity] = {}
 
 
-class _Status(Fields, frozen=True):
+class _PodStatus(Fields, frozen=True):
     phase: str = "Pending"
     start_time: str = ""
     nominated_node_name: str = ""
-    conditions: tuple[_Condition, ...] = ()
+    conditions: tuple[_PodCondition, ...] = ()
     container_statuses: tuple[_ContainerStatus, ...] = ()
     init_container_statuses: tuple[_ContainerStatus, ...] = ()
 
@@ -97,7 +97,7 @@ class _Status(Fields, frozen=True):
 class PodFields(Fields, frozen=True):
     metadata: Metadata = msgspec.field(default_factory=Metadata)
     spec: Raw = Raw(b"{}")
-    status: _Status = _Status()
+    status: _PodStatus = _PodStatus()
 
 
 def read_pod(document: bytes | Raw) -> Pod:
@@ -130,15 +130,15 @@ def read_pod(document: bytes | Raw) -> Pod:
 
 
 @lru_cache(maxsize=1 << 9)
-def _read_spec(document: bytes) -> tuple[Spec, str]:
-    spec = documents.decode(document, Spec, field="spec")
+def _read_spec(document: bytes) -> tuple[PodSpec, str]:
+    spec = documents.decode(document, PodSpec, field="spec")
     volumes = tuple(volume for volume in spec.volumes if volume.matters)
     unjudged = unknowns(document)
     return spec.replace(node_name="", volumes=volumes, unjudged=unjudged), spec.node_name
 
 
 @lru_cache(maxsize=1 << 9)
-def _requiring(spec: Spec, level: str, bound: bool) -> Spec:
+def _requiring(spec: PodSpec, level: str, bound: bool) -> PodSpec:
     if level in get_args(Level):
         return spec.replace(require=level)
     if bound:  # it runs, and must be counted, whatever it says
@@ -147,7 +147,7 @@ def _requiring(spec: Spec, level: str, bound: bool) -> Spec:
     raise InputError(f"metadata.annotations[{REQUIRE}]: {level!r} is not one of {levels}")
 
 
-def _with_resizes(spec: Spec, status: _Status) -> Spec:
+def _with_resizes(spec: PodSpec, status: _PodStatus) -> PodSpec:
     """Until a resize is done, a container counts for the larger of its old and new sizes."""
     statuses = {s.name: s for s in status.container_statuses + status.init_container_statuses}
     refused = status.says("PodResizePending", "Infeasible")

@@ -68,7 +68,7 @@ class RuntimeClass(Global, frozen=True):
     scheduling: _Scheduling = field(default_factory=_Scheduling)
 
 
-class _Limit(Fields, frozen=True):
+class _LimitRangeItem(Fields, frozen=True):
     type: str = ""
     min: dict[str, Quantity] = {}
     max: dict[str, Quantity] = {}
@@ -81,7 +81,7 @@ class _Limit(Fields, frozen=True):
 
 
 class _LimitRangeSpec(Fields, frozen=True):
-    limits: tuple[_Limit, ...] = ()
+    limits: tuple[_LimitRangeItem, ...] = ()
 
 
 class LimitRange(Namespaced, frozen=True):

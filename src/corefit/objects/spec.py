@@ -1,4 +1,4 @@
-"""A pod's spec, cut down to what bears on placement. Like pods share one `Spec` object."""
+"""A pod's spec, cut down to what bears on placement. Like pods share one `PodSpec` object."""
 
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -9,8 +9,15 @@ from propcache.api import cached_property  # that of Python 3.11 takes a lock
 
 from corefit.errors import InputError
 from corefit.objects import quantity
-from corefit.objects.constraints import Affinity, Spread, Toleration
-from corefit.objects.containers import Container, Resources, Sized, is_memory, peak, sized
+from corefit.objects.constraints import Affinity, SpreadConstraint, Toleration
+from corefit.objects.containers import (
+    Container,
+    ResourceRequirements,
+    Sized,
+    is_memory,
+    peak,
+    sized,
+)
 from corefit.objects.demand import Demand, Level, Role
 from corefit.objects.meta import Fields, Int32
 from corefit.objects.quantity import Quantity
@@ -32,17 +39,17 @@ class Named(Fields, frozen=True):
     name: str = ""
 
 
-class Spec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
+class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
-    resources: Resources = field(default_factory=Resources)
+    resources: ResourceRequirements = field(default_factory=ResourceRequirements)
     overhead: dict[str, Quantity] = {}
     runtime_class_name: str = ""
     node_name: str = ""  # moved to `Pod.node` on reading
     node_selector: dict[str, str] = {}
     affinity: Affinity = Affinity()
     tolerations: tuple[Toleration, ...] = ()
-    topology_spread_constraints: tuple[Spread, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
     host_network: bool = False
     priority: Int32 | None = None
@@ -55,8 +62,8 @@ class Spec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     require: Level | None = field(default=None, name="corefit.require")
     unjudged: tuple[str, ...] = field(default=(), name="corefit.unjudged")
 
-    def replace(self, **changes: object) -> "Spec":
-        """The one `Spec` that is like this but for the changes."""
+    def replace(self, **changes: object) -> "PodSpec":
+        """The one `PodSpec` that is like this but for the changes."""
         return _intern(msgspec.structs.replace(self, **changes))
 
     @cached_property
@@ -143,10 +150,10 @@ class Spec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
         )
 
 
-_IN_USE = WeakValueDictionary[bytes, Spec]()
+_IN_USE = WeakValueDictionary[bytes, PodSpec]()
 
 
-def _intern(spec: Spec) -> Spec:
+def _intern(spec: PodSpec) -> PodSpec:
     if known := _IN_USE.get(encoded := msgspec.json.encode(spec)):
         return known
     if not spec.containers:

@@ -43,7 +43,7 @@ class PersistentVolume(msgspec.Struct, frozen=True, gc=False):
     terminating: bool = False
 
 
-class Terms(NamedTuple):
+class ClaimTerms(NamedTuple):
     """What a claim asks of a volume, its class and size aside."""
 
     mode: VolumeMode
@@ -59,12 +59,12 @@ class Terms(NamedTuple):
         )
 
 
-class Claim(msgspec.Struct, frozen=True, gc=False):
+class PersistentVolumeClaim(msgspec.Struct, frozen=True, gc=False):
     kind: ClassVar[str] = "PersistentVolumeClaim"
     key: str
     storage_class: str | None  # none until it is given the default one
     size: int
-    terms: Terms
+    terms: ClaimTerms
     volume: str = ""
     bound: bool = False
     node: str = ""  # where its volume is being provisioned
@@ -85,7 +85,7 @@ class Claim(msgspec.Struct, frozen=True, gc=False):
             and volume.claim_uid in ("", self.uid)
             and volume.size >= self.size
             and not volume.terminating
-            and Terms(self.terms.mode, self.terms.attributes_class).met_by(volume)
+            and ClaimTerms(self.terms.mode, self.terms.attributes_class).met_by(volume)
         )
 
 
@@ -103,7 +103,7 @@ class StorageClass(msgspec.Struct, frozen=True):
         return self.provisioner != "kubernetes.io/no-provisioner"
 
 
-class Capacity(msgspec.Struct, frozen=True):
+class StorageCapacity(msgspec.Struct, frozen=True):
     kind: ClassVar[str] = "CSIStorageCapacity"
     key: str
     storage_class: str
@@ -132,7 +132,7 @@ class Attachment(msgspec.Struct, frozen=True):
     volume: str
 
 
-class _Status(Fields, frozen=True):
+class _StorageStatus(Fields, frozen=True):
     phase: str = ""
 
 
@@ -147,7 +147,7 @@ class _Csi(Fields, frozen=True):
     volume_handle: str
 
 
-class _Affinity(Fields, frozen=True):
+class _VolumeAffinity(Fields, frozen=True):
     required: NodeSelector | None = None
 
 
@@ -156,7 +156,7 @@ class _VolumeSpec(InTree, frozen=True):
     capacity: dict[str, Quantity] = {}
     claim_ref: _ClaimRef | None = None
     csi: _Csi | None = None
-    node_affinity: _Affinity = _Affinity()
+    node_affinity: _VolumeAffinity = _VolumeAffinity()
     storage_class_name: str = ""
     volume_attributes_class_name: str = ""
     volume_mode: VolumeMode = "Filesystem"
@@ -164,7 +164,7 @@ class _VolumeSpec(InTree, frozen=True):
 
 class VolumeFields(Global, frozen=True):
     spec: _VolumeSpec
-    status: _Status = _Status()
+    status: _StorageStatus = _StorageStatus()
 
 
 def read_volume(document: bytes | Raw) -> PersistentVolume:
@@ -195,23 +195,23 @@ def read_volume(document: bytes | Raw) -> PersistentVolume:
 
 class ClaimFields(Namespaced, frozen=True):
     spec: ClaimSpec
-    status: _Status = _Status()
+    status: _StorageStatus = _StorageStatus()
 
 
-def claim_from(template: ClaimTemplate, key: str) -> Claim:
+def claim_from(template: ClaimTemplate, key: str) -> PersistentVolumeClaim:
     spec = template.spec
     selector = spec.selector.requirements if spec.selector else ()
     modes = frozenset(spec.access_modes)
-    return Claim(
+    return PersistentVolumeClaim(
         key,
         template.metadata.annotations.get(_OLD_CLASS, spec.storage_class_name),
         _bytes(spec.resources.requests.get("storage", 0), "spec.resources.requests"),
-        Terms(spec.volume_mode, spec.volume_attributes_class_name, modes, selector),
+        ClaimTerms(spec.volume_mode, spec.volume_attributes_class_name, modes, selector),
         spec.volume_name,
     )
 
 
-def read_claim(document: bytes | Raw) -> Claim:
+def read_claim(document: bytes | Raw) -> PersistentVolumeClaim:
     given = documents.decode(document, ClaimFields)
     metadata, notes = given.metadata, given.metadata.annotations
     return msgspec.structs.replace(
@@ -225,19 +225,19 @@ def read_claim(document: bytes | Raw) -> Claim:
     )
 
 
-class _Values(Fields, frozen=True):
+class _TopologyValues(Fields, frozen=True):
     key: str
     values: tuple[str, ...]
 
 
-class _Topology(Fields, frozen=True):
-    match_label_expressions: tuple[_Values, ...] = ()
+class _TopologyTerm(Fields, frozen=True):
+    match_label_expressions: tuple[_TopologyValues, ...] = ()
 
 
 class ClassFields(Global, frozen=True):
     provisioner: str
     volume_binding_mode: Literal["Immediate", "WaitForFirstConsumer"] = "Immediate"
-    allowed_topologies: tuple[_Topology, ...] = ()
+    allowed_topologies: tuple[_TopologyTerm, ...] = ()
 
 
 def read_class(document: bytes | Raw) -> StorageClass:
@@ -261,11 +261,13 @@ class CapacityFields(Namespaced, frozen=True):
     maximum_volume_size: Quantity | None = None
 
 
-def read_capacity(document: bytes | Raw) -> Capacity:
+def read_capacity(document: bytes | Raw) -> StorageCapacity:
     given = documents.decode(document, CapacityFields)
     size = given.capacity if given.maximum_volume_size is None else given.maximum_volume_size
     reach = (given.node_topology.requirements,) if given.node_topology else ()
-    return Capacity(given.key, given.storage_class_name, _bytes(size or 0, "capacity"), reach)
+    return StorageCapacity(
+        given.key, given.storage_class_name, _bytes(size or 0, "capacity"), reach
+    )
 
 
 class _DriverSpec(Fields, frozen=True):
@@ -306,14 +308,14 @@ def read_csi_node(document: bytes | Raw) -> CsiNode:
     return CsiNode(given.key, limits, frozenset(filter(None, plugins.split(","))))
 
 
-class _Source(Fields, frozen=True):
+class _AttachmentSource(Fields, frozen=True):
     persistent_volume_name: str = ""
 
 
 class _AttachmentSpec(Fields, frozen=True):
     attacher: str
     node_name: str
-    source: _Source = field(default_factory=_Source)
+    source: _AttachmentSource = field(default_factory=_AttachmentSource)
 
 
 class AttachmentFields(Global, frozen=True):

@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from corefit.objects.constraints import EFFECTS, Spread, Toleration
+from corefit.objects.constraints import EFFECTS, SpreadConstraint, Toleration
 from corefit.objects.selectors import LABEL_OPERATORS, NODE_OPERATORS, LabelSelector, NodeTerm
-from corefit.objects.spec import Spec
+from corefit.objects.spec import PodSpec
 
 # The rest of PodSpec in Kubernetes 1.34.
 _NO_BEARING = """
@@ -25,7 +25,7 @@ _NO_BEARING = """
 """
 _KNOWN = {
     *_NO_BEARING.split(),
-    *(name for name in Spec.__struct_encode_fields__ if not name.startswith("corefit.")),
+    *(name for name in PodSpec.__struct_encode_fields__ if not name.startswith("corefit.")),
 }
 _CONSTRAINTS = ("affinity", "tolerations", "topologySpreadConstraints")
 _POLICIES = ("Honor", "Ignore")
@@ -34,9 +34,9 @@ _VALUES: dict[tuple[type, str], tuple[str, ...]] = {
     (NodeTerm, "operator"): NODE_OPERATORS,
     (Toleration, "operator"): ("", "Equal", "Exists"),
     (Toleration, "effect"): ("", *EFFECTS),
-    (Spread, "whenUnsatisfiable"): ("DoNotSchedule", "ScheduleAnyway"),
-    (Spread, "nodeAffinityPolicy"): _POLICIES,
-    (Spread, "nodeTaintsPolicy"): _POLICIES,
+    (SpreadConstraint, "whenUnsatisfiable"): ("DoNotSchedule", "ScheduleAnyway"),
+    (SpreadConstraint, "nodeAffinityPolicy"): _POLICIES,
+    (SpreadConstraint, "nodeTaintsPolicy"): _POLICIES,
 }
 _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
@@ -56,12 +56,12 @@ def unknowns(spec: bytes) -> tuple[str, ...]:
 
 @lru_cache(maxsize=1 << 12)
 def _within(name: str, value: bytes) -> tuple[str, ...]:
-    return tuple(_walk(msgspec.json.decode(value), _spec_types()[name], Spec, f"spec.{name}"))
+    return tuple(_walk(msgspec.json.decode(value), _spec_types()[name], PodSpec, f"spec.{name}"))
 
 
 @cache
 def _spec_types() -> dict[str, inspect.Type]:
-    fields = msgspec.structs.fields(Spec)
+    fields = msgspec.structs.fields(PodSpec)
     return {
         f.encode_name: inspect.type_info(f.type) for f in fields if f.encode_name in _CONSTRAINTS
     }

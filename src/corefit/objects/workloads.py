@@ -41,10 +41,10 @@ class _Ordinals(Fields, frozen=True):
 
 
 class _JobTemplate(Fields, frozen=True):
-    spec: "_Spec"
+    spec: "_WorkloadSpec"
 
 
-class _Spec(Fields, frozen=True):
+class _WorkloadSpec(Fields, frozen=True):
     template: Raw = Raw()
     selector: dict[str, Any] = {}
     replicas: _Count = 1
@@ -56,26 +56,26 @@ class _Spec(Fields, frozen=True):
     job_template: _JobTemplate | None = None
 
 
-class _Condition(Fields, frozen=True):
+class _JobCondition(Fields, frozen=True):
     type: str = ""
     status: str = ""
 
 
-class _Status(Fields, frozen=True):
+class _WorkloadStatus(Fields, frozen=True):
     succeeded: int = 0
-    conditions: tuple[_Condition, ...] = ()
+    conditions: tuple[_JobCondition, ...] = ()
 
 
 class WorkloadFields(Namespaced, frozen=True):
-    spec: _Spec = field(default_factory=_Spec)
-    status: _Status = _Status()
+    spec: _WorkloadSpec = field(default_factory=_WorkloadSpec)
+    status: _WorkloadStatus = _WorkloadStatus()
 
 
 def read_workload(type: str, document: bytes | Raw) -> Workload:
     given = documents.decode(document, WorkloadFields)
     spec, place = given.spec, "spec.template"
     if type == "CronJob":
-        spec = spec.job_template.spec if spec.job_template else _Spec()
+        spec = spec.job_template.spec if spec.job_template else _WorkloadSpec()
         place = "spec.jobTemplate.spec.template"
     with within(place):
         if bytes(spec.template) in (b"", b"null"):
@@ -105,7 +105,7 @@ def read_workload(type: str, document: bytes | Raw) -> Workload:
     )
 
 
-def _job_size(spec: _Spec, status: _Status) -> int:
+def _job_size(spec: _WorkloadSpec, status: _WorkloadStatus) -> int:
     ended = any(c.type in ("Complete", "Failed") and c.status == "True" for c in status.conditions)
     if ended or spec.suspend:
         return 0

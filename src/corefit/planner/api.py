@@ -8,13 +8,13 @@ from typing import Any, TypeAlias, get_args
 import msgspec
 
 from corefit.allocator.settings import PolicyName
+from corefit.controllers.control_plane import play
 from corefit.errors import InputError
 from corefit.hardware import machine as hardware
 from corefit.hardware import native
 from corefit.hardware.native import Description as Machine
-from corefit.objects.control_plane import play
 from corefit.objects.manifests import events_in, read_files
-from corefit.objects.meta import Event
+from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import Pod
 from corefit.planner import machines
 from corefit.planner.kubelet_files import read_ledger
@@ -89,8 +89,8 @@ def plan(
     return run.plan
 
 
-def _events(inputs: Iterable[_Input]) -> list[Event]:
-    events: list[Event] = []
+def _events(inputs: Iterable[_Input]) -> list[WatchEvent]:
+    events: list[WatchEvent] = []
     for number, each in enumerate(inputs, 1):
         if isinstance(each, Mapping):
             events += events_in(msgspec.json.encode(dict(each)), f"input {number}")

@@ -16,7 +16,7 @@ from corefit.engine.profile import Profile
 from corefit.engine.replay import replayed, start_order
 from corefit.engine.rules.require import Require
 from corefit.nrt.read import names_cpus
-from corefit.objects.meta import Event
+from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import REQUIRE, Pod
 from corefit.planner.drain import unbound
 from corefit.planner.plan import Outcome, Planner
@@ -61,18 +61,20 @@ def compare(
 
 def _afresh(scenario: Scenario) -> Scenario:
     """Running pods arrive one by one in start order, and then those that were pending."""
-    loaded, later = list[Event](), list[Event]()
+    loaded, later = list[WatchEvent](), list[WatchEvent]()
     running, waiting = list[Pod](), list[Pod]()
     for change, each in scenario.events:
         if not isinstance(each, Pod) or each.tied_to_node:
-            (loaded if change == "LOADED" else later).append(Event(change, each))
+            (loaded if change == "LOADED" else later).append(WatchEvent(change, each))
         elif change != "LOADED":
-            later.append(Event(change, unbound(each)))
+            later.append(WatchEvent(change, unbound(each)))
         else:
             (running if each.node else waiting).append(each)
     running.sort(key=lambda pod: (start_order(pod), pod.created))
     waiting.sort(key=lambda pod: -pod.priority)
-    arrivals = [Event("ADDED", pod) for pod in map(unbound, running + waiting) if is_pending(pod)]
+    arrivals = [
+        WatchEvent("ADDED", pod) for pod in map(unbound, running + waiting) if is_pending(pod)
+    ]
     return scenario._replace(events=loaded + arrivals + later)
 
 

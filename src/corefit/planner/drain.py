@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from corefit.errors import InputError
-from corefit.objects.meta import Event
+from corefit.objects.meta import WatchEvent
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 from corefit.planner.scenario import Scenario
@@ -44,7 +44,7 @@ def drained(scenario: Scenario, names: Collection[str]) -> Drain:
             each = unbound(each)
             if is_pending(each):
                 evicted[each.key] = each
-        events.append(Event(change, each))
+        events.append(WatchEvent(change, each))
     notes = [] if evicted else [f"no pod has to leave {', '.join(names)}"]
     if bare := [key for key, pod in evicted.items() if not pod.owner]:
         who = f"{bare[0]} and {len(bare) - 1:,} more" if bare[1:] else bare[0]

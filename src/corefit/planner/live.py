@@ -15,7 +15,7 @@ from corefit.kube.errors import ApiError, Refused
 from corefit.kube.listing import Selection, list_all
 from corefit.kube.resources import Resource
 from corefit.objects.kinds import KINDS
-from corefit.objects.meta import Global, Object
+from corefit.objects.meta import ApiObject, Global
 from corefit.planner.progress import Progress
 
 # Reports come before pods, so that none is newer than the pods it is read with. CronJobs are not
@@ -31,7 +31,7 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 class Item(NamedTuple):
     resource: Resource
     document: Raw
-    object: Object
+    object: ApiObject
 
 
 class Listing(NamedTuple):

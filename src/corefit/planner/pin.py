@@ -11,7 +11,7 @@ from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Grant, Offer, Refusal
 from corefit.hardware import cpuset
 from corefit.objects import quantity
-from corefit.objects.meta import Event
+from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import Pod
 
 
@@ -38,7 +38,7 @@ class Node:
         self.allocatable = allocatable(ledger.policy.machine, self.settings)
         self.requests = {pod: _at_least(grants) for pod, grants in ledger.held.items()}
 
-    def play(self, events: Iterable[Event]) -> list[Result]:
+    def play(self, events: Iterable[WatchEvent]) -> list[Result]:
         """A result for each pod as it arrives. One that is deleted or ends frees what it held."""
         results, present = [], set()
         for change, pod in events:

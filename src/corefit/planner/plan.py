@@ -9,7 +9,7 @@ from corefit.engine.decisions import Placement, Unplaced
 from corefit.engine.queue import Queue
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
-from corefit.objects.meta import Event
+from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import Pod
 from corefit.planner.world import World, is_pending
 
@@ -65,7 +65,7 @@ class Planner:
         if change == "DELETED" or pod.node or pod.finished or not known or known.pod.uid != pod.uid:
             self._current.pop(pod.key, None)
             self._queue.remove(pod.key)
-            self.world.apply(Event(change, pod))
+            self.world.apply(WatchEvent(change, pod))
             if change != "DELETED" and is_pending(pod):
                 self._arrive(pod)
         elif host := self.engine.cluster.located.get(pod.key):  # the input cannot know that

@@ -18,7 +18,7 @@ from corefit.allocator.settings import PolicyName, Settings
 from corefit.errors import InputError, within
 from corefit.hardware import synthetic
 from corefit.hardware.machine import Machine
-from corefit.objects.meta import Event, Fields
+from corefit.objects.meta import Fields, WatchEvent
 from corefit.objects.node import HOSTNAME, Node
 from corefit.objects.pod import Pod
 from corefit.objects.selectors import LABEL_OPERATORS, LabelSelector
@@ -57,7 +57,7 @@ class Pool(NamedTuple):
         names = (f"{self.name}-{number:0{width}}" for number in count(1))
         return (Node(n, labels | {HOSTNAME: n}, size, cpus) for n in names if n not in taken)
 
-    def notes(self, written: Iterable[Event]) -> Iterator[str]:
+    def notes(self, written: Iterable[WatchEvent]) -> Iterator[str]:
         """What was assumed of the added nodes, for this input."""
         if not self.add:
             return

@@ -10,7 +10,7 @@ from corefit.engine.profile import Profile
 from corefit.errors import InputError, within
 from corefit.hardware.machine import Machine
 from corefit.objects import slips
-from corefit.objects.meta import Event
+from corefit.objects.meta import WatchEvent
 from corefit.planner.pools import everywhere, read_pools
 from corefit.planner.scenario import Scenario, compose
 
@@ -18,7 +18,7 @@ OBJECTS, POOLS = "cluster.json", "pools.yaml"  # in a snapshot's folder
 
 
 def pose(
-    written: Sequence[Event],
+    written: Sequence[WatchEvent],
     pools: str | None,
     machine: str | Machine | None,
     kubelet_config: str | None,

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from corefit import limits
+from corefit.controllers.control_plane import play
 from corefit.engine.profile import Profile
 from corefit.errors import InputError
-from corefit.objects.control_plane import play
-from corefit.objects.meta import Event
+from corefit.objects.meta import WatchEvent
 from corefit.objects.node import Node
 from corefit.planner.pools import Pool, added_nodes
 
 
 class Scenario(NamedTuple):
-    events: list[Event]  # what is LOADED, and then what happens
+    events: list[WatchEvent]  # what is LOADED, and then what happens
     pools: Sequence[Pool] = ()  # a node belongs to the first that selects it
     profile: Profile = Profile()
-    written: Sequence[Event] = ()  # the input, before defaults, replicas and added nodes
+    written: Sequence[WatchEvent] = ()  # the input, before defaults, replicas and added nodes
     notes: Sequence[str] = ()  # what was assumed or left out in reading it
 
 
-def compose(written: Sequence[Event], pools: Sequence[Pool], profile: Profile) -> Scenario:
+def compose(written: Sequence[WatchEvent], pools: Sequence[Pool], profile: Profile) -> Scenario:
     """Add the pools' nodes to the input, and do what the control plane would."""
     taken = {event.object.key for event in written if isinstance(event.object, Node)}
     if not (size := len(taken) + sum(pool.add for pool in pools)):
@@ -30,5 +30,5 @@ def compose(written: Sequence[Event], pools: Sequence[Pool], profile: Profile) -
         )
     if size > limits.NODES:
         raise InputError(f"more nodes than the limit of {limits.NODES:,}")
-    added = (Event("LOADED", node) for node in added_nodes(pools, taken))
+    added = (WatchEvent("LOADED", node) for node in added_nodes(pools, taken))
     return Scenario(play([*written, *added]), pools, profile, written)

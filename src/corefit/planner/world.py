@@ -12,8 +12,8 @@ from corefit.engine.merit import pins
 from corefit.errors import within
 from corefit.hardware import cpuset
 from corefit.nrt.read import ledger_of
-from corefit.objects.kinds import Report
-from corefit.objects.meta import Event
+from corefit.objects.kinds import NodeResourceTopology
+from corefit.objects.meta import WatchEvent
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 from corefit.planner.pools import pool_of
@@ -30,7 +30,7 @@ class World:
     def __init__(self, scenario: Scenario, engine: Engine | None = None) -> None:
         self.engine = engine or Engine(scenario.profile)
         self.pending: list[Pod] = []  # among the loaded
-        self.later: list[Event] = []
+        self.later: list[WatchEvent] = []
         self._pools = scenario.pools
         self._reports: dict[str, bytes] = {}
         self._sources: dict[str, object] = {}  # what each node's ledger was made from
@@ -40,7 +40,7 @@ class World:
                 self.later.append(event)
             elif isinstance(each, Pod) and is_pending(each):
                 self.pending.append(each)
-            elif isinstance(each, Report):
+            elif isinstance(each, NodeResourceTopology):
                 self._reports[each.key] = each.document
             else:
                 self.engine.put(each)
@@ -48,9 +48,9 @@ class World:
             for name in self.engine.cluster.named:
                 self._describe(name)
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: WatchEvent) -> None:
         change, each = event
-        if isinstance(each, Report):
+        if isinstance(each, NodeResourceTopology):
             self._reports[each.key] = b"" if change == "DELETED" else each.document
         elif change != "DELETED":
             self.engine.put(each)
@@ -62,7 +62,7 @@ class World:
                 for key in list(host.pods):  # as the pod garbage collector would
                     self.engine.delete(Pod.kind, key)
             self.engine.delete(each.kind, each.key)
-        if isinstance(each, Node | Report):
+        if isinstance(each, Node | NodeResourceTopology):
             self._describe(each.key)
 
     def settled(self) -> list[Pod]:
@@ -141,7 +141,7 @@ class World:
             return
         self._sources[name], ledger = source, None
         if report:
-            with within(f"{Report.kind} {name}"):
+            with within(f"{NodeResourceTopology.kind} {name}"):
                 # A pod that the input lacks may only have been left out, so it keeps its CPUs.
                 ledger = ledger_of(report, host.pods.values(), node.kubelet_version, complete=False)
         if ledger:

@@ -12,11 +12,11 @@ from corefit.kube import resources
 from corefit.kube.listing import Selection
 from corefit.kube.watch import Change
 from corefit.objects.containers import Container
-from corefit.objects.kinds import KINDS, Report
+from corefit.objects.kinds import KINDS, NodeResourceTopology
 from corefit.objects.meta import Fields
 from corefit.objects.node import Node, read_node
 from corefit.objects.pod import Pod, read_pod
-from corefit.objects.spec import Spec
+from corefit.objects.spec import PodSpec
 from corefit.objects.workloads import Workload, workload_key
 from corefit.scheduler.rejections import is_rejection
 from corefit.scheduler.state import State
@@ -77,7 +77,7 @@ class Intake:
             self._pod(change, document, now)
         elif kind == Node.kind:
             self._node(key, document, now)
-        elif kind == Report.kind:
+        elif kind == NodeResourceTopology.kind:
             self._state.reports.put(key, None if document is None else bytes(document))
         elif kind == resources.LEASES.kind:
             if change.object is not None:
@@ -198,7 +198,7 @@ def _not_ready(node: Node) -> bool:
 def _stand_in(change: Change, document: Raw, fault: str) -> Pod:
     """For a pod that cannot be read: one that the engine refuses to place, and says why."""
     standing = read_standing(document)
-    spec = Spec((Container("unread"),), scheduler_name=standing.spec.scheduler_name).replace(
+    spec = PodSpec((Container("unread"),), scheduler_name=standing.spec.scheduler_name).replace(
         unjudged=(f"this pod: {fault}",)
     )
     namespace, node, phase = (

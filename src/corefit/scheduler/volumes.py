@@ -11,7 +11,7 @@ from corefit.kube.resources import CLAIMS, VOLUMES
 from corefit.objects.meta import Fields
 from corefit.objects.pod import Pod
 from corefit.objects.selectors import matches
-from corefit.objects.storage import Claim, PersistentVolume, read_claim, read_volume
+from corefit.objects.storage import PersistentVolume, PersistentVolumeClaim, read_claim, read_volume
 
 PATIENCE = 600
 IN_FLIGHT = 16
@@ -32,16 +32,19 @@ class _Versioned(Fields, frozen=True):
 
 
 def unbound(cluster: Cluster, pod: Pod) -> list[str]:
-    claims = ((key, cluster.facts.peek(Claim, key)) for key in dict.fromkeys(claim_keys(pod)))
+    claims = (
+        (key, cluster.facts.peek(PersistentVolumeClaim, key))
+        for key in dict.fromkeys(claim_keys(pod))
+    )
     return [key for key, claim in claims if not (claim and claim.bound)]
 
 
-def is_asked_for(claim: Claim, volume: PersistentVolume | None, node: str) -> bool:
+def is_asked_for(claim: PersistentVolumeClaim, volume: PersistentVolume | None, node: str) -> bool:
     """Whether our half of the handshake stands."""
     return claim.bound or (claim.is_awaited_by(volume) if volume else claim.node == node)
 
 
-def is_ready(cluster: Cluster, claim: Claim, node: str) -> bool:
+def is_ready(cluster: Cluster, claim: PersistentVolumeClaim, node: str) -> bool:
     if not (claim.bound and (volume := cluster.facts.peek(PersistentVolume, claim.volume))):
         return False
     labels = cluster.named[node].node.labels
@@ -99,7 +102,7 @@ class Handshake:
         facts = self._cluster.facts
         if not self._valid():
             raise VolumeFault("the attempt was given up")
-        if not (claim := facts.peek(Claim, key)):
+        if not (claim := facts.peek(PersistentVolumeClaim, key)):
             raise VolumeFault(f"claim {key} was deleted")
         if is_ready(self._cluster, claim, self._node):
             return True
@@ -112,7 +115,9 @@ class Handshake:
                 raise VolumeFault(f"claim {key} was not bound, and {undone} was removed")
         return False
 
-    async def _read(self, key: str, name: str | None) -> tuple[Claim, PersistentVolume | None, str]:
+    async def _read(
+        self, key: str, name: str | None
+    ) -> tuple[PersistentVolumeClaim, PersistentVolume | None, str]:
         """As they are now, with the version of the one that we would write to."""
         last = await self._client.get(CLAIMS.path(*key.split("/")))
         claim, volume = read_claim(last), None

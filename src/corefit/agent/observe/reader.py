@@ -25,7 +25,7 @@ from corefit.errors import InputError, within
 from corefit.hardware import cpuset, sysfs
 from corefit.hardware.machine import Machine
 from corefit.objects.pod import Pod
-from corefit.objects.spec import Spec
+from corefit.objects.spec import PodSpec
 
 _SURVEY = 60.0  # seconds between readings of what gives no sign of change, such as huge pages
 _UNLISTED = "unlisted"  # the holder of online CPUs that the checkpoint does not mention
@@ -122,7 +122,7 @@ def _restore(machine: Machine, settings: Settings, files: Mapping[str, bytes]) -
     if MEMORY_FILE in files:
         with within(MEMORY_FILE):
             uids.update(state_files.parse(files[MEMORY_FILE], MemoryState)[0].entries)
-    everyone = (Pod(uid, "", Spec(), {}, {}, uid) for uid in uids)
+    everyone = (Pod(uid, "", PodSpec(), {}, {}, uid) for uid in uids)
     return doubted(checkpoints.restore(policy, files, everyone, live=True), *doubts)
 
 

@@ -53,7 +53,7 @@ def command(
       corefit pin --machine 'package:2 numa:1 l3:4 core:8 pu:2' -f pods.yaml
       corefit pin --kubelet-config /var/lib/kubelet --state /var/lib/kubelet -f next.yaml
     """
-    from corefit.objects.control_plane import play
+    from corefit.controllers.control_plane import play
     from corefit.objects.manifests import read_files
     from corefit.objects.pod import Pod
     from corefit.planner.kubelet_files import read_ledger

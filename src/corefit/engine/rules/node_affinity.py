@@ -8,7 +8,7 @@ from corefit.engine.checks import Check, Fixed, Rule, ShareOfBest, Veto
 from corefit.engine.columns import Columns, Mask
 from corefit.objects.pod import Pod
 from corefit.objects.selectors import NodeSelector, NodeTerm, Requirement, equal_to
-from corefit.objects.spec import Spec
+from corefit.objects.spec import PodSpec
 
 
 class NodeAffinity(Rule):
@@ -37,7 +37,7 @@ class NodeAffinity(Rule):
             yield ShareOfBest(np.sum(matched, axis=0))
 
 
-def selected(columns: Columns, spec: Spec) -> Mask:
+def selected(columns: Columns, spec: PodSpec) -> Mask:
     """The nodes that the node selector and the required affinity admit."""
     rows = columns.present
     if spec.node_selector:

@@ -13,21 +13,24 @@ from corefit.engine.columns import Ints, Mask, Rows
 from corefit.engine.host import Host, Load
 from corefit.engine.rules.node_affinity import selected
 from corefit.engine.rules.taints import BARRING, count_untolerated
-from corefit.objects.constraints import Spread
+from corefit.objects.constraints import SpreadConstraint
 from corefit.objects.node import HOSTNAME, ZONE
 from corefit.objects.pod import Pod
 from corefit.objects.policies import Service
 from corefit.objects.selectors import LabelSelector, Requirement, equal_to, same_as
 from corefit.objects.workloads import Workload, workload_key
 
-_BUILT_IN = (Spread(3, HOSTNAME, "ScheduleAnyway"), Spread(5, ZONE, "ScheduleAnyway"))
+_BUILT_IN = (
+    SpreadConstraint(3, HOSTNAME, "ScheduleAnyway"),
+    SpreadConstraint(5, ZONE, "ScheduleAnyway"),
+)
 _REASON = "node(s) didn't match pod topology spread constraints"
 
 
 class _Counted(NamedTuple):
     """A constraint, with its pods counted by domain."""
 
-    spread: Spread
+    spread: SpreadConstraint
     peers: Peers
     domain: Ints  # of each row
     tally: Tally
@@ -51,7 +54,7 @@ class PodTopologySpread(Rule):
             labelled = self._labelled(soft if own or self.profile.default_spread else ())
             yield _Sparse([self._count(pod, each, labelled) for each in soft], labelled)
 
-    def _defaults(self, pod: Pod) -> Sequence[Spread]:
+    def _defaults(self, pod: Pod) -> Sequence[SpreadConstraint]:
         shared: dict[str, str] = {}
         for service in self.facts.all(Service, pod.namespace):
             if service.spec.selector.items() <= pod.labels.items():
@@ -65,11 +68,11 @@ class PodTopologySpread(Rule):
         defaults = _BUILT_IN if self.profile.default_spread is None else self.profile.default_spread
         return [replace(each, label_selector=LabelSelector({}, selector)) for each in defaults]
 
-    def _labelled(self, constraints: Sequence[Spread]) -> Mask:
+    def _labelled(self, constraints: Sequence[SpreadConstraint]) -> Mask:
         keys = tuple(Requirement(each.topology_key, "Exists") for each in constraints)
         return self.columns.derived(("labelled", keys), lambda: self.columns.with_labels(keys))
 
-    def _count(self, pod: Pod, spread: Spread, eligible: Mask) -> _Counted:
+    def _count(self, pod: Pod, spread: SpreadConstraint, eligible: Mask) -> _Counted:
         peers = NO_PEERS
         if spread.label_selector is not None:
             selector = spread.label_selector.requirements

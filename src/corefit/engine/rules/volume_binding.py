@@ -13,7 +13,13 @@ from corefit.engine.profile import Profile
 from corefit.engine.stock import within_reach
 from corefit.engine.supply import Supply
 from corefit.objects.pod import Pod
-from corefit.objects.storage import Claim, CsiDriver, CsiNode, PersistentVolume, StorageClass
+from corefit.objects.storage import (
+    CsiDriver,
+    CsiNode,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+)
 from corefit.objects.zones import migrated_reach
 
 _OUT_OF_REACH, _NO_VOLUME, _NO_CAPACITY, _MISSING = 1, 2, 4, 8
@@ -55,14 +61,14 @@ class VolumeBinding(Rule):
         volumes = {match.claim.key: self._supply.volume(match, row) for match in matches}
         return [Binding(claim.key, volumes.get(claim.key)) for claim in unbound]
 
-    def _delaying_class(self, claim: Claim) -> StorageClass | None:
+    def _delaying_class(self, claim: PersistentVolumeClaim) -> StorageClass | None:
         """Its class, if binding the claim is the scheduler's job."""
         if claim.volume or not claim.storage_class:
             return None
         found = self.facts.get(StorageClass, claim.storage_class)
         return found if found and found.delayed else None
 
-    def _bound_faults(self, claims: Sequence[Claim]) -> Ints:
+    def _bound_faults(self, claims: Sequence[PersistentVolumeClaim]) -> Ints:
         faults = np.zeros(len(self.cluster.hosts), np.int8)
         for claim in reversed(claims):  # so that a row is left with its first fault
             if volume := self.facts.get(PersistentVolume, claim.volume):
@@ -80,7 +86,7 @@ class VolumeBinding(Rule):
         migrated = nodes.column(plugin, lambda host: plugin in nodes.of(host.name).migrated)
         return np.where(migrated, within_reach(self.columns, translated), reached)
 
-    def _unbound_faults(self, claims: Sequence[Claim]) -> Ints:
+    def _unbound_faults(self, claims: Sequence[PersistentVolumeClaim]) -> Ints:
         faults = np.zeros(len(self.cluster.hosts), np.int8)
         begun = [claim for claim in claims if claim.node]
         matches = self._supply.matches([claim for claim in claims if not claim.node])
@@ -93,7 +99,7 @@ class VolumeBinding(Rule):
             faults[np.arange(len(faults)) != (host.row if host else -1)] = _NO_VOLUME
         return faults
 
-    def _provision(self, claim: Claim, rows: Mask, faults: Ints) -> None:
+    def _provision(self, claim: PersistentVolumeClaim, rows: Mask, faults: Ints) -> None:
         """Mark those of the rows where a volume cannot be made for the claim."""
         maker = self._delaying_class(claim)
         if not (maker and maker.provisions):
@@ -105,7 +111,7 @@ class VolumeBinding(Rule):
         faults[rows & ~within_reach(self.columns, maker.reach)] = _NO_VOLUME
 
 
-def _unusable(pod: Pod, claims: Sequence[Claim]) -> Iterator[str]:
+def _unusable(pod: Pod, claims: Sequence[PersistentVolumeClaim]) -> Iterator[str]:
     known = {claim.key: claim for claim in claims}
     for volume in pod.spec.volumes:
         if not (key := volume.claim_key(pod.key)):

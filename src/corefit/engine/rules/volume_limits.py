@@ -13,7 +13,7 @@ from corefit.engine.columns import Mask, Rows
 from corefit.engine.csi_nodes import CsiNodes
 from corefit.engine.host import NOBODY, Host, Load
 from corefit.engine.profile import Profile
-from corefit.objects.meta import Object
+from corefit.objects.meta import ApiObject
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 from corefit.objects.storage import CsiNode
@@ -60,7 +60,7 @@ class NodeVolumeLimits(Rule):
             return _UNLIMITED
         return limit - per_driver(self._attachments.held(host.name, gone))[driver]
 
-    def _announce(self, old: Object | None, new: Object | None) -> None:
+    def _announce(self, old: ApiObject | None, new: ApiObject | None) -> None:
         """A CSINode helps if it raises or lifts a limit, or replaces a legacy one."""
         if not isinstance(old or new, CsiNode):
             return

@@ -11,7 +11,7 @@ from corefit.engine.facts import Topic
 from corefit.engine.host import Host, Load
 from corefit.engine.profile import Profile
 from corefit.objects.pod import Pod
-from corefit.objects.storage import Claim
+from corefit.objects.storage import PersistentVolumeClaim
 
 
 class VolumeRestrictions(Rule):
@@ -29,7 +29,11 @@ class VolumeRestrictions(Rule):
             for device, writes in volume.devices():
                 devices += [(device, True), (device, False)] if writes else [(device, True)]
             if named := volume.persistent_volume_claim:
-                if not (claim := self.facts.get(Claim, f"{pod.namespace}/{named.claim_name}")):
+                if not (
+                    claim := self.facts.get(
+                        PersistentVolumeClaim, f"{pod.namespace}/{named.claim_name}"
+                    )
+                ):
                     yield Veto(f'persistentvolumeclaim "{named.claim_name}" not found')
                 elif "ReadWriteOncePod" in claim.terms.access_modes:
                     claims.append(("mounted", claim.key))

@@ -9,16 +9,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from corefit import limits
+from corefit.controllers.control_plane import play
 from corefit.engine.columns import Ints
 from corefit.engine.host import ABSENT, Host
 from corefit.engine.shapes import shape_key
-from corefit.objects.control_plane import play
-from corefit.objects.meta import Event
+from corefit.objects.meta import WatchEvent
 from corefit.objects.node import HOSTNAME, ZONE, Node
 from corefit.objects.pod import Pod
 from corefit.objects.policies import LimitRange, PriorityClass, RuntimeClass
 from corefit.objects.selectors import matches
-from corefit.objects.storage import Claim, StorageClass
+from corefit.objects.storage import PersistentVolumeClaim, StorageClass
 from corefit.objects.workloads import Workload
 from corefit.planner.capacity.headroom import Headroom
 from corefit.planner.capacity.search import Failure, fewest
@@ -113,9 +113,10 @@ class _Grower:
             self._engine.set_ledger(node.name, self._pool.ledger(node))
         if self._for_daemons:
             made = [
-                each for _, each in play(self._for_daemons + [Event("LOADED", n) for n in nodes])
+                each
+                for _, each in play(self._for_daemons + [WatchEvent("LOADED", n) for n in nodes])
             ]
-            trial.put(each for each in made if isinstance(each, Claim))
+            trial.put(each for each in made if isinstance(each, PersistentVolumeClaim))
             place(self._world, [each for each in made if isinstance(each, Pod)])
         return [self._cluster.named[node.name] for node in nodes]
 
@@ -152,13 +153,13 @@ def _models(members: list[Node]) -> list[Node]:
     return [replace(nodes[0], unschedulable=False, images=()) for nodes in smallest_first]
 
 
-def _for_daemons(scenario: Scenario) -> list[Event]:
+def _for_daemons(scenario: Scenario) -> list[WatchEvent]:
     """The DaemonSets, and what gives their pods defaults, as they are in the end."""
-    kept: dict[tuple[str, str], Event] = {}
+    kept: dict[tuple[str, str], WatchEvent] = {}
     for change, each in scenario.written:
         is_daemon = isinstance(each, Workload) and each.type == "DaemonSet"
         if is_daemon or isinstance(each, LimitRange | PriorityClass | RuntimeClass | StorageClass):
-            kept[each.kind, each.key] = Event("LOADED", each)
+            kept[each.kind, each.key] = WatchEvent("LOADED", each)
             if change == "DELETED":
                 del kept[each.kind, each.key]
     return list(kept.values())

@@ -9,14 +9,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from corefit import limits
+from corefit.controllers import replicas
+from corefit.controllers.volumes import with_claims
 from corefit.engine.decisions import Placement
 from corefit.engine.profile import Profile
 from corefit.engine.rules.resources import NodeResourcesFit
-from corefit.objects import replicas
-from corefit.objects.meta import Event, Object
+from corefit.objects.meta import ApiObject, WatchEvent
 from corefit.objects.pod import Pod
-from corefit.objects.storage import Claim, PersistentVolume, StorageClass
-from corefit.objects.volume_controllers import with_claims
+from corefit.objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
 from corefit.objects.workloads import Workload, workload_key
 from corefit.planner.capacity.headroom import Headroom
 from corefit.planner.capacity.trial import Trial
@@ -110,12 +110,12 @@ def _replicas(pods: list[Pod], world: World, headroom: Headroom, trial: Trial) -
     # One more than there is room for, to learn what stops it.
     room = headroom.fill(first, cluster.columns.present.nonzero()[0], None).copies.sum() + 1
     extra = list(islice(more, max(1, min(int(room), MOST_WITH_CLAIMS) - len(pods))))
-    storage: Iterable[Object] = chain(
+    storage: Iterable[ApiObject] = chain(
         cluster.facts.all(StorageClass),
         cluster.facts.all(PersistentVolume),
-        cluster.facts.all(Claim, first.namespace),
+        cluster.facts.all(PersistentVolumeClaim, first.namespace),
         filter(None, [owner]),
     )
-    events = with_claims([Event("LOADED", each) for each in chain(storage, extra)])
+    events = with_claims([WatchEvent("LOADED", each) for each in chain(storage, extra)])
     trial.put(each for _, each in events if not isinstance(each, Pod))
     return chain(pods, extra)

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Self
 
 from corefit.engine.decisions import Unplaced
-from corefit.objects.meta import Object
+from corefit.objects.meta import ApiObject
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 from corefit.planner.plan import Planner
@@ -29,9 +29,9 @@ class Trial:
         self._engine, cluster = world.engine, world.engine.cluster
         self._pods, self._nodes = len(cluster.located), len(cluster.named)
         self._ledgers = world.ledgers
-        self._replaced: list[tuple[Object, Object | None]] = []
+        self._replaced: list[tuple[ApiObject, ApiObject | None]] = []
 
-    def put(self, objects: Iterable[Object]) -> None:
+    def put(self, objects: Iterable[ApiObject]) -> None:
         for each in objects:
             if (old := self._engine.cluster.facts.peek(type(each), each.key)) != each:
                 self._replaced.append((each, old))

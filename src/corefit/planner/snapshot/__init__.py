@@ -12,7 +12,7 @@ from corefit.errors import InputError
 from corefit.kube.client import Client
 from corefit.kube.errors import ApiError, Refused
 from corefit.kube.resources import NODES
-from corefit.objects.kinds import Report
+from corefit.objects.kinds import NodeResourceTopology
 from corefit.objects.node import Node
 from corefit.planner.live import Listing, connected, list_cluster
 from corefit.planner.progress import Progress
@@ -38,7 +38,7 @@ def take(kubeconfig: str | None, context: str | None, progress: Progress) -> Sna
         async with connected(kubeconfig, context) as client:
             listing = await list_cluster(client, progress)
             objects = [item.object for item in listing.items]
-            reported = {each.key for each in objects if isinstance(each, Report)}
+            reported = {each.key for each in objects if isinstance(each, NodeResourceTopology)}
             groups = group([n for n in objects if isinstance(n, Node) and n.name not in reported])
             snapshot = Snapshot(listing, groups, {}, list(listing.notes))
             await asyncio.gather(*(_ask_kubelet(client, each, snapshot) for each in groups))

@@ -17,7 +17,7 @@ from corefit.kube.resources import TOPOLOGIES, Resource
 from corefit.nrt import schema
 from corefit.objects.kinds import KINDS
 from corefit.objects.pod import PodFields
-from corefit.objects.spec import Spec
+from corefit.objects.spec import PodSpec
 from corefit.objects.unknown import unknowns
 from corefit.objects.workloads import WorkloadFields
 
@@ -69,12 +69,12 @@ def _pod(pod: PodFields) -> PodFields:
 
 @lru_cache(maxsize=1 << 9)
 def _spec(document: bytes) -> dict[str, Any]:
-    spec = documents.decode(document, Spec)
+    spec = documents.decode(document, PodSpec)
     kept = _plain(replace(spec, volumes=tuple(each for each in spec.volumes if each.matters)))
     if unknowns(document):  # it keeps the pod pending, and must do so in the snapshot too
         for name, value in msgspec.json.decode(document).items():
             if unknowns(msgspec.json.encode({name: value})):
-                kept[name] = value if name in Spec.__struct_encode_fields__ else _WITHHELD
+                kept[name] = value if name in PodSpec.__struct_encode_fields__ else _WITHHELD
     return kept
 
 

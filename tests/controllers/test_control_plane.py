@@ -1,8 +1,8 @@
 import pytest
 
 from corefit import limits
+from corefit.controllers.replicas import node_of
 from corefit.errors import InputError
-from corefit.objects.replicas import node_of
 from tests.objects.written import container, event, node, owned, pod, pods, workload
 
 DONE = {"conditions": [{"type": "Complete", "status": "True"}]}

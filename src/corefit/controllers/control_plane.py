@@ -8,22 +8,22 @@ from typing import Any
 from msgspec.structs import replace
 
 from corefit import limits
+from corefit.controllers import admission, replicas
+from corefit.controllers.volumes import with_claims
 from corefit.errors import InputError, within
-from corefit.objects import admission, replicas
-from corefit.objects.meta import Event, Object
+from corefit.objects.meta import ApiObject, WatchEvent
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 from corefit.objects.policies import LimitRange, PriorityClass, RuntimeClass
-from corefit.objects.spec import Spec
-from corefit.objects.volume_controllers import with_claims
+from corefit.objects.spec import PodSpec
 from corefit.objects.workloads import Workload, workload_key
 
 _GIVE_DEFAULTS = (LimitRange.kind, PriorityClass.kind, RuntimeClass.kind)
 
 
-def play(events: Iterable[Event]) -> list[Event]:
+def play(events: Iterable[WatchEvent]) -> list[WatchEvent]:
     """Objects first, of which the last version counts; then watch events; replicas among both."""
-    loaded: dict[tuple[str, str], Object] = {}
+    loaded: dict[tuple[str, str], ApiObject] = {}
     watched = []
     for event in events:
         each = event.object
@@ -37,7 +37,7 @@ def play(events: Iterable[Event]) -> list[Event]:
             each = replace(each, name=f"{each.name}{len(loaded)}")
         loaded[each.kind, each.key] = each
     plane = _ControlPlane()
-    played = [Event("LOADED", each) for each in plane.load(list(loaded.values()))]
+    played = [WatchEvent("LOADED", each) for each in plane.load(list(loaded.values()))]
     for event in watched:
         played += plane.apply(event)
     return with_claims(played)
@@ -56,9 +56,9 @@ class _ControlPlane:
         self.made: dict[str, list[str]] = {}  # the keys of the replicas made for each workload
         # The keys of DaemonSets' pods, by their node and then by the DaemonSet's key.
         self.daemons: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        self.defaulted: dict[tuple[Spec, str], Spec] = {}
+        self.defaulted: dict[tuple[PodSpec, str], PodSpec] = {}
 
-    def load(self, objects: list[Object]) -> Iterator[Object]:
+    def load(self, objects: list[ApiObject]) -> Iterator[ApiObject]:
         workloads = [each for each in objects if isinstance(each, Workload)]
         for each in objects:
             self._store(each)
@@ -72,27 +72,27 @@ class _ControlPlane:
             if isinstance(each, Workload):
                 yield from made[each.key]
 
-    def apply(self, event: Event) -> Iterator[Event]:
+    def apply(self, event: WatchEvent) -> Iterator[WatchEvent]:
         change, each = event
         before = self.stored[each.kind].get(each.key)
         if change == "DELETED":
             self.stored[each.kind].pop(each.key, None)
         else:
             self._store(each)
-        yield Event(change, self._admit(each)) if isinstance(each, Pod) else event
+        yield WatchEvent(change, self._admit(each)) if isinstance(each, Pod) else event
         if isinstance(each, Workload):
             yield from self._scale_down(each, everything=change == "DELETED")
             if change != "DELETED":
-                yield from (Event("ADDED", new) for new in self._scale_up(each))
+                yield from (WatchEvent("ADDED", new) for new in self._scale_up(each))
         elif isinstance(each, Node) and change == "DELETED":
             for key in self.daemons.pop(each.name, {}).values():
                 if (pod := self.pods.pop(key, None)) and not pod.node:  # bound ones go with it
-                    yield Event("DELETED", pod)
+                    yield WatchEvent("DELETED", pod)
         elif isinstance(each, Node) and each != before:
             for daemon in [w for w in self.stored[Workload.kind].values() if w.type == "DaemonSet"]:
-                yield from (Event("ADDED", new) for new in self._scale_up(daemon, [each]))
+                yield from (WatchEvent("ADDED", new) for new in self._scale_up(daemon, [each]))
 
-    def _store(self, each: Object) -> None:
+    def _store(self, each: ApiObject) -> None:
         self.stored[each.kind][each.key] = each
         if isinstance(each, Pod):
             self._allow(0)
@@ -157,7 +157,7 @@ class _ControlPlane:
             running = [pod for pod in running if replicas.in_range(workload, pod)]
         return max(0, workload.replicas - len(running))
 
-    def _scale_up(self, workload: Workload, nodes: Iterable[Node] = ()) -> list[Object]:
+    def _scale_up(self, workload: Workload, nodes: Iterable[Node] = ()) -> list[ApiObject]:
         if workload.type == "DaemonSet":
             wanted = len(nodes := self._lacking(workload, nodes or self.stored[Node.kind].values()))
         else:
@@ -165,7 +165,7 @@ class _ControlPlane:
         if not wanted:
             return []
         self._allow(wanted)
-        made: list[Object] = []
+        made: list[ApiObject] = []
         parent = workload
         if workload.type == "Deployment":
             parent = replicas.replica_set(workload, self._running(workload))
@@ -184,7 +184,7 @@ class _ControlPlane:
             made.append(pod)
         return made
 
-    def _scale_down(self, workload: Workload, everything: bool) -> Iterator[Event]:
+    def _scale_down(self, workload: Workload, everything: bool) -> Iterator[WatchEvent]:
         """Take back replicas that were made here. The input's own pods go by its own events."""
         keys = self.made.get(workload.key, [])
         if workload.type == "DaemonSet" and not everything:
@@ -192,4 +192,4 @@ class _ControlPlane:
         excess = len(keys) if everything else len(self._running(workload)) - workload.replicas
         for _ in range(min(excess, len(keys))):
             if pod := self.pods.pop(keys.pop(), None):
-                yield Event("DELETED", pod)
+                yield WatchEvent("DELETED", pod)

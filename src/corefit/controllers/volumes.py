@@ -12,22 +12,27 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from corefit.objects.meta import Event, Object
+from corefit.objects.meta import ApiObject, WatchEvent
 from corefit.objects.pod import Pod
-from corefit.objects.storage import Claim, PersistentVolume, StorageClass, claim_from
+from corefit.objects.storage import (
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+    claim_from,
+)
 from corefit.objects.volumes import disk_of
 from corefit.objects.workloads import Workload, workload_key
 
 
-def with_claims(events: list[Event]) -> list[Event]:
+def with_claims(events: list[WatchEvent]) -> list[WatchEvent]:
     """The events, with pods' claims made, and those that need not wait for a pod bound."""
-    controllers, played = _Controllers(), []
+    controllers, played = _VolumeControllers(), []
     for loading, run in groupby(events, lambda event: event.type == "LOADED"):
         if loading:
             objects = [event.object for event in run]
             changed = controllers.react(objects)
             kept = [each for each in objects if (each.kind, each.key) not in changed]
-            played += [Event("LOADED", each) for each in (*changed.values(), *kept)]
+            played += [WatchEvent("LOADED", each) for each in (*changed.values(), *kept)]
             continue
         for event in run:
             own = event.object.kind, event.object.key
@@ -36,35 +41,39 @@ def with_claims(events: list[Event]) -> list[Event]:
                 played.append(event)
                 continue
             changed = controllers.react([event.object])
-            last = Event(event.type, changed.pop(own, event.object))
-            played += [*(Event("ADDED", each) for each in changed.values()), last]
+            last = WatchEvent(event.type, changed.pop(own, event.object))
+            played += [*(WatchEvent("ADDED", each) for each in changed.values()), last]
     return played
 
 
-class _Controllers:
+class _VolumeControllers:
     def __init__(self) -> None:
         self._stored: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self._unbound: dict[str, None] = {}  # the claims that are ours to bind
         self._free: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)  # by class, sorted
         self._kept: dict[str, str] = {}  # the name of a volume, by the claim that it is kept for
         self._taken: set[str] = set()  # volumes that a bound claim names, whatever they say
-        self._changed: dict[tuple[str, str], Object] = {}
+        self._changed: dict[tuple[str, str], ApiObject] = {}
 
-    def react(self, objects: list[Object]) -> dict[tuple[str, str], Object]:
+    def react(self, objects: list[ApiObject]) -> dict[tuple[str, str], ApiObject]:
         """Take these in. Returns the objects that were made or changed as a result."""
         self._changed = {}
         for each in objects:
-            if isinstance(each, Claim | PersistentVolume | StorageClass | Workload):
+            if isinstance(each, PersistentVolumeClaim | PersistentVolume | StorageClass | Workload):
                 self._store(each)
         for pod in objects:
             if isinstance(pod, Pod) and pod.spec.volumes and not pod.uid:
                 for claim in self._claims_for(pod):
-                    if claim.key not in self._stored[Claim.kind]:
+                    if claim.key not in self._stored[PersistentVolumeClaim.kind]:
                         self._write(claim)
-        keys = [key for _, key in self._changed] + [o.key for o in objects if isinstance(o, Claim)]
+        keys = [key for _, key in self._changed] + [
+            o.key for o in objects if isinstance(o, PersistentVolumeClaim)
+        ]
         if any(isinstance(each, PersistentVolume | StorageClass) for each in objects):
             keys = list(self._unbound)
-        claims = [self._stored[Claim.kind][key] for key in keys if key in self._unbound]
+        claims = [
+            self._stored[PersistentVolumeClaim.kind][key] for key in keys if key in self._unbound
+        ]
         for claim in sorted(claims, key=lambda each: not each.volume):  # who names one goes first
             if (settled := self._settle(claim)) != claim:
                 self._write(settled)
@@ -75,12 +84,12 @@ class _Controllers:
             case PersistentVolume(free=True) as volume:
                 free = self._free[volume.storage_class]
                 del free[bisect_left(free, (volume.size, key))]
-            case Claim() as claim:
+            case PersistentVolumeClaim() as claim:
                 self._unbound.pop(key, None)
                 if claim.bound:
                     self._taken.discard(claim.volume)
 
-    def _store(self, each: Object) -> None:
+    def _store(self, each: ApiObject) -> None:
         self.forget(each.kind, each.key)
         self._stored[each.kind][each.key] = each
         match each:
@@ -88,16 +97,16 @@ class _Controllers:
                 insort(self._free[each.storage_class], (each.size, each.key))
             case PersistentVolume():
                 self._kept[each.claim] = each.key
-            case Claim(uid="", bound=False):
+            case PersistentVolumeClaim(uid="", bound=False):
                 self._unbound[each.key] = None
-            case Claim(bound=True):
+            case PersistentVolumeClaim(bound=True):
                 self._taken.add(each.volume)
 
-    def _write(self, each: Object) -> None:
+    def _write(self, each: ApiObject) -> None:
         self._store(each)
         self._changed[each.kind, each.key] = each
 
-    def _claims_for(self, pod: Pod) -> Iterator[Claim]:
+    def _claims_for(self, pod: Pod) -> Iterator[PersistentVolumeClaim]:
         for volume in pod.spec.volumes:
             if volume.ephemeral:
                 template = volume.ephemeral.volume_claim_template
@@ -107,7 +116,7 @@ class _Controllers:
             for each in owner.claim_templates:
                 yield claim_from(each, f"{pod.namespace}/{each.metadata.name}-{pod.name}")
 
-    def _settle(self, claim: Claim) -> Claim:
+    def _settle(self, claim: PersistentVolumeClaim) -> PersistentVolumeClaim:
         classes, volumes = self._stored[StorageClass.kind], self._stored[PersistentVolume.kind]
         if claim.storage_class is None and (defaults := [c for c in classes.values() if c.default]):
             defaults.sort(key=lambda each: each.key)
@@ -134,7 +143,9 @@ class _Controllers:
             return _remarked(claim, "needs a default StorageClass, and the input has none")
         return _remarked(claim, "fits no free volume in the input")
 
-    def _bind_by_name(self, claim: Claim, volume: PersistentVolume | None) -> Claim:
+    def _bind_by_name(
+        self, claim: PersistentVolumeClaim, volume: PersistentVolume | None
+    ) -> PersistentVolumeClaim:
         if volume is None:
             return _remarked(claim, f"names volume {claim.volume}, which is not in the input")
         fits = volume.size >= claim.size and claim.terms._replace(selector=()).met_by(volume)
@@ -144,10 +155,12 @@ class _Controllers:
             return self._bind(claim, volume)
         return _remarked(claim, f"names volume {claim.volume}, which is taken or does not fit it")
 
-    def _bind(self, claim: Claim, volume: PersistentVolume, assumption: str = "") -> Claim:
+    def _bind(
+        self, claim: PersistentVolumeClaim, volume: PersistentVolume, assumption: str = ""
+    ) -> PersistentVolumeClaim:
         self._write(replace(volume, claim=claim.key, free=False))
         return _remarked(replace(claim, volume=volume.key, bound=True), assumption)
 
 
-def _remarked(claim: Claim, remark: str) -> Claim:
+def _remarked(claim: PersistentVolumeClaim, remark: str) -> PersistentVolumeClaim:
     return replace(claim, remark=remark and f"claim {claim.key} {remark}")

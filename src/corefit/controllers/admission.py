@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from msgspec.structs import replace
 
 from corefit.objects.constraints import PodAffinity, PodTerm, Toleration
-from corefit.objects.containers import Container, Resources
+from corefit.objects.containers import Container, ResourceRequirements
 from corefit.objects.pod import Pod
 from corefit.objects.policies import LimitRange, PriorityClass, RuntimeClass
 from corefit.objects.selectors import Labels, same_as
-from corefit.objects.spec import Spec
+from corefit.objects.spec import PodSpec
 
 _BUILT_IN_PRIORITIES = {
     "system-cluster-critical": 2 * 10**9,
@@ -22,39 +22,41 @@ _BRIEF_OUTAGES = tuple(
 
 
 def with_defaults(
-    spec: Spec,
+    spec: PodSpec,
     ranges: Iterable[LimitRange],
     priorities: Mapping[str, PriorityClass],
     runtimes: Mapping[str, RuntimeClass],
-) -> Spec:
+) -> PodSpec:
     spec = _with_runtime(_with_priority(_with_limits(spec, ranges), priorities), runtimes)
     return spec.replace(tolerations=tuple(dict.fromkeys(spec.tolerations + _BRIEF_OUTAGES)))
 
 
-def _with_limits(spec: Spec, ranges: Iterable[LimitRange]) -> Spec:
-    defaults = Resources()
+def _with_limits(spec: PodSpec, ranges: Iterable[LimitRange]) -> PodSpec:
+    defaults = ResourceRequirements()
     for limit in (limit for each in ranges for limit in each.spec.limits):
         if limit.type == "Container":
             limits = limit.max | limit.default
             requests = limit.min | limits | limit.default_request
-            defaults = Resources(requests | defaults.requests, limits | defaults.limits)
+            defaults = ResourceRequirements(requests | defaults.requests, limits | defaults.limits)
 
     def filled(container: Container) -> Container:
         own = container.resources
         requests = defaults.requests | own.limits | own.requests
-        return replace(container, resources=Resources(requests, defaults.limits | own.limits))
+        return replace(
+            container, resources=ResourceRequirements(requests, defaults.limits | own.limits)
+        )
 
     # The pod's own requests are settled before a LimitRange gives its containers any.
     settled = {name: f"{amount}m" for name, amount in spec.pod_level.items()}
     return replace(
         spec,
-        resources=Resources(settled | spec.resources.requests, spec.resources.limits),
+        resources=ResourceRequirements(settled | spec.resources.requests, spec.resources.limits),
         containers=tuple(map(filled, spec.containers)),
         init_containers=tuple(map(filled, spec.init_containers)),
     )
 
 
-def _with_priority(spec: Spec, classes: Mapping[str, PriorityClass]) -> Spec:
+def _with_priority(spec: PodSpec, classes: Mapping[str, PriorityClass]) -> PodSpec:
     name = spec.priority_class_name
     if spec.priority is not None:
         return spec
@@ -68,7 +70,7 @@ def _with_priority(spec: Spec, classes: Mapping[str, PriorityClass]) -> Spec:
     return _lacking(spec, PriorityClass.kind, name) if name else spec
 
 
-def _with_runtime(spec: Spec, classes: Mapping[str, RuntimeClass]) -> Spec:
+def _with_runtime(spec: PodSpec, classes: Mapping[str, RuntimeClass]) -> PodSpec:
     if not (name := spec.runtime_class_name):
         return spec
     if not (found := classes.get(name)):
@@ -81,7 +83,7 @@ def _with_runtime(spec: Spec, classes: Mapping[str, RuntimeClass]) -> Spec:
     )
 
 
-def _lacking(spec: Spec, kind: str, name: str) -> Spec:
+def _lacking(spec: PodSpec, kind: str, name: str) -> PodSpec:
     return replace(spec, unjudged=(*spec.unjudged, f"{kind} {name!r}, which is not in the input"))
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from corefit.controllers.control_plane import play
 from corefit.engine.decisions import Placement
-from corefit.objects.control_plane import play
-from corefit.objects.meta import Event
+from corefit.objects.meta import WatchEvent
 from corefit.objects.node import HOSTNAME
 from corefit.objects.pod import Pod
 from tests.engine.storage import (
@@ -26,8 +26,10 @@ UNBOUND = "0/2 nodes are available: pod has unbound immediate PersistentVolumeCl
 
 
 def decisions(*objects, later=()):
-    events = [Event("LOADED", read(each)) for each in objects]
-    played = [each for _, each in play(events + [Event("ADDED", read(each)) for each in later])]
+    events = [WatchEvent("LOADED", read(each)) for each in objects]
+    played = [
+        each for _, each in play(events + [WatchEvent("ADDED", read(each)) for each in later])
+    ]
     engine, found = Site().engine, []
     for each in played:
         engine.put(each)

@@ -13,7 +13,7 @@ from corefit.objects.meta import Owner
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 from corefit.objects.selectors import NodeSelector, NodeTerm, Requirement, equal_to, matches
-from corefit.objects.spec import Spec
+from corefit.objects.spec import PodSpec
 from corefit.objects.volumes import ClaimName, Volume
 from corefit.objects.workloads import Workload
 
@@ -92,7 +92,7 @@ def in_range(workload: Workload, pod: Pod) -> bool:
     return not is_ordinal or 0 <= int(digits) - workload.first_ordinal < workload.replicas
 
 
-def daemon_spec(pod: Pod) -> Spec:
+def daemon_spec(pod: Pod) -> PodSpec:
     """With the tolerations that a DaemonSet adds."""
     effects = _DAEMONS_TOLERATE
     if pod.spec.host_network:
@@ -101,7 +101,7 @@ def daemon_spec(pod: Pod) -> Spec:
     return pod.spec.replace(tolerations=(*pod.spec.tolerations, *extra))
 
 
-def suits(spec: Spec, node: Node) -> bool:
+def suits(spec: PodSpec, node: Node) -> bool:
     repelled = node.taints and untolerated(node.taints, spec.tolerations)
     return not repelled and spec.selects(node.name, node.labels)
 
@@ -124,6 +124,6 @@ def _only(node: str) -> NodeSelector:
     return NodeSelector((NodeTerm(match_fields=(Requirement("metadata.name", "In", (node,)),)),))
 
 
-def _aimed_at(spec: Spec, node: str) -> Spec:
+def _aimed_at(spec: PodSpec, node: str) -> PodSpec:
     aimed = replace(spec.affinity.node_affinity, required=_only(node))
     return spec.replace(affinity=replace(spec.affinity, node_affinity=aimed))
