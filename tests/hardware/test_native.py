@@ -6,15 +6,15 @@ import yaml
 
 from corefit.errors import InputError
 from corefit.hardware import native
-from corefit.hardware.machine import Group, Machine, NumaNode
+from corefit.hardware.machine import CpuGroup, Machine, NumaNode
 from tests.hardware.samples import GROUPS, groups, read
 
 
 def test_a_machine_survives_whole():
     machine = Machine(
         cores=(0b0101, 0b0010, 0b1000),
-        l3=(Group(9, 0b0101), Group(4, 0b0010)),
-        sockets=(Group(8442, 0b0111), Group(36, 0b1000)),
+        l3=(CpuGroup(9, 0b0101), CpuGroup(4, 0b0010)),
+        sockets=(CpuGroup(8442, 0b0111), CpuGroup(36, 0b1000)),
         numa=(
             NumaNode(2, 0b0111, 1 << 40, ((2 << 20, 0), (1 << 30, 4)), (10, 17)),
             NumaNode(250, 0, 0, (), (28, 10)),

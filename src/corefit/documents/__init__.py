@@ -28,14 +28,14 @@ def read_bytes(path: str | Path) -> bytes:
         if path == "-" and sys.stdin.closed:
             raise OSError("can be read only once")
         with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
-            known = 0 if path == "-" else Path(path).stat().st_size  # a pipe has no size
+            known = 0 if path == "-" else Path(path).stat().st_size  # A pipe has no size.
             total = 0
             while max(known, total) <= limits.INPUT_BYTES:
                 if not (chunk := file.read(max(known - total, 1 << 20))):
                     return b"".join(chunks)
                 chunks.append(chunk)
                 total += len(chunk)
-    except (OSError, ValueError) as error:  # the second is for a name that no file can have
+    except (OSError, ValueError) as error:  # A name with a NUL in it raises `ValueError`.
         raise InputError(getattr(error, "strerror", None) or str(error)) from None
     raise InputError(f"larger than the limit of {limits.INPUT_BYTES >> 30} GiB of input")
 
@@ -58,7 +58,7 @@ def split(data: bytes) -> list[msgspec.Raw]:
         try:
             return _JSON_STREAM.decode_lines(data)
         except (msgspec.DecodeError, RecursionError) as error:
-            if b"\n---" not in data:  # which makes it a YAML stream
+            if b"\n---" not in data:  # JSON documents with separators are a YAML stream.
                 raise InputError(_malformed(error, data)) from None
     from corefit.documents.yaml import to_json
 
@@ -104,7 +104,7 @@ def decode(
         raise InputError(faults.describe(error, document, field)) from None
     except UnicodeDecodeError:
         raise InputError("not UTF-8 text") from None
-    except RecursionError:  # `split` says so sooner, but not every document comes through it
+    except RecursionError:  # `split` says so sooner, but not every document comes through it.
         raise InputError(limits.TOO_DEEP) from None
 
 

@@ -38,7 +38,7 @@ def _culprit(document: bytes | msgspec.Raw, path: str, got: str) -> str:
             value = msgspec.json.decode(value, type=dict[str, msgspec.Raw] | list[msgspec.Raw])
             value = value[name or int(index)]
         entries = msgspec.json.decode(value, type=dict[str, Any])
-    except (msgspec.DecodeError, LookupError, TypeError):  # a later key has the same name
+    except (msgspec.DecodeError, LookupError, TypeError):  # A later key of the same name hid it.
         return "..."
     wrong = (k for k, v in entries.items() if got == type(v).__name__ or _TYPES.get(got) is type(v))
     return next(wrong, "...")

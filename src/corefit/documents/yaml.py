@@ -33,19 +33,20 @@ def to_json(data: bytes) -> list[msgspec.Raw]:
     # Files that were joined with `cat` keep their byte-order marks.
     data = data.replace("\n\ufeff".encode(), b"\n")
     try:
-        found = _Builder(yaml.CSafeLoader(data).get_event).documents()
+        found = _ValueBuilder(yaml.CSafeLoader(data).get_event).documents()
         return [msgspec.Raw(msgspec.json.encode(each)) for each in found if each is not None]
     except yaml.YAMLError as error:
         raise InputError(_describe(error, data)) from None
 
 
-class _Builder:
+class _ValueBuilder:
     def __init__(self, next_event: Callable[[], Any]) -> None:
         self.next_event = next_event
-        self.anchors: dict[str, tuple[object, int, int]] = {}  # a value, its size and its height
-        self.size = 0  # about that of the JSON so far
-        self.aliased = 0  # how much of it is repeats
-        self.deepest = 0  # within the value that is being built
+        # An anchor keeps its value's size and height, so that no alias has to be walked.
+        self.anchors: dict[str, tuple[object, int, int]] = {}
+        self.size = 0  # This is roughly the size of the JSON so far.
+        self.aliased = 0  # So much of that size came from aliases.
+        self.deepest = 0  # This is the greatest depth within the value that is being built.
 
     def documents(self) -> Iterator[object]:
         while event := self.next_event():
@@ -79,7 +80,7 @@ class _Builder:
 
     def mapping(self, depth: int) -> dict[str, object]:
         fields: dict[str, object] = {}
-        kinds = 0  # of other keys that are given twice the last counts, and charts rely on it
+        kinds = 0  # Only `kind` may not repeat: charts rely on the last of other keys winning.
         while type(key := self.next_event()) is not yaml.MappingEndEvent:
             name: object
             if type(key) is yaml.ScalarEvent and key.anchor is None:
@@ -92,7 +93,7 @@ class _Builder:
                 for merged in reversed(value) if isinstance(value, list) else [value]:
                     if not isinstance(merged, dict):
                         raise _fault(key, "`<<` takes a mapping, or a list of them")
-                    fields |= merged  # over any keys above it, as in kubectl
+                    fields |= merged  # As in kubectl, it overrides the keys above it.
                 continue
             if depth == 1 and name == "kind" and (kinds := kinds + 1) > 1:
                 raise _fault(key, "a second `kind`; put a line of --- between two objects")
@@ -138,7 +139,7 @@ def _describe(error: yaml.YAMLError, data: bytes) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or not error.problem_mark:
         line = data.count(b"\n", 0, getattr(error, "position", 0)) + 1
         return f"line {line}: malformed YAML: {str(error).splitlines()[0]}"
-    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and meets its own limit
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and meets its own limit.
         return limits.TOO_DEEP
     line = error.problem_mark.line + 1
     # Scripts and alert rules have braces too, so only those that stopped the parser count.

@@ -19,7 +19,7 @@ _OPENERS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_ENTRIES = 32 * limits.CPUS  # fewer than this describe the largest machine
+_ENTRIES = 32 * limits.CPUS  # Even the largest machine needs fewer entries than this.
 _KEPT_BYTES = 256 << 20
 # Past that size, an archive may grow only this many times, so that a bomb is found without the
 # seconds that it takes to unpack 4 GiB.
@@ -47,11 +47,11 @@ def parse(data: bytes) -> Machine:
         raise
     except (zlib.error, lzma.LZMAError, EOFError, OSError, ValueError) as error:
         raise InputError(f"not a whole tar archive: {error}") from None
-    return sysfs.read_tree(_Tree(files))
+    return sysfs.read_tree(_FilesInArchive(files))
 
 
-def _needed_files(stream: io.BufferedIOBase, entries: Iterable[tar.Entry]) -> dict[str, bytes]:
-    """By their paths from `sys/` or `proc/`, whatever folder the archive wraps those in."""
+def _needed_files(stream: io.BufferedIOBase, entries: Iterable[tar.TarEntry]) -> dict[str, bytes]:
+    """The files are keyed by their paths from `sys/` or `proc/`, whatever folder wraps those."""
     files: dict[str, bytes] = {}
     roots: set[str] = set()
     kept = 0
@@ -62,7 +62,7 @@ def _needed_files(stream: io.BufferedIOBase, entries: Iterable[tar.Entry]) -> di
             if entry.size > sysfs.FILE_BYTES:
                 raise InputError(f"{found[0]}: larger than any file of the kernel's")
             content = stream.read(entry.size).rstrip(b"\0")
-        elif entry.type == tar.HARD_LINK and (target := sysfs.NEEDED.search(entry.target)):
+        elif entry.type == tar.HARD_LINK and (target := sysfs.NEEDED.search(entry.link_target)):
             content = files.get(target[0], b"")
         else:
             continue
@@ -75,7 +75,7 @@ def _needed_files(stream: io.BufferedIOBase, entries: Iterable[tar.Entry]) -> di
     return files
 
 
-class _Tree:
+class _FilesInArchive:
     def __init__(self, files: dict[str, bytes]) -> None:
         self.files = files
         self.folders: dict[str, set[str]] = defaultdict(set)

@@ -8,7 +8,7 @@ from corefit import limits
 from corefit.errors import InputError
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
-from corefit.hardware.machine import Group, Machine, NumaNode, Numbered
+from corefit.hardware.machine import CpuGroup, Machine, NumaNode, Numbered
 
 # A socket or a cache as a source gives it: the kernel's id, if known, and its CPUs.
 Found: TypeAlias = tuple[int | None, CpuSet]
@@ -85,10 +85,10 @@ def _has_ids(groups: list[Found]) -> bool:
     return len({id_ for id_, _ in groups if id_ is not None and id_ >= 0}) == len(groups)
 
 
-def _numbered(groups: list[Found]) -> tuple[Group, ...]:
+def _numbered(groups: list[Found]) -> tuple[CpuGroup, ...]:
     """Ids are kept if they tell all the groups apart; otherwise groups are numbered in order."""
     kept = _has_ids(groups)
-    return tuple(Group((id_ or 0) if kept else n, cpus) for n, (id_, cpus) in enumerate(groups))
+    return tuple(CpuGroup((id_ or 0) if kept else n, cpus) for n, (id_, cpus) in enumerate(groups))
 
 
 def _nodes(found: Iterable[NumaNode], online: CpuSet) -> tuple[NumaNode, ...]:

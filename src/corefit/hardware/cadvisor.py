@@ -11,38 +11,38 @@ from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine, NumaNode
 
 
-class _Cache(msgspec.Struct):
+class _CadvisorCache(msgspec.Struct):
     level: int
     id: int | None = None
 
 
-class _Core(msgspec.Struct):
+class _CadvisorCore(msgspec.Struct):
     thread_ids: list[int] | None
     socket_id: int | None = None
-    uncore_caches: list[_Cache] | None = None
+    uncore_caches: list[_CadvisorCache] | None = None
 
 
-class _Pages(msgspec.Struct):
-    page_size: int  # KiB
+class _CadvisorPages(msgspec.Struct):
+    page_size: int  # cAdvisor gives this in KiB.
     num_pages: int
 
 
-class _Node(msgspec.Struct):
+class _CadvisorNode(msgspec.Struct):
     node_id: int
-    cores: list[_Core] | None = None
-    caches: list[_Cache] | None = None
+    cores: list[_CadvisorCore] | None = None
+    caches: list[_CadvisorCache] | None = None
     memory: int | None = None
-    hugepages: list[_Pages] | None = None
+    hugepages: list[_CadvisorPages] | None = None
     distances: list[int] | None = None
 
 
-class _Info(msgspec.Struct):
-    topology: list[_Node]
+class _MachineInfo(msgspec.Struct):
+    topology: list[_CadvisorNode]
 
 
 def parse(document: msgspec.Raw) -> Machine:
     """Only `topology` is read: the counts beside it are wrong on some machines."""
-    nodes = documents.decode(document, _Info).topology
+    nodes = documents.decode(document, _MachineInfo).topology
     cores: list[CpuSet] = []
     sockets: dict[int, CpuSet] = defaultdict(int)
     caches: dict[tuple[str, int, int | None], CpuSet] = defaultdict(int)
@@ -61,15 +61,15 @@ def parse(document: msgspec.Raw) -> Machine:
     return build(cores, l3, sockets.items(), [_numa(node, len(nodes)) for node in nodes])
 
 
-def _is_l3(cache: _Cache) -> bool:
+def _is_l3(cache: _CadvisorCache) -> bool:
     return cache.level == 3
 
 
-def _cpus(cores: list[_Core]) -> CpuSet:
+def _cpus(cores: list[_CadvisorCore]) -> CpuSet:
     return cpuset.of(cpu for core in cores for cpu in core.thread_ids or ())
 
 
-def _numa(node: _Node, count: int) -> NumaNode:
+def _numa(node: _CadvisorNode, count: int) -> NumaNode:
     distances = node.distances or []
     return NumaNode(
         id=node.node_id,

@@ -32,7 +32,7 @@ def parse_mask(text: str) -> CpuSet:
             raise InputError(f"{text[:60]!r} is not a CPU mask such as ff,0000ffff")
         cpus = cpus << 32 | int(found[1] or "0", 16)
         if cpus:
-            single(cpus.bit_length() - 1)  # refuses a CPU past the limit
+            single(cpus.bit_length() - 1)  # This refuses a CPU past the limit before more is built.
     return cpus
 
 
@@ -40,7 +40,7 @@ def show(cpus: CpuSet) -> str:
     """Write the kernel's list form."""
     runs = []
     while cpus:
-        carried = cpus + (cpus & -cpus)  # adding the lowest bit carries through its run
+        carried = cpus + (cpus & -cpus)  # Adding the lowest bit carries through its whole run.
         first, last = lowest(cpus), lowest(carried) - 1
         runs.append(f"{first}-{last}" if last > first else str(first))
         cpus &= carried

@@ -12,6 +12,8 @@ from corefit.hardware.build import Found, build, number, slow_by_capacity
 from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine, NumaNode
 
+_INSTRUCTION_CACHE = "2"
+
 
 def recognises(text: str) -> bool:
     return text.lstrip().startswith("<")
@@ -30,7 +32,7 @@ def parse(text: str) -> Machine:
         objects[_kind(each)].append(each)
 
     online = cpuset.union(map(_cpus, objects["PU"]))
-    if "online_cpuset" in root.attrib:  # format 1 may list offline CPUs too
+    if "online_cpuset" in root.attrib:  # Format 1 may list offline CPUs too.
         online &= _cpus(root, "online_cpuset")
     cores = [_cpus(core) & online for core in objects["Core"]]
     cores += map(cpuset.single, cpuset.members(online & ~cpuset.union(cores)))
@@ -62,7 +64,7 @@ def _xml(text: str) -> Element:
         builder.end(tag)
 
     def doctype(name: str, system: str | None, public: str | None, declares: int) -> None:
-        if declares:  # they can expand without bound
+        if declares:  # Entities can expand without bound, so none is allowed.
             raise InputError("declares XML entities or defaults, which hwloc never does")
 
     parser = expat.ParserCreate()
@@ -80,7 +82,7 @@ def _xml(text: str) -> Element:
 def _kind(element: Element) -> str:
     """An object's type, with format 1's names turned into the later ones."""
     kind = element.get("type", "")
-    if kind == "Cache" and element.get("cache_type") != "2":  # 2 is an instruction cache
+    if kind == "Cache" and element.get("cache_type") != _INSTRUCTION_CACHE:
         return f"L{element.get('depth')}Cache"
     return "Package" if kind == "Socket" else kind
 
@@ -126,7 +128,7 @@ def _node(element: Element) -> NumaNode:
         id=_number(element, "os_index") or 0,
         cpus=_cpus(element),
         memory=_number(element, "local_memory"),
-        hugepages=tuple(pages[1:]),  # the smallest size is the ordinary page
+        hugepages=tuple(pages[1:]),  # The smallest size is the ordinary page.
     )
 
 
@@ -150,7 +152,8 @@ def _matrices(
     for matrix in topology.findall("distances2[@type='NUMANode'][@indexing='os']"):
         if matrix.get("name", "NUMALatency") == "NUMALatency":
             yield _numbers(matrix.findall("indexes")), _numbers(matrix.findall("u64values"))
-    for matrix in root.findall("distances"):  # format 1: multiples of a base, in the file's order
+    # Format 1 gives multiples of a base, with the nodes in the order of the file.
+    for matrix in root.findall("distances"):
         try:
             base = float(matrix.get("latency_base", "10"))
             values = [round(base * float(each.get("value", ""))) for each in matrix]

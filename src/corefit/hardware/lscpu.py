@@ -14,7 +14,7 @@ from corefit.hardware.build import build, number
 from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine, NumaNode
 
-_Row: TypeAlias = dict[str, str]  # by lower-case column name
+_Row: TypeAlias = dict[str, str]  # Its keys are the columns' names, in lower case.
 
 _COLUMN = r"(?:[A-Za-z][\w:%-]{0,30})"
 _TABLE_HEADER = re.compile(rf"\s*(?:{_COLUMN}\s+)*CPU(?:\s+{_COLUMN})*\s*")
@@ -24,7 +24,7 @@ _JSON = re.compile(r'\s*\{\s*"cpus"\s*:\s*\[\s*\{')
 _SUMMARY = re.compile(r'\s*(Architecture:|\{\s*"lscpu")')
 
 
-class _Listing(msgspec.Struct):
+class _LscpuTable(msgspec.Struct):
     cpus: list[dict[str, str | int | float | bool | None]]
 
 
@@ -51,8 +51,9 @@ def _header(text: str) -> int | None:
 def _json_rows(text: str) -> Iterable[tuple[str, _Row]]:
     # Version 2.38 writes a bare dash for a number that it lacks, which is not JSON.
     text = re.sub(r'(?<=":) *-(?=\s*[,}])', "null", text)
-    text = re.sub(r'(?<=": )([0-9]+),(?=[0-9])', r"\1.", text)  # a locale's `"mhz": 2400,000`
-    for index, row in enumerate(documents.decode(text.encode(), _Listing).cpus):
+    # Some locales make it write a decimal comma, as in `"mhz": 2400,000`.
+    text = re.sub(r'(?<=": )([0-9]+),(?=[0-9])', r"\1.", text)
+    for index, row in enumerate(documents.decode(text.encode(), _LscpuTable).cpus):
         cells = {name.lower(): "" if cell is None else str(cell) for name, cell in row.items()}
         yield f"cpus[{index}]", cells
 
@@ -66,7 +67,7 @@ def _text_rows(lines: list[str], header: int) -> Iterable[tuple[str, _Row]]:
             continue
         cells = line.split(separator)
         if "modelname" in names and (spare := len(cells) - len(names)) > 0:
-            start = names.index("modelname")  # the one cell that may hold spaces
+            start = names.index("modelname")  # This is the one cell that may hold spaces.
             del cells[start : start + spare]
         # `-p` leaves no cell for an outer cache that this CPU lacks and others have.
         lacking = caches[::-1][: max(len(names) - len(cells), 0)]
@@ -111,7 +112,7 @@ def _machine(rows: Iterable[tuple[str, _Row]]) -> Machine:
 def _ids(row: _Row) -> tuple[int, int, int, int | None, int | None] | None:
     """The CPU and its core, socket, node and L3; None if it is offline."""
     for names, cells in list(row.items()):
-        if ":" in names:  # the caches share a column, `L1d:L1i:L2:L3`
+        if ":" in names:  # The caches share one column, named `L1d:L1i:L2:L3`.
             row.update(zip(names.split(":"), cells.split(":"), strict=False))
     if "cpu" not in row or "core" not in row or not row.keys() & {"socket", "cluster"}:
         raise InputError("needs the columns CPU, CORE and SOCKET: use plain `lscpu -e`")
@@ -123,7 +124,7 @@ def _ids(row: _Row) -> tuple[int, int, int, int | None, int | None] | None:
     cpu, core, socket = cell("cpu"), cell("core"), cell("socket")
     if core is None or row.get("online", "").lower() in ("no", "n", "false"):
         return None
-    if socket is None:  # on Arm without ACPI tables, lscpu calls the kernel's packages clusters
+    if socket is None:  # On Arm without ACPI tables, lscpu calls the kernel's packages clusters.
         socket = cell("cluster")
     if cpu is None or socket is None:
         raise InputError("an online CPU lacks its number or its socket")

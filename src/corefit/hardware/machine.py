@@ -13,7 +13,7 @@ from corefit.hardware.cpuset import CpuSet
 Numbered: TypeAlias = Literal["sockets", "l3"]
 
 
-class Group(NamedTuple):
+class CpuGroup(NamedTuple):
     """A socket or an L3 cache. The id is the kernel's where the source has it."""
 
     id: int
@@ -22,10 +22,10 @@ class Group(NamedTuple):
 
 class NumaNode(NamedTuple):
     id: int
-    cpus: CpuSet  # empty for a node that is only memory
-    memory: int | None = None  # bytes, huge pages included
-    hugepages: tuple[tuple[int, int], ...] = ()  # (page size in bytes, pages)
-    distances: tuple[int, ...] = ()  # to each of `Machine.numa`, by position
+    cpus: CpuSet  # This is empty for a node that is only memory.
+    memory: int | None = None  # It is in bytes, and includes the huge pages.
+    hugepages: tuple[tuple[int, int], ...] = ()  # Each pair is a size in bytes and a count.
+    distances: tuple[int, ...] = ()  # They are in the order of `Machine.numa`.
 
 
 class Span(NamedTuple):
@@ -38,14 +38,16 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Machine:
-    cores: tuple[CpuSet, ...]  # cores, caches and sockets are ordered by their lowest CPU
-    l3: tuple[Group, ...]  # empty when the source shows none
-    sockets: tuple[Group, ...]
-    numa: tuple[NumaNode, ...]  # ordered by id
+    """Cores, caches and sockets are ordered by their lowest CPU, and NUMA nodes by id."""
+
+    cores: tuple[CpuSet, ...]
+    l3: tuple[CpuGroup, ...]  # This is empty when the source shows no L3 cache.
+    sockets: tuple[CpuGroup, ...]
+    numa: tuple[NumaNode, ...]
     isolated: CpuSet = 0
-    slow: CpuSet = 0  # the efficiency cores of a hybrid chip
-    assumptions: tuple[str, ...] = ()  # what its source did not show
-    guessed_ids: tuple[Numbered, ...] = ()  # the kinds that were numbered in order, lacking ids
+    slow: CpuSet = 0  # These are the efficiency cores of a hybrid chip.
+    assumptions: tuple[str, ...] = ()  # Each says what the source did not show.
+    guessed_ids: tuple[Numbered, ...] = ()  # These kinds lacked ids, so were numbered in order.
 
     @cached_property
     def online(self) -> CpuSet:

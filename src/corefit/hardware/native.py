@@ -16,11 +16,11 @@ from corefit.hardware.machine import Machine, NumaNode, Numbered
 VERSION = 1
 
 
-class _Versioned(msgspec.Struct):
+class _FormatVersion(msgspec.Struct):
     version: int = VERSION
 
 
-class Description(_Versioned, rename="camel", kw_only=True):
+class Description(_FormatVersion, rename="camel", kw_only=True):
     online: str
     sockets: list[str]
     numa: dict[int, str]
@@ -28,7 +28,8 @@ class Description(_Versioned, rename="camel", kw_only=True):
     cores: list[str]
     socket_ids: list[int] = []
     l3_ids: list[int] = []
-    memory: dict[int, int] = {}  # these three are by NUMA node
+    # The next three are keyed by the id of a NUMA node.
+    memory: dict[int, int] = {}
     hugepages: dict[int, dict[int, int]] = {}
     distances: dict[int, list[int]] = {}
     isolated: str = ""
@@ -59,7 +60,7 @@ def describe(machine: Machine) -> Description:
 
 def parse(document: bytes | msgspec.Raw) -> Machine:
     """People edit these files, so whatever contradicts the rest is refused rather than dropped."""
-    if (version := documents.decode(document, _Versioned).version) != VERSION:
+    if (version := documents.decode(document, _FormatVersion).version) != VERSION:
         raise InputError(f"version: this corefit reads version {VERSION}, not {version}")
     given = documents.decode(document, Description)
     with within("online"):

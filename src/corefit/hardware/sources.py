@@ -20,7 +20,7 @@ def read_machine(source: str | None, parse: Callable[[bytes], Machine] | None = 
     if not source:
         raise InputError("the machine's source is empty")
     with within(source):
-        # Unlike `Path`, these do not raise for a line too long to be a file's name.
+        # Unlike those of `Path`, these tests do not raise for a line too long to be a file's name.
         if os.path.isdir(source):  # noqa: PTH112
             return sysfs.read_folder(Path(source))
         if synthetic.recognises(source) and not os.path.exists(source):  # noqa: PTH110

@@ -19,8 +19,8 @@ T = TypeVar("T")
 _CPUS = "sys/devices/system/cpu"
 _NODES = "sys/devices/system/node"
 
-FILE_BYTES = 64 << 10  # the kernel's files fit in a page, and pages are at most this large
-# Every file that this module may ask for.
+FILE_BYTES = 64 << 10  # Each of the kernel's files fits in a page, and no page is larger.
+# These are all the files that this module may ask for, so an archive's others can be skipped.
 NEEDED = re.compile(
     rf"""(?: proc/cmdline | sys/devices/cpu_(?:atom|lowpower)/cpus
     | {_CPUS}/(?: online | isolated | cpu\d{{1,18}}/(?: online | cpu_capacity
@@ -33,7 +33,7 @@ NEEDED = re.compile(
 )
 
 
-class Tree(Protocol):
+class KernelFiles(Protocol):
     def read(self, path: str) -> bytes | None:
         """A file's contents, or None if it is absent."""
 
@@ -41,7 +41,7 @@ class Tree(Protocol):
         """What a folder holds: nothing, if it is absent."""
 
 
-class _Folder:
+class _FilesOnDisk:
     def __init__(self, root: Path) -> None:
         self.root = root
 
@@ -59,12 +59,12 @@ class _Folder:
 def read_folder(root: Path) -> Machine:
     """`root` is the folder that holds `sys/`."""
     try:
-        return read_tree(_Folder(root))
+        return read_tree(_FilesOnDisk(root))
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None
 
 
-def read_tree(tree: Tree) -> Machine:
+def read_tree(tree: KernelFiles) -> Machine:
     online = _online(tree)
     cores = [cpus for _, cpus in _each_group(tree, online, _core)]
     return build(
@@ -77,21 +77,21 @@ def read_tree(tree: Tree) -> Machine:
     )
 
 
-def _value(tree: Tree, path: str, parse: Callable[[str], T]) -> T | None:
+def _value(tree: KernelFiles, path: str, parse: Callable[[str], T]) -> T | None:
     if (data := tree.read(path)) is None:
         return None
-    with within(path):  # copying tools pad the kernel's files with NULs
+    with within(path):  # Copying tools pad the kernel's files with NULs.
         return parse(data.decode(errors="replace").strip("\0 \r\n"))
 
 
-def _numbered(tree: Tree, folder: str, pattern: str) -> list[int]:
+def _numbered(tree: KernelFiles, folder: str, pattern: str) -> list[int]:
     """The numbers in names such as `cpu12`, given `cpu{}`."""
     name = re.compile(pattern.format("(0|[1-9][0-9]{0,17})"))
     return sorted(int(found[1]) for found in map(name.fullmatch, tree.names(folder)) if found)
 
 
-def _cpus(tree: Tree, folder: str, *names: str) -> CpuSet | None:
-    """From the first of these files that exists. Old kernels have masks, and no lists."""
+def _cpus(tree: KernelFiles, folder: str, *names: str) -> CpuSet | None:
+    """Read the first of these files that exists, since old kernels have masks and no lists."""
     for name in names:
         parse = cpuset.parse if name.endswith("list") else cpuset.parse_mask
         if (cpus := _value(tree, f"{folder}/{name}", parse)) is not None:
@@ -99,7 +99,7 @@ def _cpus(tree: Tree, folder: str, *names: str) -> CpuSet | None:
     return None
 
 
-def _online(tree: Tree) -> CpuSet:
+def _online(tree: KernelFiles) -> CpuSet:
     present = _numbered(tree, _CPUS, "cpu{}")
     if not present:
         raise InputError(f"holds no CPUs under {_CPUS}")
@@ -109,7 +109,7 @@ def _online(tree: Tree) -> CpuSet:
 
 
 def _each_group(
-    tree: Tree, online: CpuSet, read: Callable[[Tree, str], Found | None]
+    tree: KernelFiles, online: CpuSet, read: Callable[[KernelFiles, str], Found | None]
 ) -> Iterator[Found]:
     seen = 0
     for cpu in cpuset.members(online):
@@ -121,24 +121,24 @@ def _each_group(
             yield id_, cpus & online
 
 
-def _siblings(tree: Tree, cpu: str, name: str, old_name: str) -> CpuSet:
+def _siblings(tree: KernelFiles, cpu: str, name: str, old_name: str) -> CpuSet:
     cpus = _cpus(tree, f"{cpu}/topology", f"{old_name}_list", f"{name}_list", old_name, name)
     if cpus is None:
         raise InputError(f"{cpu}/topology/{old_name}_list is missing, though the CPU is online")
     return cpus
 
 
-def _core(tree: Tree, cpu: str) -> Found:
-    # Not by `core_id`, which can repeat within a socket.
+def _core(tree: KernelFiles, cpu: str) -> Found:
+    # Siblings identify a core, because `core_id` can repeat within a socket.
     return None, _siblings(tree, cpu, "core_cpus", "thread_siblings")
 
 
-def _socket(tree: Tree, cpu: str) -> Found:
+def _socket(tree: KernelFiles, cpu: str) -> Found:
     id_ = _value(tree, f"{cpu}/topology/physical_package_id", number)
     return id_, _siblings(tree, cpu, "package_cpus", "core_siblings")
 
 
-def _l3(tree: Tree, cpu: str) -> Found | None:
+def _l3(tree: KernelFiles, cpu: str) -> Found | None:
     for index in reversed(_numbered(tree, f"{cpu}/cache", "index{}")):
         cache = f"{cpu}/cache/index{index}"
         if (
@@ -150,7 +150,7 @@ def _l3(tree: Tree, cpu: str) -> Found | None:
     return None
 
 
-def _nodes(tree: Tree) -> list[NumaNode]:
+def _nodes(tree: KernelFiles) -> list[NumaNode]:
     ids = _numbered(tree, _NODES, "node{}")
     nodes = [_node(tree, id_) for id_ in ids]
     widths = {len(node.distances) for node in nodes}
@@ -163,7 +163,7 @@ def _nodes(tree: Tree) -> list[NumaNode]:
     return [node._replace(distances=tuple(node.distances[c] for c in columns)) for node in nodes]
 
 
-def _node(tree: Tree, id_: int) -> NumaNode:
+def _node(tree: KernelFiles, id_: int) -> NumaNode:
     node = f"{_NODES}/node{id_}"
     pages = [
         (kib << 10, _value(tree, f"{node}/hugepages/hugepages-{kib}kB/nr_hugepages", number) or 0)
@@ -180,7 +180,7 @@ def _node(tree: Tree, id_: int) -> NumaNode:
     )
 
 
-def _isolated(tree: Tree) -> CpuSet:
+def _isolated(tree: KernelFiles) -> CpuSet:
     if (isolated := _value(tree, f"{_CPUS}/isolated", cpuset.parse)) is not None:
         return isolated
     return _value(tree, "proc/cmdline", _isolcpus) or 0
@@ -192,7 +192,7 @@ def _isolcpus(cmdline: str) -> CpuSet:
     return cpuset.parse(found[2]) if found and (not found[1] or "domain," in found[1]) else 0
 
 
-def _slow(tree: Tree, cores: list[CpuSet]) -> CpuSet:
+def _slow(tree: KernelFiles, cores: list[CpuSet]) -> CpuSet:
     intel = cpuset.union(
         _value(tree, f"sys/devices/cpu_{kind}/cpus", cpuset.parse) or 0
         for kind in ("atom", "lowpower")

@@ -1,7 +1,7 @@
 """The entries of a tar stream: ustar, with GNU's and POSIX's long names.
 
-`tarfile` takes eight seconds over as many entries as we allow, and reads into memory any amount
-that a header names.
+A server's `sys/` has thousands of entries, and `tarfile` decodes every field of each. Reading only
+the name, type and size saves about a quarter of the CPU time of a whole `corefit plan`.
 """
 
 import struct
@@ -17,31 +17,31 @@ FILE, HARD_LINK = b"0", b"1"
 
 _HEADER = struct.Struct("100s 24x 12s 12x 8s c 100s 6s 82x 155s 12x")
 _GNU_NAMES = {b"L": b"path", b"K": b"linkpath"}
-_PAX_RECORDS = 32  # a header has a few: times, owners and names
+_PAX_RECORDS = 32  # A real header has only a few records, so any more are not worth splitting.
 _EXTENSION_BYTES = 64 << 10
 
 
-class Entry(NamedTuple):
+class TarEntry(NamedTuple):
     name: str
     type: bytes
     size: int
-    target: str  # of a link
+    link_target: str
 
 
 def entries(
     stream: BufferedIOBase, most_entries: int, unpacked: Callable[[int], None]
-) -> Iterator[Entry]:
+) -> Iterator[TarEntry]:
     """When an entry is yielded, the stream is at its contents. Damage raises `ValueError`.
 
     `unpacked` is told how far the stream has got, after each entry's contents or MiB of them.
     """
     start = 0
-    extended: dict[bytes, bytes] = {}  # what headers have said of the next entry
+    extended: dict[bytes, bytes] = {}  # Extension headers describe the entry that follows them.
     for _ in range(most_entries):
         if len(header := stream.read(BLOCK)) < BLOCK:
             raise ValueError("it lacks the empty block that ends one")
         if header == bytes(BLOCK):
-            stream.read(1 << 20)  # past the padding, to the compressor's checksum
+            stream.read(1 << 20)  # The compressor checks its sum only once the padding is read.
             return
         name, digits, checksum, kind, target, magic, folder = _HEADER.unpack(header)
         if _number(checksum) != sum(header.translate(None, b"\0")) - sum(checksum) + 8 * ord(" "):
@@ -61,7 +61,7 @@ def entries(
             if magic == b"ustar\0" and folder[0]:
                 name = folder.partition(b"\0")[0] + b"/" + name
             name, target = extended.get(b"path", name), extended.get(b"linkpath", target)
-            yield Entry(_text(name), FILE if kind == b"\0" else kind, size, _text(target))
+            yield TarEntry(_text(name), FILE if kind == b"\0" else kind, size, _text(target))
             extended = {}
         for step in reversed(range(start, start - size, -(1 << 20))):
             unpacked(stream.seek(step))

@@ -9,7 +9,7 @@ from corefit.hardware.machine import Machine
 from corefit.nrt.schema import KIND
 
 
-class _Object(Struct):
+class _ObjectOrList(Struct):
     kind: str = ""
     items: list[Raw] | None = None
 
@@ -26,9 +26,11 @@ def _parse(data: bytes) -> Machine:
 
     reports: list[Raw] = []
     for document in documents.split(data):
-        outer = documents.decode(document, _Object)
+        outer = documents.decode(document, _ObjectOrList)
         for item in [document] if outer.items is None else outer.items:
-            if (documents.decode(item, _Object).kind or outer.kind).removesuffix("List") == KIND:
+            if (documents.decode(item, _ObjectOrList).kind or outer.kind).removesuffix(
+                "List"
+            ) == KIND:
                 reports.append(item)
     if len(reports) != 1:
         raise InputError(f"expected the {KIND} of one node, found {len(reports)}")

@@ -93,16 +93,16 @@ def everywhere(source: str | Machine, config: str | None, policy: PolicyName, ad
     return Pool("node", LabelSelector(), machine, read_settings(config, machine, policy), add)
 
 
-class _Selector(LabelSelector, frozen=True, forbid_unknown_fields=True):
+class _PoolSelector(LabelSelector, frozen=True, forbid_unknown_fields=True):
     """A misspelt field would otherwise select every node."""
 
 
-class _Entry(Fields, frozen=True, forbid_unknown_fields=True):
+class _PoolEntry(Fields, frozen=True, forbid_unknown_fields=True):
     """Users keep these in files, so names and defaults are kept for ever."""
 
     machine: str
     name: str = ""
-    selector: _Selector = _Selector()
+    selector: _PoolSelector = _PoolSelector()
     kubelet_config: str | None = None
     policy: PolicyName | None = None
     nodes: Annotated[int, msgspec.Meta(ge=0)] = 0
@@ -111,7 +111,7 @@ class _Entry(Fields, frozen=True, forbid_unknown_fields=True):
 def read_pools(path: str, policy: PolicyName) -> tuple[list[Pool], list[str]]:
     """The pools, and notes. Paths are relative to the file. `policy` is the default."""
     folder, pools, notes = Path(path).parent, list[Pool](), list[str]()
-    for number, entry in enumerate(documents.load(path, list[_Entry]), 1):
+    for number, entry in enumerate(documents.load(path, list[_PoolEntry]), 1):
         name = entry.name or f"pool{number}"
         with within(f"{path}: pool {entry.name or number}"):
             if any(pool.name == name for pool in pools):

@@ -7,7 +7,7 @@ from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Grant, Offer
 from corefit.allocator.settings import Settings
 from corefit.hardware import cpuset
-from corefit.hardware.machine import Group, Machine, NumaNode
+from corefit.hardware.machine import CpuGroup, Machine, NumaNode
 from corefit.objects.demand import Demand, Need
 
 GIB = 1 << 30
@@ -19,8 +19,8 @@ def machine(cores, l3=(), numa=(), sockets=(), slow=0):
     online = cpuset.union(cores)
     return Machine(
         cores=tuple(sorted(cores, key=cpuset.lowest)),
-        l3=tuple(Group(*each) for each in enumerate(l3)),
-        sockets=tuple(Group(*each) for each in enumerate(sockets or [online])),
+        l3=tuple(CpuGroup(*each) for each in enumerate(l3)),
+        sockets=tuple(CpuGroup(*each) for each in enumerate(sockets or [online])),
         numa=tuple(NumaNode(*each, 8 * GIB, ((GIB, 1),)) for each in enumerate(numa or [online])),
         slow=slow,
     )

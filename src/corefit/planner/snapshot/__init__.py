@@ -17,7 +17,7 @@ from corefit.objects.node import Node
 from corefit.planner.live import Listing, connected, list_cluster
 from corefit.planner.progress import Progress
 from corefit.planner.question import OBJECTS, POOLS
-from corefit.planner.snapshot.groups import Group, group
+from corefit.planner.snapshot.groups import NodeGroup, group
 from corefit.planner.snapshot.trim import trimmed, trimmed_configz
 
 _POOLS_HEAD = """\
@@ -28,7 +28,7 @@ _POOLS_HEAD = """\
 
 class Snapshot(NamedTuple):
     listing: Listing
-    groups: list[Group]
+    groups: list[NodeGroup]
     configs: dict[str, object]  # by group, where its kubelet answered
     notes: list[str]
 
@@ -47,7 +47,7 @@ def take(kubeconfig: str | None, context: str | None, progress: Progress) -> Sna
     return asyncio.run(run())
 
 
-async def _ask_kubelet(client: Client, pool: Group, snapshot: Snapshot) -> None:
+async def _ask_kubelet(client: Client, pool: NodeGroup, snapshot: Snapshot) -> None:
     path = NODES.path(name=pool.sample.name, subresource="proxy/configz")
     try:
         answer = await client.get(path, timeout=10, attempts=1)
@@ -61,7 +61,7 @@ async def _ask_kubelet(client: Client, pool: Group, snapshot: Snapshot) -> None:
         )
 
 
-def machine_file(pool: Group) -> str:
+def machine_file(pool: NodeGroup) -> str:
     return f"{pool.name}.lscpu"
 
 

@@ -24,7 +24,7 @@ _TELLING = (
 _OS = "kubernetes.io/os"
 
 
-class Group(NamedTuple):
+class NodeGroup(NamedTuple):
     name: str  # safe in a file's name
     selector: LabelSelector
     nodes: list[Node]
@@ -38,13 +38,13 @@ class Group(NamedTuple):
         )
 
 
-def group(nodes: Sequence[Node]) -> list[Group]:
+def group(nodes: Sequence[Node]) -> list[NodeGroup]:
     """The Linux nodes, with the largest group first. No selector matches another group's node."""
     alike: dict[Hashable, list[Node]] = {}
     for node in nodes:
         if node.labels.get(_OS, "linux") == "linux":
             alike.setdefault(_looks(node), []).append(node)
-    groups: dict[str, Group] = {}
+    groups: dict[str, NodeGroup] = {}
     for members in sorted(alike.values(), key=len, reverse=True):
         labels = _telling(members[0])
         selector = LabelSelector(labels)
@@ -56,7 +56,7 @@ def group(nodes: Sequence[Node]) -> list[Group]:
         )
         spellings = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
         name = next(each for each in spellings if each not in groups)
-        groups[name] = Group(name, selector, members)
+        groups[name] = NodeGroup(name, selector, members)
     return list(groups.values())
 
 
