@@ -9,7 +9,7 @@ from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import policy_for
 from corefit.hardware import synthetic
 from corefit.nrt.write import document
-from corefit.planner.kubelet_files import read_settings
+from corefit.planner.kubelet_files import read_kubelet
 from tests.cluster import RBAC, until
 from tests.planner.questions import MACHINE, apart, node, pod, workload
 
@@ -54,7 +54,7 @@ def fill(cluster):
     """Two nodes of one kind, one of another, and one that reports its topology."""
     cluster.apply(yaml.safe_load(CRD.read_text()))
     machine = synthetic.parse(MACHINE)
-    ledger = Ledger.empty(policy_for(machine, read_settings(None, machine, "cachefit")))
+    ledger = Ledger.empty(policy_for(*read_kubelet(None, machine, "cachefit")))
     storage = {"apiVersion": "storage.k8s.io/v1", "metadata": {"name": "local"}}
     claim = {"accessModes": ["ReadWriteOnce"], "storageClassName": "local"}
     on_a2 = {"matchExpressions": [{"key": "disk", "operator": "Exists"}]}

@@ -4,7 +4,7 @@ import pytest
 
 from corefit.allocator.settings import BY_CACHE
 from corefit.errors import InputError
-from corefit.planner.kubelet_files import read_ledger, read_settings
+from corefit.planner.kubelet_files import read_kubelet, read_ledger
 from tests.allocator.kubelet.nodes import machine
 
 MACHINE = machine("small-2s-12")
@@ -25,25 +25,25 @@ def test_a_kubelets_folder_gives_its_file_then_its_drop_ins_in_order(tmp_path):
         "pods/1/volumes/tenant.conf": "maxPods: 5",
     }
     write(tmp_path, files)
-    settings = read_settings(tmp_path, MACHINE, "kubelet")
+    _, settings = read_kubelet(tmp_path, MACHINE, "kubelet")
     assert (settings.cpu_policy, settings.reserved_cpus, settings.max_pods) == ("static", 1 << 5, 3)
 
 
 def test_a_drop_in_folder_may_be_given_alone(tmp_path):
     write(tmp_path, {"10-a.conf": "maxPods: 2", "20-site/b.conf": "podsPerCore: 3"})
-    settings = read_settings(tmp_path, MACHINE, "kubelet")
+    _, settings = read_kubelet(tmp_path, MACHINE, "kubelet")
     assert (settings.max_pods, settings.pods_per_core) == (2, 3)
 
 
 def test_a_broken_drop_in_is_named(tmp_path):
     write(tmp_path, {"config.yaml": "", "10-bad.conf": "maxPods: ["})
     with pytest.raises(InputError, match=r"10-bad\.conf: "):
-        read_settings(tmp_path, MACHINE, "kubelet")
+        read_kubelet(tmp_path, MACHINE, "kubelet")
 
 
 def test_an_empty_folder_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"holds no \.yaml"):
-        read_settings(tmp_path, MACHINE, "kubelet")
+        read_kubelet(tmp_path, MACHINE, "kubelet")
 
 
 def test_state_must_be_a_folder(tmp_path):
@@ -69,5 +69,11 @@ def test_guessed_ids_are_labelled_where_they_break_ties(
         f"cpuManagerPolicy: static\nreservedSystemCPUs: '0'\ncpuManagerPolicyOptions: {options}"
     )
     write(tmp_path, {"config.yaml": fields})
-    settings = read_settings(tmp_path, replace(MACHINE, guessed_ids=(guessed,)), policy)
+    _, settings = read_kubelet(tmp_path, replace(MACHINE, guessed_ids=(guessed,)), policy)
     assert ["gives no ids" in each for each in settings.assumptions] == [True] * doubted
+
+
+@pytest.mark.parametrize("where", [("x" * 300, "kubelet", None), (None, "kubelet", "x" * 300)])
+def test_a_path_may_be_too_long_for_the_file_system(where):
+    with pytest.raises(InputError, match=r"too long|not a folder"):
+        read_ledger(MACHINE, *where)

@@ -1,12 +1,14 @@
 """A kubelet's configuration and checkpoints, as a user copied them from a node."""
 
+import os.path
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from corefit import documents
 from corefit.allocator import checkpoints
-from corefit.allocator.config import assumed_settings, for_version, settings_from
+from corefit.allocator.config import assumed_settings, for_version
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import BY_CACHE, PolicyName, Settings
@@ -14,19 +16,37 @@ from corefit.documents import folders
 from corefit.errors import InputError, within
 from corefit.hardware.machine import Machine
 from corefit.objects.pod import Pod
+from corefit.planner.kubelet_setups.combined import chosen, combined
+from corefit.planner.kubelet_setups.forms import setups_in
+from corefit.planner.kubelet_setups.setup import KubeletSetup
 
 
-def read_settings(path: str | Path | None, machine: Machine, policy: PolicyName) -> Settings:
-    """From a file, or a folder with its drop-ins, checked against the machine."""
+def read_kubelet(
+    path: str | Path | None, machine: Machine, policy: PolicyName
+) -> tuple[Machine, Settings]:
+    """The settings in a file or folder, and the machine with any huge pages that they set up."""
     if path is None:
         settings = assumed_settings(machine, policy)
     else:
-        texts = folders.read_as_json(_config_files(Path(path)) if Path(path).is_dir() else [path])
+        setups = _read_setups(str(path))
         with within(path):
-            settings = settings_from(texts, policy)
-            policy_for(machine, settings)
+            machine, settings = combined(setups, machine, policy)
     doubts = *settings.assumptions, *machine.assumptions, *_doubtful_ids(machine, settings)
-    return replace(settings, assumptions=doubts)
+    return machine, replace(settings, assumptions=doubts)
+
+
+def _read_setups(path: str) -> list[KubeletSetup]:
+    """`FILE#NAME` picks one of the node groups or profiles in a file."""
+    name = ""
+    # Unlike those of `Path`, these tests do not raise for a name that is too long.
+    if "#" in path and not os.path.exists(path):  # noqa: PTH110
+        path, _, name = path.rpartition("#")
+    setups: list[KubeletSetup] = []
+    for file in _config_files(Path(path)) if os.path.isdir(path) else [path]:  # noqa: PTH112
+        with within(file):
+            setups += setups_in(documents.text(documents.read_bytes(file)))
+    with within(path):
+        return chosen(setups, name)
 
 
 def _doubtful_ids(machine: Machine, settings: Settings) -> Iterator[str]:
@@ -49,13 +69,13 @@ def read_ledger(
     pods: Iterable[Pod] = (),
 ) -> Ledger:
     """One node, from `--kubelet-config` and `--state`. `pods` give names to the state's UIDs."""
-    settings = read_settings(config, machine, policy)
+    machine, settings = read_kubelet(config, machine, policy)
     with within(config):
         settings = for_version(settings, "")
     if state is None:
         return Ledger.empty(policy_for(machine, settings))
     with within(state):
-        if not Path(state).is_dir():
+        if not os.path.isdir(state):  # noqa: PTH112
             raise InputError(f"is not a folder; give the one that holds {checkpoints.CPU_FILE}")
         files = folders.read_present(Path(state), checkpoints.CPU_FILE, checkpoints.MEMORY_FILE)
         if config is None:
@@ -64,11 +84,28 @@ def read_ledger(
 
 
 def _config_files(folder: Path) -> list[Path]:
-    """The main file, if there is one, then the drop-ins in the order in which the kubelet walks."""
-    main = sorted(file for file in folder.iterdir() if file.suffix in (".yaml", ".yml", ".json"))
-    # Beside the main file there may be pods' volumes, which are not to be searched.
-    patterns = ("*.conf", "*.d/**/*.conf") if main else ("**/*.conf",)
-    files = main + sorted(file for pattern in patterns for file in folder.glob(pattern))
-    if not files:
-        raise InputError(f"{folder}: holds no .yaml or .json file, and no .conf drop-in")
+    """The main file, then drop-ins and files of flags, in the order in which they apply."""
+
+    def found(*patterns: str) -> list[Path]:
+        return sorted(file for each in patterns for file in folder.glob(each) if file.is_file())
+
+    try:
+        main = found("*.yaml", "*.yml", "*.json")
+        # Beside the main file there may be pods' volumes, which are not to be searched.
+        drop_ins = found("*.conf", "*.d/**/*.conf") if main else found("**/*.conf")
+        flags = (
+            found("*.service")
+            + found("*.env")
+            + found("environment")
+            + [
+                # /etc/default/kubelet holds flags, but the program itself has the same name.
+                file
+                for file in found("kubelet")
+                if file.stat().st_size < 1 << 20
+            ]
+        )
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
+    if not (files := main + drop_ins + flags):
+        raise InputError(f"{folder}: holds no .yaml or .json file, .conf drop-in or .env of flags")
     return files

@@ -23,7 +23,7 @@ from corefit.objects.node import HOSTNAME, Node
 from corefit.objects.pod import Pod
 from corefit.objects.selectors import LABEL_OPERATORS, LabelSelector
 from corefit.objects.workloads import Workload
-from corefit.planner.kubelet_files import read_settings
+from corefit.planner.kubelet_files import read_kubelet
 from corefit.planner.machines import read_machine
 
 # No source of a machine tells of its disks, so they are taken never to run out.
@@ -90,7 +90,7 @@ def pool_of(node: Node, pools: Sequence[Pool]) -> Pool | None:
 def everywhere(source: str | Machine, config: str | None, policy: PolicyName, add: int = 0) -> Pool:
     """The pool that `--machine` describes."""
     machine = source if isinstance(source, Machine) else read_machine(source)
-    return Pool("node", LabelSelector(), machine, read_settings(config, machine, policy), add)
+    return Pool("node", LabelSelector(), *read_kubelet(config, machine, policy), add)
 
 
 class _PoolSelector(LabelSelector, frozen=True, forbid_unknown_fields=True):

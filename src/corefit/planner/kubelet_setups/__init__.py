@@ -1,0 +1,1 @@
+"""A kubelet's settings as people keep them: in its own files, or in those of an installer."""

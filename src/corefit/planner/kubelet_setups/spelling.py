@@ -1,0 +1,44 @@
+"""Settings that were surely meant for the kubelet, but that it would not take."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from corefit.allocator.config_flags import FLAGS, Fields
+from corefit.planner.kubelet_setups.setup import KubeletSetup
+
+
+def _letters(name: str) -> str:
+    return re.sub("[^a-z]", "", name.lower())
+
+
+# People mix up a setting's two names, such as `reservedSystemCPUs` and `--reserved-cpus`.
+_FLAG_MEANT = {_letters(name): flag for flag, field in FLAGS.items() for name in (flag, field)}
+_LIKENESS = 0.87  # None of the kubelet's other fields or flags is this close to one that we read.
+
+
+def doubts(setup: KubeletSetup) -> Iterator[str]:
+    for field, value in (setup.fields or {}).items():
+        if field not in FLAGS.values() and (flag := _flag_meant(field)):
+            yield f"the kubelet ignores the field {field}; did you mean {FLAGS[flag]}?"
+        if isinstance(value, dict):
+            for inner in sorted(value.keys() & FLAGS.values()):
+                yield f"the kubelet ignores {inner} under {field}; check its indentation"
+    yield from _in_reservations(setup.fields or {})
+    for word in setup.flags:
+        name = word.partition("=")[0].replace("_", "-")
+        if name.startswith("--") and name not in FLAGS and (flag := _flag_meant(name)):
+            yield f"the kubelet has no flag {name}, and would not start; did you mean {flag}?"
+
+
+def _flag_meant(name: str) -> str | None:
+    close = get_close_matches(_letters(name[:64]), _FLAG_MEANT, 1, _LIKENESS)
+    return _FLAG_MEANT[close[0]] if close else None
+
+
+def _in_reservations(fields: Fields) -> Iterator[str]:
+    entries = fields.get("reservedMemory")
+    for entry in entries if isinstance(entries, list) else ():
+        for key in entry if isinstance(entry, dict) else ():
+            if key not in ("numaNode", "limits"):
+                yield f"the kubelet ignores {key} in reservedMemory, which has numaNode and limits"
