@@ -57,7 +57,7 @@ class Corefit:
     strategy: Strategy
     others: Callable[[int], float] = lambda now: 0.0  # the share of the node that others use
     controller: Controller = field(default_factory=Controller)
-    load: node.Load = field(default_factory=node.Load)
+    load: node.CpuLoad = field(default_factory=node.CpuLoad)
     busy: int = 0
 
     def __call__(self, cgroup: Cgroup, now: int) -> None:

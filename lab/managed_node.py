@@ -42,7 +42,7 @@ class ManagedNode(Runtime):
         self.config = {"cachefit": {"clusterSettings": settings}}
         self.pods = {}  # what the API server has, by UID
         self.warnings = []
-        self.manager = None
+        self.manager, self.schedulers = None, ("corefit",)
 
     async def __aenter__(self):
         await super().__aenter__()
@@ -65,7 +65,9 @@ class ManagedNode(Runtime):
 
         self.registry = CollectorRegistry()
         self.bursting = Bursting(self.root, self.registry, warn)
-        context = Context(self.root, self.registry, self.bursting, warn, self._changed)
+        context = Context(
+            self.root, self.registry, self.bursting, warn, self._changed, self.schedulers
+        )
         self.manager = shell.Manager(context)
         self.task = asyncio.create_task(self.manager.run())
         self.configure()

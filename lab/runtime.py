@@ -12,8 +12,8 @@ import tempfile
 from pathlib import Path
 
 from corefit.agent.nri import plugin
-from corefit.agent.nri.messages import METHODS, Event, State, pb
-from corefit.agent.nri.wire import Channel, Kind, Packet, Wire
+from corefit.agent.nri.messages import METHODS, ContainerState, RuntimeEvent, pb
+from corefit.agent.nri.wire import Channel, Packet, PacketKind, Wire
 from corefit.hardware import cpuset
 from corefit.hardware.sources import read_machine
 from corefit.objects import quantity
@@ -74,26 +74,26 @@ class Runtime:
         asked = {"resources": _resources([_named(pod, name)])}
         made = pb.Container(id=id_, pod_sandbox_id=sandbox.id, name=name, linux=asked)
         try:
-            reply = await self._tell(Event.CREATE_CONTAINER, pod=sandbox, container=made)
+            reply = await self._tell(RuntimeEvent.CREATE_CONTAINER, pod=sandbox, container=made)
         except Failed:
-            self._apply(await self._tell(Event.STOP_CONTAINER, pod=sandbox, container=made))
+            self._apply(await self._tell(RuntimeEvent.STOP_CONTAINER, pod=sandbox, container=made))
             raise
         if reply:
             assert id_ not in [update.container_id for update in reply.update]
             self._apply(reply)
             made.linux.resources.MergeFrom(reply.adjust.linux.resources)
-        made.state, self.containers[id_] = State.CREATED, made
+        made.state, self.containers[id_] = ContainerState.CREATED, made
         return id_
 
     async def start(self, id_):
         container = self.containers[id_]
         self._write_cgroup(container)
         try:
-            await self._tell(Event.START_CONTAINER, **self._about(container))
+            await self._tell(RuntimeEvent.START_CONTAINER, **self._about(container))
         except Failed:
             await self.stop(id_)
             raise
-        container.state = State.RUNNING
+        container.state = ContainerState.RUNNING
 
     async def resize(self, id_, pod):
         """To what the manifest now says. The pod's quota rises first, or falls last."""
@@ -101,17 +101,17 @@ class Runtime:
         asked, about = _resources([_named(pod, container.name)]), self._about(container)
         if rising := asked.cpu.shares.value > container.linux.resources.cpu.shares.value:
             self._limit_pod(about["pod"], pod)
-        reply = await self._tell(Event.UPDATE_CONTAINER, **about, linux_resources=asked)
+        reply = await self._tell(RuntimeEvent.UPDATE_CONTAINER, **about, linux_resources=asked)
         container.linux.resources.MergeFrom(asked)
         self._write_cgroup(container)
         self._apply(reply)
         if not rising:
             self._limit_pod(about["pod"], pod)
 
-    async def stop(self, id_, event=Event.STOP_CONTAINER):
+    async def stop(self, id_, event=RuntimeEvent.STOP_CONTAINER):
         shutil.rmtree(self.cgroup(id_), ignore_errors=True)
         container = self.containers.pop(id_)
-        container.state = State.STOPPED
+        container.state = ContainerState.STOPPED
         self._apply(await self._tell(event, **self._about(container)))
 
     # What the kernel would say
@@ -144,7 +144,7 @@ class Runtime:
             assert (call.service, call.method) == (Channel.RUNTIME.service, "RegisterPlugin")
             async with self.busy:
                 self._events = (await self._call(wire, "Configure", runtime_name="stand-in")).events
-                await wire.send(packet._replace(kind=Kind.RESPONSE, body=b""))
+                await wire.send(packet._replace(kind=PacketKind.RESPONSE, body=b""))
                 pods, rest = self.sandboxes.values(), list(self.containers.values())
                 while len(rest) > self.page:
                     part, rest = {"pods": pods, "containers": rest[: self.page]}, rest[self.page :]
@@ -159,7 +159,7 @@ class Runtime:
     async def _tell(self, event, **fields):
         """The reply, or None if no plugin gave one."""
         method = event.method
-        if event in (Event.START_CONTAINER, Event.REMOVE_CONTAINER):
+        if event in (RuntimeEvent.START_CONTAINER, RuntimeEvent.REMOVE_CONTAINER):
             method, fields = "StateChange", {"event": event, **fields}
         async with self.busy:
             if not (self._wire and self._events >> event - 1 & 1):
@@ -177,10 +177,12 @@ class Runtime:
         asked, answered = METHODS[method]
         payload, stream = asked(**fields).SerializeToString(), next(self._streams)
         call = pb.Request(service=Channel.PLUGIN.service, method=method, payload=payload)
-        await wire.send(Packet(Channel.PLUGIN, stream, Kind.REQUEST, call.SerializeToString()))
+        await wire.send(
+            Packet(Channel.PLUGIN, stream, PacketKind.REQUEST, call.SerializeToString())
+        )
         async with asyncio.timeout(PATIENCE):
             packet = await wire.receive()
-        assert packet[:3] == (Channel.PLUGIN, stream, Kind.RESPONSE), "an unsolicited call"
+        assert packet[:3] == (Channel.PLUGIN, stream, PacketKind.RESPONSE), "an unsolicited call"
         response = pb.Response.FromString(packet.body)
         if response.status.code:
             raise Failed(response.status.message)
@@ -191,7 +193,7 @@ class Runtime:
             self.updated.append(update.container_id)
             if not self.updates_fail and (container := self.containers.get(update.container_id)):
                 container.linux.resources.MergeFrom(update.linux.resources)
-                if container.state == State.RUNNING:
+                if container.state == ContainerState.RUNNING:
                     self._write_cgroup(container)
 
     def _about(self, container):
@@ -215,7 +217,7 @@ class Runtime:
                 linux=linux,
                 name=metadata["name"],
                 namespace=metadata.get("namespace", "default"),
-                annotations=[{"key": key, "value": text} for key, text in annotations.items()],
+                annotations=annotations,
             )
             self._limit_pod(self.sandboxes[uid], pod)
         return self.sandboxes[uid]

@@ -23,6 +23,7 @@ agent:
   burst: {}  # anything here makes the nodes' cgroups writable to the agent
   cachefit: {}
   dialect: corefit
+  schedulerNames: []  # by default those of scheduler.config's profiles, or else corefit
   kubelet:
     rootDir: /var/lib/kubelet
     # Folders in rootDir that hold secrets, volumes or sockets. Each must exist.

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry
 from corefit.agent import cgroups
 from corefit.agent.bursting import Bursting
 from corefit.burst.controller import HOLD, TICK
-from corefit.burst.strategy import Config, read_config
+from corefit.burst.strategy import BurstConfig, read_config
 from tests.agent.cgroup_tree import Tree
 from tests.burst.pods import UID, container_id, pod
 
@@ -121,7 +121,7 @@ def test_metrics_show_the_files(raised):
 @pytest.mark.parametrize(
     "turn_off",
     [
-        lambda agent: agent.configure(Config()),
+        lambda agent: agent.configure(BurstConfig()),
         lambda agent: agent.delete_pod(UID),
         lambda agent: agent.update_pod(
             web(annotations={"koordinator.sh/cpuBurst": '{"policy": "none"}'})
@@ -154,13 +154,13 @@ def test_cancelling_restores_for_good(raised):
     assert raised.files == BASE
 
 
-@pytest.mark.parametrize(("settings", "left"), [(config(), AT_REST), (Config(), BASE)])
+@pytest.mark.parametrize(("settings", "left"), [(config(), AT_REST), (BurstConfig(), BASE)])
 def test_a_restart_after_a_kill_leaves_nothing_raised(raised, settings, left):
     refused = web(asked={"app": 64_000}, conditions=["PodResizePending"])
     assert raised.start(settings, refused) == left
 
 
-@pytest.mark.parametrize("settings", [Config(), config("none")])
+@pytest.mark.parametrize("settings", [BurstConfig(), config("none")])
 def test_an_agent_that_never_burst_writes_nothing_and_sleeps(node, settings):
     node.tree.set(node.pod, quota=90_000, burst=1000)  # someone else's doing
     node.start(settings, web(annotations={"corefit.dev/cpu-burst": "{bad"}))
@@ -177,7 +177,7 @@ def test_where_cgroups_take_no_mark_an_explicit_none_restores(node, monkeypatch)
 
     monkeypatch.setattr(os, "getxattr", unsupported)
     node.start(config())
-    assert node.throttle() == node.start(Config()) == RAISED
+    assert node.throttle() == node.start(BurstConfig()) == RAISED
     assert node.start(config("none")) == BASE
 
 
@@ -307,4 +307,4 @@ def test_whatever_happens_nothing_is_refused_and_off_means_base(node, seed):
     for happen in rng.choices(happenings, [9, 9, 2, 1, 0.3, 2, 1], k=100):
         happen()
         assert all(now[0] <= 3 * base[0] for now, base in zip(node.wait(), BASE, strict=True))
-    assert node.start(Config()) == BASE
+    assert node.start(BurstConfig()) == BASE

@@ -16,8 +16,8 @@ from corefit.agent.bursting import Bursting
 from corefit.agent.bursting.standalone import Standalone
 from corefit.agent.cgroups import Cgroup
 from corefit.burst.controller import TICK
-from corefit.burst.node import Load, NodeState
-from corefit.burst.strategy import Config, Overrides, Strategy
+from corefit.burst.node import CpuLoad, LoadState
+from corefit.burst.strategy import BurstConfig, Overrides, Strategy
 from tests.burst.pods import UID, container_id, pod
 
 TOP = Cgroup.top(Path("/"))
@@ -56,7 +56,7 @@ def make():
 
 @pytest.fixture
 def idle_node(monkeypatch):
-    monkeypatch.setattr(Load, "state", lambda *_: NodeState.IDLE)
+    monkeypatch.setattr(CpuLoad, "state", lambda *_: LoadState.IDLE)
 
 
 def files(*cgroups):
@@ -77,7 +77,7 @@ def test_a_pod_is_raised_resized_down_and_restored_after_a_kill(make, idle_node)
     inner = make(f"kubepods/pod{UID}/{container_id('app')}", 4000, busy=True)
     registry = CollectorRegistry()
     agent = Bursting(Path("/"), registry, pytest.fail, OURS)
-    agent.configure(Config(Overrides("auto")))
+    agent.configure(BurstConfig(Overrides("auto")))
     agent.update_pod(pod({"app": 40}))
     until(lambda: files(outer, inner) == [(12_000, 4000)] * 2, agent.tick)
 

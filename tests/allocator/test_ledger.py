@@ -4,9 +4,13 @@ from dataclasses import replace
 import pytest
 
 from corefit.allocator.cachefit import memory
-from corefit.allocator.ledger import StaleOffer
+from corefit.allocator.ledger import Ledger, StaleOffer
 from corefit.allocator.offer import Block, Offer, Room
-from corefit.hardware import cpuset
+from corefit.allocator.policies import policy_for
+from corefit.allocator.settings import Settings
+from corefit.hardware import cpuset, synthetic
+from corefit.objects.demand import Demand, Need
+from corefit.objects.pod import PROPOSED_CPUS
 from tests.allocator.cachefit.machines import GIB, ledger, pod, random_machine, regular
 
 
@@ -100,3 +104,13 @@ def test_validate_notices_each_kind_of_damage():
     ):
         with pytest.raises(AssertionError):
             replace(node, **damage).validate()
+
+
+@pytest.mark.parametrize(("name", "given"), [("cachefit", "12-15"), ("kubelet", "1-4")])
+def test_a_bound_pods_proposal_counts_only_where_the_node_heeds_it(name, given):
+    machine = synthetic.parse("package:1 l3:2 core:8 pu:1")
+    node = Ledger.empty(policy_for(machine, Settings(policy=name, reserved_cpus=1)))
+    offer = node.offer_bound(Demand((Need("app", cpus=4),)), {PROPOSED_CPUS: '{"app":"12-15"}'})
+    assert cpuset.show(offer.grants[0].cpus) == given
+    heeded = {PROPOSED_CPUS: '{"app":"12-15"}'} if name == "cachefit" else {}
+    assert node.annotations(offer) == heeded

@@ -2,9 +2,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corefit.burst import allowance
-from corefit.burst.bandwidth import Allowance, Bandwidth, Write, writes
+from corefit.burst.bandwidth import Bandwidth, QuotaRange, Write, writes
 from corefit.burst.controller import Controller, Sample
-from corefit.burst.node import NodeState
+from corefit.burst.node import LoadState
 from corefit.burst.strategy import Strategy
 from tests.burst.kernel import refusal
 
@@ -18,7 +18,7 @@ strategies = st.builds(
 three = {"min_size": 3, "max_size": 3}
 steps = st.tuples(
     strategies,
-    st.sampled_from(NodeState),
+    st.sampled_from(LoadState),
     st.lists(st.integers(10, 8000), **three),  # limits
     st.lists(st.tuples(st.integers(0, 10**7), st.booleans()), **three),  # use, and throttling
     st.floats(0, 12),  # seconds
@@ -52,9 +52,9 @@ def test_no_sequence_of_samples_produces_a_write_that_the_kernel_would_refuse(pe
 
 def test_a_lifted_limit_stays_lifted_and_loses_its_burst():
     lifted = Bandwidth(None, 100_000, 25_000)
-    assert writes([(lifted, Allowance(250, 250, 250))]) == [Write(0, "burst", 0)]
+    assert writes([(lifted, QuotaRange(250, 250, 250))]) == [Write(0, "burst", 0)]
 
 
 def test_a_limit_above_caps_the_raise_but_not_the_base():
-    assert allowance.for_container(250, Strategy("auto"), True, 400) == Allowance(400, 400, 250)
-    assert allowance.for_container(250, Strategy("auto"), True, 100) == Allowance(250, 250, 250)
+    assert allowance.for_container(250, Strategy("auto"), True, 400) == QuotaRange(400, 400, 250)
+    assert allowance.for_container(250, Strategy("auto"), True, 100) == QuotaRange(250, 250, 250)

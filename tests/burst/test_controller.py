@@ -2,7 +2,7 @@ import pytest
 
 from bench.burst import LIMIT, SECOND, Corefit, busy_loop
 from corefit.burst.controller import HOLD, TICK, Controller, Sample
-from corefit.burst.node import NodeState
+from corefit.burst.node import LoadState
 from corefit.burst.strategy import Strategy
 
 AUTO = Strategy("auto")
@@ -16,7 +16,7 @@ class Container:
         self.controller, self.sample = Controller(), Sample(0, 0, 0)
         self.run(0)
 
-    def run(self, cpus, seconds=TICK, throttled=False, strategy=AUTO, node=NodeState.IDLE):
+    def run(self, cpus, seconds=TICK, throttled=False, strategy=AUTO, node=LoadState.IDLE):
         for _ in range(round(seconds / TICK)):
             time, usage, count = self.sample
             self.sample = Sample(time + TICK, usage + int(cpus * TICK * 1e6), count + throttled)
@@ -38,10 +38,10 @@ def test_use_above_the_limit_keeps_it_raised_without_throttling():
 
 def test_cooling_holds_and_overload_lowers_at_once():
     container = Container()
-    assert not container.run(1, throttled=True, node=NodeState.COOLING)
+    assert not container.run(1, throttled=True, node=LoadState.COOLING)
     assert container.run(1, throttled=True)
-    assert container.run(3, node=NodeState.COOLING)
-    assert not container.run(3, throttled=True, node=NodeState.OVERLOAD)
+    assert container.run(3, node=LoadState.COOLING)
+    assert not container.run(3, throttled=True, node=LoadState.OVERLOAD)
 
 
 def test_the_bucket_empties_and_is_earned_back_only_well_below_the_limit():

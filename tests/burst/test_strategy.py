@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corefit.burst.strategy import Config, Overrides, Policy, Strategy, read_config
+from corefit.burst.strategy import BurstConfig, BurstPolicy, Overrides, Strategy, read_config
 from corefit.errors import InputError
 
 KOORDINATOR = {
@@ -22,7 +22,7 @@ KOORDINATOR = {
 
 layers = st.builds(
     Overrides,
-    st.none() | st.sampled_from(get_args(Policy)),
+    st.none() | st.sampled_from(get_args(BurstPolicy)),
     st.none() | st.integers(0, 10_000),
     st.none() | st.integers(100, 2000),
     st.none() | st.integers(-2, 100),
@@ -39,9 +39,9 @@ def test_the_first_matching_node_strategy_is_laid_over_the_clusters(section):
 
 
 def test_burst_is_off_until_it_is_turned_on():
-    assert read_config(b"null") == read_config(b"{}") == Config()
+    assert read_config(b"null") == read_config(b"{}") == BurstConfig()
     asking = {"corefit.dev/cpu-burst": '{"policy": "auto"}'}
-    assert Config().for_node({}).for_pod(asking).policy == "none"
+    assert BurstConfig().for_node({}).for_pod(asking).policy == "none"
 
 
 @pytest.mark.parametrize(

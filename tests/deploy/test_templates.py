@@ -133,3 +133,17 @@ def test_the_manual_explains_every_value():
         for part in ("scheduler", "agent")
     }
     assert listed == set(names(yaml.safe_load((chart.CHART / "values.yaml").read_text())))
+
+
+@pytest.mark.parametrize(
+    ("values", "names"),
+    [
+        ({}, ("corefit",)),
+        ({"scheduler": {"config": {"profiles": [{}, {"schedulerName": "b"}]}}}, ("corefit", "b")),
+        ({"agent": {"schedulerNames": ["elsewhere"]}}, ("elsewhere",)),
+    ],
+)
+def test_the_agent_is_told_the_schedulers_names(cluster, values, names):
+    [agent] = pod(chart.render(cluster, **values), "agent-observe")["containers"]
+    args = [arg for arg in agent["args"][1:] if arg != "--root=/host"]
+    assert command.make_context("agent", args).params["scheduler_names"] == names

@@ -53,6 +53,13 @@ spec:
         - --config=/etc/corefit/agent.yaml
         - --namespace={{ $.Release.Namespace }}
         - --dialect={{ $agent.dialect }}
+        {{- range $agent.schedulerNames }}
+        - {{ print "--scheduler-name=" . | quote }}
+        {{- else }}
+        {{- range (default (dict) $.Values.scheduler.config).profiles }}
+        - {{ print "--scheduler-name=" (.schedulerName | default "corefit") | quote }}
+        {{- end }}
+        {{- end }}
         - --listen=:9102
         env:
         - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}

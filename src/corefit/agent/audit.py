@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from corefit.agent import kubelet, running
-from corefit.agent.running import Container, Logged, RunningPod
+from corefit.agent.running import Logged, RunningContainer, RunningPod
 from corefit.allocator.checkpoints import CPU_FILE
 from corefit.allocator.kubelet import state_files
 from corefit.allocator.kubelet.state_files import CpuState
@@ -27,7 +27,7 @@ Kind = Literal["split", "stranded", "twice", "drift", "checkpoint"]
 _Entries = Mapping[str, Mapping[str, CpuSet]]  # by pod UID and container
 
 
-class Pinned(msgspec.Struct):
+class PinnedContainer(msgspec.Struct):
     pod: str  # namespace/name, or else its UID
     container: str
     cpus: str
@@ -43,12 +43,12 @@ class Fault(msgspec.Struct):
 
 
 class Audit(msgspec.Struct):
-    containers: list[Pinned]
+    containers: list[PinnedContainer]
     faults: list[Fault]
     notes: list[str]  # what was inferred, or could not be checked
 
 
-class _Holder(NamedTuple):
+class _CpuHolder(NamedTuple):
     uid: str
     pod: str
     container: str
@@ -75,7 +75,7 @@ def audit(root: Path) -> Audit:
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None
 
-    node = _Node(machine, reserved, pods, logs)
+    node = _AuditedNode(machine, reserved, pods, logs)
     if unknown:
         notes.append(f"{CPU_FILE} is in an unknown format, so its checksum was not verified")
     faults = list(_checkpoint_faults(state, not unknown, settings))
@@ -127,22 +127,22 @@ def _settings(
     return None, 0
 
 
-class _Node(NamedTuple):
+class _AuditedNode(NamedTuple):
     machine: Machine
     reserved: CpuSet
     pods: Mapping[str, RunningPod] | None
     logs: Mapping[str, Logged]
 
-    def from_checkpoint(self, entries: _Entries, shared: CpuSet) -> list[_Holder]:
+    def from_checkpoint(self, entries: _Entries, shared: CpuSet) -> list[_CpuHolder]:
         holders = (
-            _Holder(uid, self._name(uid), name, cpus, self._state(uid, name, entry, shared))
+            _CpuHolder(uid, self._name(uid), name, cpus, self._state(uid, name, entry, shared))
             for uid, entry in entries.items()
             for name, cpus in entry.items()
             if cpus
         )
         return sorted(holders, key=str)
 
-    def from_cgroups(self) -> tuple[CpuSet, list[_Holder]]:
+    def from_cgroups(self) -> tuple[CpuSet, list[_CpuHolder]]:
         """Only Guaranteed pods are pinned, so the others show what the shared pool is."""
         confined = [
             (uid, pod.guaranteed, each)
@@ -152,7 +152,7 @@ class _Node(NamedTuple):
         ]
         pools = {each.cpus for _, guaranteed, each in confined if not guaranteed}
         holders = (
-            _Holder(uid, self._name(uid), str(each), each.cpus, "running")
+            _CpuHolder(uid, self._name(uid), str(each), each.cpus, "running")
             for uid, _, each in confined
             if each.cpus not in pools
         )
@@ -177,7 +177,7 @@ class _Node(NamedTuple):
     def _name(self, uid: str) -> str:
         return self.logs[uid].key if uid in self.logs else uid
 
-    def _containers(self, pod: RunningPod) -> list[Container]:
+    def _containers(self, pod: RunningPod) -> list[RunningContainer]:
         """Without the sandbox, which has no name, and runs anywhere or on the reserved CPUs."""
         online = self.machine.online
         found = [each._replace(cpus=each.cpus & online or online) for each in pod.containers]
@@ -213,7 +213,7 @@ def _checkpoint_faults(state: CpuState, verify: bool, settings: Settings | None)
         yield Fault("checkpoint", "", f"{fatal}: it was written under policy {policies}")
 
 
-def _pool_faults(machine: Machine, holders: list[_Holder], shared: CpuSet) -> Iterator[Fault]:
+def _pool_faults(machine: Machine, holders: list[_CpuHolder], shared: CpuSet) -> Iterator[Fault]:
     known = cpuset.union([shared, *(holder.cpus for holder in holders)])
     if offline := show(known & ~machine.online):
         yield Fault("checkpoint", offline, f"the checkpoint has CPUs {offline}, which are offline")
@@ -221,7 +221,7 @@ def _pool_faults(machine: Machine, holders: list[_Holder], shared: CpuSet) -> It
         yield Fault("checkpoint", "", "the shared pool is empty, so other containers have no CPUs")
 
 
-def _twice(holders: list[_Holder], shared: CpuSet, reserved: CpuSet) -> Iterator[Fault]:
+def _twice(holders: list[_CpuHolder], shared: CpuSet, reserved: CpuSet) -> Iterator[Fault]:
     for holder in holders:
         if cpus := show(holder.cpus & reserved):
             yield Fault("twice", cpus, f"{holder} holds CPUs {cpus}, which are reserved")
@@ -234,7 +234,7 @@ def _twice(holders: list[_Holder], shared: CpuSet, reserved: CpuSet) -> Iterator
             yield Fault("twice", cpus, f"{one} and {other} both hold CPUs {cpus}")
 
 
-def _stranded(holders: list[_Holder]) -> Iterator[Fault]:
+def _stranded(holders: list[_CpuHolder]) -> Iterator[Fault]:
     """A pod that has gone strands nothing: the kubelet frees its CPUs before it next needs them."""
     in_use = cpuset.union(holder.cpus for holder in holders if holder.state != "ended")
     for holder in holders:
@@ -248,7 +248,7 @@ def _stranded(holders: list[_Holder]) -> Iterator[Fault]:
             )
 
 
-def _perhaps_stranded(holders: list[_Holder]) -> Iterator[str]:
+def _perhaps_stranded(holders: list[_CpuHolder]) -> Iterator[str]:
     """The checkpoint does not say which containers are init containers."""
     for holder in holders:
         others = cpuset.union(h.cpus for h in holders if h.uid == holder.uid and h is not holder)
@@ -257,7 +257,7 @@ def _perhaps_stranded(holders: list[_Holder]) -> Iterator[str]:
             yield f"if {holder} is an init container, CPUs {cpus} are stranded"
 
 
-def _split(machine: Machine, holders: list[_Holder]) -> Iterator[Fault]:
+def _split(machine: Machine, holders: list[_CpuHolder]) -> Iterator[Fault]:
     for holder in holders:
         if holder.state not in ("ended", "gone") and not _is_ideal(machine, holder.cpus):
             count, caches = holder.cpus.bit_count(), machine.span(holder.cpus).l3
@@ -273,7 +273,7 @@ def _is_ideal(machine: Machine, cpus: CpuSet) -> bool:
     return machine.span(cpus).l3 <= machine.fewest_caches(cpus.bit_count())
 
 
-def _pinned(machine: Machine, holder: _Holder) -> Pinned:
+def _pinned(machine: Machine, holder: _CpuHolder) -> PinnedContainer:
     _, pod, container, cpus, state = holder
     span = machine.span(cpus)._asdict()
-    return Pinned(pod, container, show(cpus), span, _is_ideal(machine, cpus), state)
+    return PinnedContainer(pod, container, show(cpus), span, _is_ideal(machine, cpus), state)

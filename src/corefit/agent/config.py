@@ -39,7 +39,7 @@ class _NodeLayer(_Layer, frozen=True):
     node_selector: strategy.StrictSelector | None = None  # none matches no node, an empty one all
 
 
-class Cachefit(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+class CachefitConfig(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     """Layered as burst's strategies are."""
 
     cluster_settings: _Layer | None = None
@@ -65,11 +65,11 @@ class Cachefit(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
 
 
 class Config(NamedTuple):
-    burst: strategy.Config = strategy.Config()
-    cachefit: Cachefit = Cachefit()
+    burst: strategy.BurstConfig = strategy.BurstConfig()
+    cachefit: CachefitConfig = CachefitConfig()
 
 
-class _File(Struct, forbid_unknown_fields=True):
+class _ConfigSections(Struct, forbid_unknown_fields=True):
     burst: Raw = Raw(b"null")
     cachefit: Raw = Raw(b"null")
 
@@ -79,11 +79,12 @@ def parse(data: bytes) -> Config:
     found = documents.split(data)
     if len(found) > 1:
         raise InputError(f"expected one YAML or JSON document, found {len(found)}")
-    file = documents.decode(found[0], _File) if found else _File()
+    file = documents.decode(found[0], _ConfigSections) if found else _ConfigSections()
     with within("burst"):
         burst = strategy.read_config(file.burst)
     with within("cachefit"):
-        cachefit: Cachefit = documents.decode(file.cachefit, Cachefit | None) or Cachefit()  # type: ignore[arg-type]
+        given = documents.decode(file.cachefit, CachefitConfig | None)  # type: ignore[arg-type]
+        cachefit: CachefitConfig = given or CachefitConfig()
         with within("clusterSettings"):
             cachefit.overridden(None)
         for index, layer in enumerate(cachefit.node_settings or ()):

@@ -45,7 +45,7 @@ class Feature(msgspec.Struct):
     findings: list[str]  # what stands in the way, and what to change
 
 
-class Report(msgspec.Struct):
+class Checkup(msgspec.Struct):
     kernel: str  # these three are empty if they are unknown
     cgroup: str
     runtime: str
@@ -60,7 +60,7 @@ class _DeviceCheckpoint(msgspec.Struct, rename="pascal"):
     data: _Devices
 
 
-class _Node:
+class _ExaminedNode:
     """What cannot be read raises, and leaves unknown only the checks that need it."""
 
     def __init__(self, root: Path) -> None:
@@ -114,18 +114,18 @@ class _Node:
         return tuple(map(int, found.groups())) >= version
 
 
-def examine(root: Path) -> Report:
-    node = _Node(root)
+def examine(root: Path) -> Checkup:
+    node = _ExaminedNode(root)
     features = []
     for name, purpose, checks in _FEATURES:
         found = dict.fromkeys(finding for check in checks for finding in _findings(check, node))
         verdicts: list[Verdict] = ["yes", *(each for each, _ in found)]
         verdict = max(verdicts, key=get_args(Verdict).index)
         features.append(Feature(name, purpose, verdict, [text for _, text in found]))
-    return Report(node.kernel, node.cgroup, node.runtime, features)
+    return Checkup(node.kernel, node.cgroup, node.runtime, features)
 
 
-def _findings(check: Callable[[_Node], _Findings], node: _Node) -> _Findings:
+def _findings(check: Callable[[_ExaminedNode], _Findings], node: _ExaminedNode) -> _Findings:
     try:
         yield from check(node)
     except InputError as error:
@@ -134,12 +134,12 @@ def _findings(check: Callable[[_Node], _Findings], node: _Node) -> _Findings:
         yield "unknown", f"{error.filename}: {error.strerror}"
 
 
-def _caches(node: _Node) -> _Findings:
+def _caches(node: _ExaminedNode) -> _Findings:
     if not node.machine.l3:
         yield "partly", "the kernel shows no L3 caches, so each socket is taken for one"
 
 
-def _predictable(node: _Node) -> _Findings:
+def _predictable(node: _ExaminedNode) -> _Findings:
     settings, files = node.settings, node.kubelet.checkpoints()
     if settings.cpu_policy == "none":
         advice = (
@@ -159,15 +159,15 @@ def _predictable(node: _Node) -> _Findings:
     yield "yes", f"answers are exact for kubelet {RECORDED_VERSION}, and estimated for any other"
 
 
-def _nri(node: _Node) -> _Findings:
+def _nri(node: _ExaminedNode) -> _Findings:
     if not any(kubelet.under(node.root, socket).exists() for socket in _NRI_SOCKETS):
         yield "no", f"there is no {_NRI_SOCKETS[0]}: {_TO_ENABLE_NRI[node.runtime]}"
     elif node.runtime == "crio":
         yield "yes", "CRI-O speaks NRI, but corefit is tested only with containerd"
 
 
-def _controller(name: str) -> Callable[[_Node], _Findings]:
-    def check(node: _Node) -> _Findings:
+def _controller(name: str) -> Callable[[_ExaminedNode], _Findings]:
+    def check(node: _ExaminedNode) -> _Findings:
         if not node.cgroup:
             yield "unknown", "no cgroups were found under /sys/fs/cgroup"
         elif not node.has_controller(name):
@@ -176,7 +176,7 @@ def _controller(name: str) -> Callable[[_Node], _Findings]:
     return check
 
 
-def _kubelet_stands_aside(node: _Node) -> _Findings:
+def _kubelet_stands_aside(node: _ExaminedNode) -> _Findings:
     if devices := ", ".join(_aligned_devices(node)):
         advice = (
             f"stay with the kubelet policy: topology policy {node.settings.topology_policy} "
@@ -187,19 +187,19 @@ def _kubelet_stands_aside(node: _Node) -> _Findings:
         yield "no", problem
 
 
-def _aligned_devices(node: _Node) -> list[str]:
+def _aligned_devices(node: _ExaminedNode) -> list[str]:
     file = kubelet.under(node.root, _DEVICES)
     if node.settings.topology_policy == "none" or not file.exists() or len(node.machine.numa) < 2:
         return []
     return sorted(documents.load(file, _DeviceCheckpoint).data.registered_devices)
 
 
-def _quotas(node: _Node) -> _Findings:
+def _quotas(node: _ExaminedNode) -> _Findings:
     if node.kubelet.setting("cpuCFSQuota", "--cpu-cfs-quota") == "false":
         yield "no", "cpuCFSQuota is off, so no pod is throttled and there is no quota to raise"
 
 
-def _kernel_burst(node: _Node) -> _Findings:
+def _kernel_burst(node: _ExaminedNode) -> _Findings:
     """Distributions backport it, so the cgroups' own files say more than the version."""
     pods = node.top.pods(node.kubelet.cgroup_root)
     seen = next((each for each in (pods, node.top) if each and each.limitable), None)
@@ -207,7 +207,7 @@ def _kernel_burst(node: _Node) -> _Findings:
         yield "no", "it came with Linux 5.14; until then, policy auto raises the quota alone"
 
 
-def _marks(node: _Node) -> _Findings:
+def _marks(node: _ExaminedNode) -> _Findings:
     if not node.is_at_least(5, 7):
         yield "partly", "before Linux 5.7, only if the agent's burst settings say policy: none"
 

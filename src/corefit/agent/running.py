@@ -20,7 +20,7 @@ _CONTAINER_LOG = re.compile(r"[^_]+_[^_]+_(.+)-([0-9A-Za-z]+)\.log")  # name and
 _ID_DIGITS = 12
 
 
-class Container(NamedTuple):
+class RunningContainer(NamedTuple):
     id: str
     name: str  # empty for a pod's sandbox, or if the logs are out of sight
     cpus: CpuSet  # none if it may use them all
@@ -31,7 +31,7 @@ class Container(NamedTuple):
 
 class RunningPod(NamedTuple):
     guaranteed: bool
-    containers: tuple[Container, ...]
+    containers: tuple[RunningContainer, ...]
 
 
 class Logged(NamedTuple):
@@ -72,7 +72,7 @@ def _children(cgroup: Cgroup | None) -> list[Cgroup]:
     return []
 
 
-def _containers(pod: Cgroup, names: dict[str, str]) -> Iterator[Container]:
+def _containers(pod: Cgroup, names: dict[str, str]) -> Iterator[RunningContainer]:
     for cgroup in _children(pod):
         if id_ := _CONTAINER.fullmatch(cgroup.name.name):
             cpus = 0
@@ -80,4 +80,4 @@ def _containers(pod: Cgroup, names: dict[str, str]) -> Iterator[Container]:
                 with suppress(FileNotFoundError):  # without the cpuset controller
                     cpus = level.cpus() or cpus
             if cgroup.folder().exists():
-                yield Container(id_[1], names.get(id_[1][:_ID_DIGITS], ""), cpus)
+                yield RunningContainer(id_[1], names.get(id_[1][:_ID_DIGITS], ""), cpus)

@@ -38,6 +38,7 @@ class Options(NamedTuple):
     namespace: str | None = None
     listen: str | None = None
     dialect: str = "corefit"
+    scheduler_names: tuple[str, ...] = ("corefit",)
 
 
 def run(options: Options, make_source: Callable[[Context], Source]) -> None:
@@ -58,7 +59,9 @@ class Agent:
         self._publisher = Publisher(options.node_name, registry, self._document)
         root, warn = options.root, self._events.warn
         self._bursting = Bursting(root, registry, warn, _cgroup_root(root))
-        self._source = make_source(Context(root, registry, self._bursting, warn, self._changed))
+        self._source = make_source(
+            Context(root, registry, self._bursting, warn, self._changed, options.scheduler_names)
+        )
 
         ProcessCollector(registry=registry)
         Gauge(

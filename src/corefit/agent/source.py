@@ -36,6 +36,7 @@ class Context:
     bursting: Bursting  # the agent tells it of pods, settings and pinned CPUs
     warn: Callable[[Subject, str, str], None]  # posts a pod's Warning event: reason, message
     changed: Callable[[], None]  # call it whenever `report()` may have a new answer
+    scheduler_names: tuple[str, ...] = ("corefit",)  # Only these schedulers' proposals are trusted.
 
 
 class Source(Protocol):

@@ -7,7 +7,7 @@ from itertools import chain
 from msgspec.structs import replace
 
 from corefit.allocator.kubelet import state_files
-from corefit.allocator.kubelet.memory import Capacity, fill
+from corefit.allocator.kubelet.memory import MemoryCapacity, fill
 from corefit.allocator.kubelet.state_files import CpuState, MemoryState, State
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Block, Grant, Policy, Room, Tally
@@ -207,7 +207,7 @@ def _check_books(state: MemoryState) -> None:
 
 
 def _check_capacity(policy: Policy, state: MemoryState) -> None:
-    expected = Capacity(policy.machine, policy.settings).nodes
+    expected = MemoryCapacity(policy.machine, policy.settings).nodes
     if expected.keys() != state.machine_state.keys():
         raise InputError(
             f"has NUMA nodes {sorted(state.machine_state)}, but the machine has {sorted(expected)}"

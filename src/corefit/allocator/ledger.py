@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from corefit.allocator import tally
 from corefit.allocator.offer import Block, Grant, Offer, Policy, Refusal, Room
+from corefit.allocator.proposal import Proposal
 from corefit.allocator.settings import STRICT
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
@@ -45,7 +45,19 @@ class Ledger:
         return {pod: cpus for pod, cpus in held.items() if cpus}
 
     def offer(self, demand: Demand) -> Offer | Refusal:
+        """What the node would give a pod that the scheduler is thinking of sending."""
         return _offer(self.policy, self.room, demand)
+
+    def offer_bound(self, demand: Demand, annotations: Mapping[str, str]) -> Offer | Refusal:
+        """What the node gives a pod that is already bound, and may carry a proposal."""
+        if self.policy.takes_proposals and (proposal := Proposal.read(annotations)).cpus:
+            return self.policy.follow(self.room, demand, proposal)
+        return self.offer(demand)
+
+    def annotations(self, offer: Offer) -> dict[str, str]:
+        """What a Binding must carry for the node to give the pod this offer."""
+        grants = offer.grants if self.policy.takes_proposals else ()
+        return Proposal({grant.container: grant.cpus for grant in grants if grant.cpus}).annotations
 
     def commit(self, pod: str, offer: Offer) -> "Ledger":
         if offer.basis != self.room or pod in self.held:
@@ -79,6 +91,13 @@ class Ledger:
         shared = self.room.shared | done.cpus & ~cpuset.union(grant.cpus for grant in rest)
         return self._with(shared, {**self.held, pod: rest}, removed=done.blocks)
 
+    def past_init(self, pod: str) -> "Ledger":
+        """The ledger once all of the pod's init containers have ended."""
+        ledger = self
+        for grant in self.held.get(pod, ()) if self.policy.frees_init_cpus else ():
+            ledger = ledger.finish_init(pod, grant.container)
+        return ledger
+
     def after_rejection(self, grants: tuple[Grant, ...]) -> "Ledger":
         """A kubelet gives a rejected pod some grants and takes them back, not always cleanly."""
         return self.commit("", Offer(self.room, grants)).release("")
@@ -96,8 +115,7 @@ class Ledger:
             for block in removed:
                 kept.remove(block)
             blocks = tuple(sorted(kept))
-            if self.policy.settings.policy == "kubelet":
-                books = tally.after(self.room, added, removed, blocks)
+            books = self.policy.tally(self.room, added, removed, blocks)
         return Ledger(self.policy, Room(shared, blocks, books), held, self.assumptions)
 
     def validate(self) -> None:

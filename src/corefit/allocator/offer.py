@@ -1,8 +1,10 @@
 """A policy's answers, and the part of a ledger that they depend on."""
 
-from collections.abc import Hashable
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
 
+from corefit.allocator.proposal import Proposal
 from corefit.allocator.settings import Settings
 from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine
@@ -15,6 +17,9 @@ class Block(NamedTuple):
     resource: str
     nodes: tuple[int, ...]
     amounts: tuple[int, ...]  # taken from each of those nodes
+
+
+Blocks: TypeAlias = Sequence[Block]
 
 
 class Tally(NamedTuple):
@@ -57,10 +62,27 @@ class Refusal(NamedTuple):
     assumptions: tuple[str, ...] = ()  # as in an offer
 
 
-class Policy(Hashable, Protocol):
+class Policy(ABC):
+    """Whoever picks CPUs on a node. Callers go by these traits, and never by a policy's name."""
+
     machine: Machine
     settings: Settings
     reserved: CpuSet
 
+    pins = True  # Containers that qualify are given CPUs of their own.
+    names_cpus = True  # Its CPU numbers are the kernel's, and do not merely stand in for counts.
+    takes_proposals = False  # It heeds the CPUs that the scheduler chose when it bound the pod.
+    frees_init_cpus = False  # An init container's CPUs are freed when it ends, not with its pod.
+    optimal = False  # It finds a placement if there is one, so taking CPUs away never helps a pod.
+
+    @abstractmethod
     def offer(self, room: Room, demand: Demand) -> Offer | Refusal:
         """What the pod would get. Asking changes nothing."""
+
+    def follow(self, room: Room, demand: Demand, proposal: Proposal) -> Offer | Refusal:
+        """What a pod would get that comes with a proposal."""
+        return self.offer(room, demand)
+
+    def tally(self, before: Room, added: Blocks, removed: Blocks, after: Blocks) -> Tally | None:
+        """Its own books of memory after a change, if they no longer match what is held."""
+        return None

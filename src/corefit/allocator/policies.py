@@ -17,6 +17,6 @@ def policy_for(machine: Machine, settings: Settings) -> Policy:
         from corefit.allocator.cachefit import Cachefit
 
         return Cachefit(machine, settings)
-    from corefit.allocator.kubelet.policy import Kubelet
+    from corefit.allocator.kubelet.policy import KubeletPolicy
 
-    return Kubelet(machine, settings)
+    return KubeletPolicy(machine, settings)

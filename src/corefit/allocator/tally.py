@@ -5,7 +5,7 @@ also remembers only the last group of nodes that each node served. Both bear on 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from corefit.allocator.offer import Block, Room, Tally
 
@@ -42,14 +42,3 @@ class Books:
         in_use = {node for block in blocks for node in block.nodes}
         groups = frozenset(entry for entry in self.groups.items() if entry[0] in in_use)
         return Tally(frozenset(entry for entry in self.used.items() if entry[1]), groups)
-
-
-def after(
-    room: Room, added: Sequence[Block], removed: Sequence[Block], blocks: tuple[Block, ...]
-) -> Tally | None:
-    """The tally once a change to the room has left these blocks."""
-    books = Books(room)
-    books.add(added)
-    for block in removed:
-        books.remove(block)
-    return books.drift(blocks)

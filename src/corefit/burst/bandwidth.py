@@ -24,7 +24,7 @@ class Bandwidth(NamedTuple):
         return None if self.quota is None else self.quota * 1000 // self.period
 
 
-class Allowance(NamedTuple):
+class QuotaRange(NamedTuple):
     """What a cgroup should have, in millicores. A quota between the bounds is left as it is."""
 
     at_least: int = 0
@@ -42,7 +42,7 @@ def _quota(millicores: int, period: int) -> int:
     return min(max(millicores * period // 1000, MIN_QUOTA), MAX_QUOTA)
 
 
-def _wanted(now: Bandwidth, allowance: Allowance) -> tuple[int, int]:
+def _wanted(now: Bandwidth, allowance: QuotaRange) -> tuple[int, int]:
     if now.quota is None:
         return 0, 0  # lifted by someone who meant it
     quota = max(now.quota, _quota(allowance.at_least, now.period))
@@ -51,7 +51,7 @@ def _wanted(now: Bandwidth, allowance: Allowance) -> tuple[int, int]:
     return quota, min(allowance.burst * now.period // 1000, MAX_QUOTA)
 
 
-def writes(levels: Sequence[tuple[Bandwidth, Allowance]]) -> list[Write]:
+def writes(levels: Sequence[tuple[Bandwidth, QuotaRange]]) -> list[Write]:
     """The way from what is to what should be, for a tree of cgroups listed parents first.
 
     Each rule says that one value may not pass another: a burst its quota, a quota its parent's.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from corefit.burst.bucket import Bucket
-from corefit.burst.node import NodeState
+from corefit.burst.node import LoadState
 from corefit.burst.strategy import Strategy
 
 TICK = 0.1  # seconds between samples: the kernel's usual period
@@ -28,7 +28,7 @@ class Controller:
     _last: Sample | None = None
     _needed_until: float = float("-inf")
 
-    def step(self, sample: Sample, limit: int, strategy: Strategy, node: NodeState) -> None:
+    def step(self, sample: Sample, limit: int, strategy: Strategy, node: LoadState) -> None:
         """Take a sample of a container whose limit is `limit` millicores."""
         last, self._last = self._last, sample
         if strategy.capacity is not None and self.bucket is None:
@@ -41,6 +41,6 @@ class Controller:
             if self.bucket and strategy.capacity is not None:
                 self.bucket.charge(used, seconds, strategy.capacity)
         in_credit = strategy.capacity is None or (self.bucket and self.bucket.tokens > 0)
-        room = node is NodeState.IDLE or (node is NodeState.COOLING and self.raised)
+        room = node is LoadState.IDLE or (node is LoadState.COOLING and self.raised)
         needed = sample.time < self._needed_until
         self.raised = bool(strategy.scales and needed and in_credit and room)

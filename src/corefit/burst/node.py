@@ -12,7 +12,7 @@ _WINDOW = 5  # intervals
 _COOLING = 0.9  # of the threshold
 
 
-class NodeState(StrEnum):
+class LoadState(StrEnum):
     IDLE = "idle"  # quotas may rise
     COOLING = "cooling"  # those that are raised may stay so
     OVERLOAD = "overload"  # all return to base
@@ -35,7 +35,7 @@ def cpu_times(proc_stat: str) -> dict[int, CpuTime]:
     return times
 
 
-class Load:
+class CpuLoad:
     def __init__(self) -> None:
         self._last: Mapping[int, CpuTime] = {}
         self._intervals: deque[CpuTime] = deque(maxlen=_WINDOW)
@@ -52,10 +52,10 @@ class Load:
         total = sum(interval.total for interval in self._intervals)
         return 100 * sum(interval.busy for interval in self._intervals) / total if total else None
 
-    def state(self, threshold_percent: int) -> NodeState:
+    def state(self, threshold_percent: int) -> LoadState:
         percent = self.percent
         if percent is not None and percent >= threshold_percent:
-            return NodeState.OVERLOAD
+            return LoadState.OVERLOAD
         if percent is None or percent >= _COOLING * threshold_percent:
-            return NodeState.COOLING
-        return NodeState.IDLE
+            return LoadState.COOLING
+        return LoadState.IDLE

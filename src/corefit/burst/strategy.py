@@ -10,7 +10,7 @@ from corefit import documents
 from corefit.errors import InputError, within
 from corefit.objects.selectors import LABEL_OPERATORS, LabelSelector
 
-Policy: TypeAlias = Literal["none", "cpuBurstOnly", "cfsQuotaBurstOnly", "auto"]
+BurstPolicy: TypeAlias = Literal["none", "cpuBurstOnly", "cfsQuotaBurstOnly", "auto"]
 
 ANNOTATIONS = ("corefit.dev/cpu-burst", "koordinator.sh/cpuBurst")  # the first one present counts
 
@@ -21,7 +21,7 @@ _LONGEST = 512  # characters: room for every field, twice over
 class Overrides(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     """One layer. What it leaves out comes from the layer below."""
 
-    policy: Policy | None = None
+    policy: BurstPolicy | None = None
     cpu_burst_percent: Annotated[int, Meta(ge=0, le=10_000)] | None = None
     cfs_quota_burst_percent: Annotated[int, Meta(ge=100, le=_INT32)] | None = None
     cfs_quota_burst_period_seconds: Annotated[int, Meta(le=_INT32)] | None = None
@@ -35,7 +35,7 @@ def read_overrides(text: str) -> Overrides:
 
 
 class Strategy(Struct, frozen=True):
-    policy: Policy = "none"
+    policy: BurstPolicy = "none"
     cpu_burst_percent: int = 1000
     cfs_quota_burst_percent: int = 300
     cfs_quota_burst_period_seconds: int = -1
@@ -94,7 +94,7 @@ class NodeOverrides(Overrides, frozen=True):
     node_selector: StrictSelector | None = None  # none matches no node, and an empty one all
 
 
-class Config(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+class BurstConfig(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     """Koordinator's `cpu-burst-config`. The default leaves burst off."""
 
     cluster_strategy: Overrides | None = None
@@ -109,7 +109,11 @@ class Config(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
         return Strategy().overridden(self.cluster_strategy).overridden(next(matching, None))
 
 
-def read_config(section: bytes | msgspec.Raw) -> Config:
+def read_config(section: bytes | msgspec.Raw) -> BurstConfig:
     """From JSON: the object, a string that holds it as Koordinator's ConfigMap does, or null."""
-    found: Config | str | None = documents.decode(section, Config | str | None)  # type: ignore[arg-type]
-    return documents.decode(found.encode(), Config) if isinstance(found, str) else found or Config()
+    found: BurstConfig | str | None = documents.decode(section, BurstConfig | str | None)  # type: ignore[arg-type]
+    return (
+        documents.decode(found.encode(), BurstConfig)
+        if isinstance(found, str)
+        else found or BurstConfig()
+    )

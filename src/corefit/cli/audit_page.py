@@ -23,7 +23,11 @@ def of_audit(audit: Audit, root: Path) -> Page:
         holders + [Holder("stranded", cpus) for cpus in stranded],
     )
     ideal, kinds = sum(each.ideal for each in live), Counter(fault.kind for fault in audit.faults)
-    figures = {"Pinned containers": len(live), "Pinned CPUs": pinned, "Faults": kinds.total()}
+    figures = {
+        "PinnedContainer containers": len(live),
+        "PinnedContainer CPUs": pinned,
+        "Faults": kinds.total(),
+    }
     figures |= {f"Of which {kind}": count for kind, count in kinds.items()}
     view = View(
         "",

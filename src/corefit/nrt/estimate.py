@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from corefit import limits
 from corefit.allocator.kubelet import cpus
-from corefit.allocator.kubelet.policy import Kubelet
+from corefit.allocator.kubelet.policy import KubeletPolicy
 from corefit.allocator.kubelet.refusals import REJECTED
-from corefit.allocator.offer import Block, Grant, Offer, Refusal, Room
+from corefit.allocator.offer import Block, Grant, Offer, Policy, Refusal, Room
 from corefit.allocator.settings import Settings
 from corefit.hardware.machine import Machine
 from corefit.objects import quantity
@@ -23,16 +23,17 @@ Listed: TypeAlias = frozenset[tuple[tuple[int, str], int]]  # the same, as a key
 _GROUPS = {"l3": "L3 cache", "numa": "NUMA node", "socket": "socket"}
 
 
-class Estimate:
+class Estimate(Policy):
     """`stock` is the memory and devices to align with CPUs, under `single-numa-node`."""
 
     def __init__(self, machine: Machine, settings: Settings, named: bool, stock: Listed) -> None:
-        self.machine, self.settings, self.named = machine, settings, named
+        self.machine, self.settings = machine, settings
+        self.names_cpus, self.pins = named, settings.cpu_policy == "static"
         self.reserved = settings.reserved_cpus
         self.stock: Stock = Counter(dict(stock))
         self._resources = {resource for _, resource in self.stock}
         # The node runs, so its settings need not pass a kubelet's checks at start-up.
-        self._kubelet = Kubelet(
+        self._kubelet = KubeletPolicy(
             machine,
             replace(
                 settings, policy="cachefit", eviction_bytes=0, max_numa_nodes=limits.NUMA_NODES
@@ -53,12 +54,12 @@ class Estimate:
                 f"The node's report does not show that each container would get one {group}",
                 f"would not keep each pinned container within one {group}",
             )
-        return answer if self.named else answer._replace(warnings=())
+        return answer if self.names_cpus else answer._replace(warnings=())
 
     def wants(self, need: Need) -> Counter[str]:
         """What the container takes of the resources that the report counts."""
         wanted = Counter({r: n for r, n in need.memory + need.devices if r in self._resources})
-        wanted["cpu"] = need.cpus if self.settings.cpu_policy == "static" else 0
+        wanted["cpu"] = need.cpus if self.pins else 0
         return +wanted
 
     def _within(self, level: Level, grants: Sequence[Grant]) -> bool:

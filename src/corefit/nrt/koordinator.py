@@ -35,11 +35,11 @@ class _Cpu(msgspec.Struct):
     node: int = 0
 
 
-class _Topology(msgspec.Struct):
+class _CpuTopology(msgspec.Struct):
     detail: list[_Cpu] = []
 
 
-class _Cpus(msgspec.Struct):
+class _CpuAllocation(msgspec.Struct):
     """A pod's, or a shared pool's."""
 
     cpuset: str = ""
@@ -79,10 +79,10 @@ def survey(whole: schema.Whole) -> Survey:
             pod.uid,
             cpus(_HOLDERS, pod.cpuset),
         )
-        for pod in annotation(_HOLDERS, list[_Cpus], [])
+        for pod in annotation(_HOLDERS, list[_CpuAllocation], [])
     }
     # The pools also leave out the CPUs that Koordinator itself has pinned.
-    pools = [cpus(_POOLS, pool.cpuset) for pool in annotation(_POOLS, list[_Cpus], [])]
+    pools = [cpus(_POOLS, pool.cpuset) for pool in annotation(_POOLS, list[_CpuAllocation], [])]
     taken = cpuset.union(held for _, held in holders.values()) | settings.reserved_cpus
     free = cpuset.union(pools or [machine.online]) & ~taken
     return Survey(machine, True, settings, free, holders=holders)
@@ -90,7 +90,7 @@ def survey(whole: schema.Whole) -> Survey:
 
 @lru_cache(maxsize=1 << 8)
 def _machine(text: str) -> Machine:
-    cpus = documents.decode(text.encode(), _Topology).detail
+    cpus = documents.decode(text.encode(), _CpuTopology).detail
     nodes = _grouped((cpu.node, cpu.id) for cpu in cpus)
     return build(
         cores=_grouped(((cpu.socket, cpu.node, cpu.core), cpu.id) for cpu in cpus).values(),

@@ -8,7 +8,6 @@ from corefit.allocator.ledger import Ledger
 from corefit.errors import InputError
 from corefit.hardware.machine import Machine
 from corefit.nrt import koordinator, schema, stored, zones
-from corefit.nrt.estimate import Estimate
 from corefit.nrt.survey import Survey
 from corefit.objects.pod import Pod
 
@@ -52,7 +51,7 @@ def is_ours(document: bytes) -> bool:
 
 def names_cpus(ledger: Ledger) -> bool:
     """If not, its CPU numbers only stand in for counts, and must not be shown."""
-    return not isinstance(ledger.policy, Estimate) or ledger.policy.named
+    return ledger.policy.names_cpus
 
 
 def _attributes(document: bytes) -> dict[str, str]:

@@ -19,17 +19,17 @@ MEMORY_SET = "memory set"
 SHARED, RESERVED, ISOLATED = "shared cpuset", "reserved cpuset", "isolated cpuset"
 
 
-class Attribute(Fields, frozen=True):
+class AttributeInfo(Fields, frozen=True):
     name: str
     value: str | int  # people leave the quotes off
 
 
-class Cost(Fields, frozen=True):
+class CostInfo(Fields, frozen=True):
     name: str
     value: int
 
 
-class Resource(Fields, frozen=True):
+class ResourceInfo(Fields, frozen=True):
     name: str
     capacity: Quantity
     allocatable: Quantity
@@ -40,26 +40,26 @@ class Zone(Fields, frozen=True):
     name: str
     type: str
     parent: str = ""
-    costs: tuple[Cost, ...] = ()
-    attributes: tuple[Attribute, ...] = ()
-    resources: tuple[Resource, ...] = ()
+    costs: tuple[CostInfo, ...] = ()
+    attributes: tuple[AttributeInfo, ...] = ()
+    resources: tuple[ResourceInfo, ...] = ()
 
 
-class Metadata(Fields, frozen=True):
+class ReportMetadata(Fields, frozen=True):
     annotations: dict[str, str] = {}
 
 
 class Head(Fields, frozen=True):
     """All that need be decoded of an object that we wrote."""
 
-    attributes: tuple[Attribute, ...] = ()
+    attributes: tuple[AttributeInfo, ...] = ()
 
 
 class Whole(Head, frozen=True):
-    metadata: Metadata = Metadata()
+    metadata: ReportMetadata = ReportMetadata()
     topology_policies: tuple[str, ...] = ()
     zones: tuple[Zone, ...] = ()
 
 
-def by_name(attributes: tuple[Attribute, ...]) -> dict[str, str]:
+def by_name(attributes: tuple[AttributeInfo, ...]) -> dict[str, str]:
     return {each.name: str(each.value) for each in attributes}

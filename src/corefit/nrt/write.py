@@ -14,7 +14,7 @@ from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import NumaNode
 from corefit.nrt import schema, stored
 from corefit.nrt.fingerprint import fingerprint
-from corefit.nrt.schema import Attribute, Cost, Resource, Zone
+from corefit.nrt.schema import AttributeInfo, CostInfo, ResourceInfo, Zone
 from corefit.objects.pod import Pod
 
 
@@ -22,7 +22,7 @@ def document(
     node: str, ledger: Ledger, pods: Collection[Pod] = (), dialect: str = "corefit"
 ) -> dict[str, Any]:
     """The whole object, less its owner. `pods` are those that the ledger accounts for."""
-    settings, tree = ledger.policy.settings, _Tree(ledger)
+    settings, tree = ledger.policy.settings, _ZoneTree(ledger)
     # Other schedulers filter by the policy that we name, so name none that aligns nothing.
     aligns = settings.cpu_policy == "static" or settings.static_memory
     attributes = {
@@ -45,7 +45,7 @@ def document(
     return msgspec.json.decode(msgspec.json.encode(whole), type=dict[str, Any])
 
 
-class _Tree:
+class _ZoneTree:
     """A ledger's zones, in either dialect."""
 
     def __init__(self, ledger: Ledger) -> None:
@@ -64,7 +64,7 @@ class _Tree:
 
         for node in self.nodes:
             distances = zip(self.nodes, node.distances, strict=False)
-            costs = tuple(Cost(f"node-{other.id}", distance) for other, distance in distances)
+            costs = tuple(CostInfo(f"node-{other.id}", distance) for other, distance in distances)
             zone = self._zone(f"node-{node.id}", schema.NODE, parent(node.cpus), node.cpus, [node])
             yield msgspec.structs.replace(zone, costs=costs)
         for id_, cpus in sorted(self.machine.l3):
@@ -109,18 +109,18 @@ class _Tree:
         resources = (*self._memory(nodes)[:1], self._cpu(cpus, cpus))
         return Zone(name, kind, parent, (), self._sets(cpus, nodes), resources)
 
-    def _sets(self, cpus: CpuSet, nodes: Sequence[NumaNode]) -> tuple[Attribute, ...]:
+    def _sets(self, cpus: CpuSet, nodes: Sequence[NumaNode]) -> tuple[AttributeInfo, ...]:
         sets = {schema.MEMORY_SET: ",".join(str(node.id) for node in nodes)} if nodes else {}
         sets[schema.SHARED] = cpuset.show(cpus & self.ledger.free)
         if reserved := cpus & self.ledger.policy.reserved:
             sets[schema.RESERVED] = cpuset.show(reserved)
         return _attributes(sets)
 
-    def _cpu(self, cpus: CpuSet, allocatable: CpuSet) -> Resource:
+    def _cpu(self, cpus: CpuSet, allocatable: CpuSet) -> ResourceInfo:
         sets = (cpus, allocatable, cpus & self.ledger.free)
-        return Resource("cpu", *(str(each.bit_count()) for each in sets))
+        return ResourceInfo("cpu", *(str(each.bit_count()) for each in sets))
 
-    def _memory(self, nodes: Sequence[NumaNode]) -> list[Resource]:
+    def _memory(self, nodes: Sequence[NumaNode]) -> list[ResourceInfo]:
         """Ordinary memory, then each size of huge page."""
         amounts: dict[str, list[tuple[int, int, int]]] = {}
         for node in nodes:
@@ -130,10 +130,10 @@ class _Tree:
                 available = max(allocatable - self.used[node.id, name], 0)
                 amounts.setdefault(name, []).append((capacity, allocatable, available))
         return [
-            Resource(name, *(str(sum(column)) for column in zip(*rows, strict=True)))
+            ResourceInfo(name, *(str(sum(column)) for column in zip(*rows, strict=True)))
             for name, rows in amounts.items()
         ]
 
 
-def _attributes(values: Mapping[str, str]) -> tuple[Attribute, ...]:
-    return tuple(Attribute(name, value) for name, value in values.items())
+def _attributes(values: Mapping[str, str]) -> tuple[AttributeInfo, ...]:
+    return tuple(AttributeInfo(name, value) for name, value in values.items())

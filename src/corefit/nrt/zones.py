@@ -86,7 +86,7 @@ def _number(zone: Zone) -> int | None:
     return int(found[1]) if found else None
 
 
-def _amounts(zone: Zone, resource: schema.Resource) -> tuple[int, int, int]:
+def _amounts(zone: Zone, resource: schema.ResourceInfo) -> tuple[int, int, int]:
     """Capacity, allocatable and available, in whole units, none above the one before."""
     with within(f"zone {zone.name}: {resource.name}"):
         given = (resource.capacity, resource.allocatable, resource.available)

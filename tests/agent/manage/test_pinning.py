@@ -100,6 +100,17 @@ async def test_a_proposal_is_taken_only_if_it_is_valid(node, proposal, by_schedu
     assert cpus(node, db) == [given]
 
 
+@pytest.mark.parametrize(("scheduler", "given"), [("batch", "12-13"), ("corefit", "2-3")])
+@on_a_node()
+async def test_only_the_schedulers_that_the_agent_was_told_of_are_trusted(node, scheduler, given):
+    node.schedulers = ("batch", "serving")
+    await node.kill_agent()
+    await node.start_agent()
+    made = proposed(app("db", 2), "12-13")
+    made["spec"]["schedulerName"] = scheduler
+    assert cpus(node, await node.launch(made)) == [given]
+
+
 @on_a_node("package:1 l3:1 core:4 pu:2")
 async def test_a_proposal_that_splits_cores_needlessly_is_not_taken(node):
     assert cpus(node, await node.launch(proposed(app("db", 2), "2-3"))) == ["2,6"]

@@ -3,7 +3,7 @@
 import pytest
 
 from corefit.agent.manage import shell
-from corefit.agent.nri.messages import Event
+from corefit.agent.nri.messages import RuntimeEvent
 from lab.managed_node import container, pod
 from tests.agent.manage.nodes import IN_A_CACHE, app, cpus, held, on_a_node, proposed
 
@@ -70,7 +70,7 @@ async def test_nothing_is_published_while_the_runtime_is_away(node):
 @on_a_node()
 async def test_a_removal_frees_cpus_if_no_stop_came(node):
     web, db = await node.launch(app("web")), await node.run(app("db", 4))
-    await node.stop(db, Event.REMOVE_CONTAINER)
+    await node.stop(db, RuntimeEvent.REMOVE_CONTAINER)
     await node.until(lambda: cpus(node, web) == ["0-15"])
     assert held(node) == {}
 

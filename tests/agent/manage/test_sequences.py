@@ -9,7 +9,7 @@ from itertools import combinations
 
 import pytest
 
-from corefit.agent.nri.messages import State
+from corefit.agent.nri.messages import ContainerState
 from corefit.allocator.offer import Offer
 from corefit.hardware import cpuset
 from corefit.objects.pod import read_pod
@@ -83,7 +83,9 @@ class Life:
             self.over = True
             return "delete"
         what = rng.choices(["advance", "crash", "resize", "end", "report"], [12, 2, 2, 1, 3])[0]
-        running = [n for n, id_ in self.ids.items() if node.containers[id_].state == State.RUNNING]
+        running = [
+            n for n, id_ in self.ids.items() if node.containers[id_].state == ContainerState.RUNNING
+        ]
         if what == "crash" and running:
             await node.stop(self.ids.pop(rng.choice(running)))
         elif what == "resize" and self.guaranteed and (lasting := set(running) - self.inits):
@@ -119,7 +121,7 @@ class Life:
                     self.ids[name] = await self.node.create(self.pod, name)
                     self.sizes[name] = self._limit(name)
                     return "create"
-                if self.node.containers[self.ids[name]].state == State.CREATED:
+                if self.node.containers[self.ids[name]].state == ContainerState.CREATED:
                     await self.node.start(self.ids[name])
                     self.statuses[name] = {"name": name, "containerID": self.ids[name]}
                     return "start"
@@ -161,7 +163,7 @@ async def check(node, lives):
         if "corefit.dev/require" in life.pod["metadata"]["annotations"]:
             assert node.machine.span(grant.cpus).l3 == 1
     for (key, name), life in owed.items():
-        if (id_ := life.ids.get(name)) and node.containers[id_].state == State.RUNNING:
+        if (id_ := life.ids.get(name)) and node.containers[id_].state == ContainerState.RUNNING:
             if grant := held.get((key, name)):
                 pinned[id_] = node.cpus(id_), node.mems(id_)
                 assert node.cpus(id_) == grant.cpus

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from corefit.agent.nri import plugin
-from corefit.agent.nri.messages import Event
+from corefit.agent.nri.messages import RuntimeEvent
 from tests.kube.mock import run_async
 
 TO_PLUGIN, TO_RUNTIME, REQUEST, RESPONSE = 1, 2, 1, 2
@@ -56,7 +56,7 @@ class Peer:
 @asynccontextmanager
 async def connected(handle=lambda *_: None):
     async def serve(socket):
-        async with plugin.connect(socket, list(Event), handle) as session:
+        async with plugin.connect(socket, list(RuntimeEvent), handle) as session:
             while True:
                 await session.answer()
 
@@ -126,7 +126,7 @@ async def test_a_start_is_one_event_in_old_and_new_runtimes():
 @run_async
 async def test_a_refusal_or_an_unknown_method_is_an_error_that_keeps_the_connection():
     def handle(*_):
-        raise plugin.Refused("no room")
+        raise plugin.OperationRefused("no room")
 
     async with connected(handle) as peer:
         assert await peer.call("CreateContainer") == field(1, field(1, 9), field(2, "no room"))

@@ -7,7 +7,7 @@ import pytest
 
 from corefit.allocator.cachefit.search import cheapest
 from corefit.allocator.cachefit.sweep import sweep
-from corefit.allocator.cachefit.tree import Tree
+from corefit.allocator.cachefit.tree import CacheTree
 from corefit.allocator.offer import Offer, Refusal
 from corefit.hardware import cpuset
 from tests.allocator.cachefit.machines import (
@@ -97,7 +97,7 @@ def test_the_short_cuts_agree_with_the_full_sweep_on_machines_too_large_for_brut
     rng = random.Random(1)
     for _ in range(60):
         wide = regular(rng.randint(1, 4), rng.randint(1, 12), 6, threads=rng.randint(1, 3))
-        tree = Tree(large := rng.choice([wide, random_machine(rng, most=60)]))
+        tree = CacheTree(large := rng.choice([wide, random_machine(rng, most=60)]))
         for _ in range(20):
             busy = rng.sample(large.cores, len(large.cores) // 4)
             numbers = cpuset.members(large.online)

@@ -6,7 +6,7 @@ import pytest
 
 from corefit.allocator import checkpoints
 from corefit.allocator.kubelet.hints import Hint
-from corefit.allocator.kubelet.policy import Kubelet, _Admission
+from corefit.allocator.kubelet.policy import KubeletPolicy, _Admission
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Grant, Room
 from corefit.allocator.settings import Settings
@@ -34,7 +34,9 @@ def policy(table, row):
     numa = [NumaNode(*each) for each in sockets.items()]
     machine = build((cpus for _, cpus in cores), [], sockets.items(), numa)
     count, listed = row.get("reservedCount", 0), parse(row.get("reservedCpus", ""))
-    kubelet = Kubelet(machine, Settings(reserved_cpus=listed, reserved_millicpus=1000 * count or 1))
+    kubelet = KubeletPolicy(
+        machine, Settings(reserved_cpus=listed, reserved_millicpus=1000 * count or 1)
+    )
     if not count:  # the table reaches past the start-up check, which wants something reserved
         kubelet.reserved = 0
     return kubelet

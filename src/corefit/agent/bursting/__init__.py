@@ -17,18 +17,18 @@ import msgspec
 from prometheus_client import CollectorRegistry, Counter
 
 from corefit.agent.bursting import files
-from corefit.agent.bursting.governor import Governor, Host
-from corefit.agent.bursting.metrics import Metrics
+from corefit.agent.bursting.governor import BurstNode, Governor
+from corefit.agent.bursting.metrics import BurstMetrics
 from corefit.agent.cgroups import Cgroup
 from corefit.burst import node
 from corefit.burst.controller import TICK
-from corefit.burst.grant import Grant, read_grant
-from corefit.burst.strategy import Config, Strategy
+from corefit.burst.limits import PodLimits, read_limits
+from corefit.burst.strategy import BurstConfig, Strategy
 from corefit.errors import InputError
 from corefit.hardware.cpuset import CpuSet
 
 # Records a Warning event: the pod (`namespace`, `name` and `uid`), a reason and a message.
-Warn: TypeAlias = Callable[[Grant, str, str], None]
+Warn: TypeAlias = Callable[[PodLimits, str, str], None]
 
 log = logging.getLogger(__name__)
 
@@ -45,13 +45,13 @@ class Bursting:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._root, self._warn, self._clock = root, warn, clock
-        self._host = Host(Cgroup.top(root), cgroup_root)
-        self._config, self._strategy = Config(), Strategy()
+        self._host = BurstNode(Cgroup.top(root), cgroup_root)
+        self._config, self._strategy = BurstConfig(), Strategy()
         self._labels: Mapping[str, str] = {}
         self._governors: dict[str, Governor] = {}
         self._complaints: dict[str, str] = {}  # by pod, so that each is made once
         self._said: set[object] = set()
-        self._load, self._load_due = node.Load(), -inf
+        self._load, self._load_due = node.CpuLoad(), -inf
         self._pods: Cgroup | None = None
         self._pods_usage = 0
         self._changed = asyncio.Event()
@@ -59,15 +59,15 @@ class Bursting:
         self._failures = Counter(
             "corefit_burst_failures", "Cgroup reads and writes that failed.", registry=registry
         )
-        registry.register(Metrics(lambda: list(self._governors.values()), lambda: self.state))
+        registry.register(BurstMetrics(lambda: list(self._governors.values()), lambda: self.state))
 
     @property
-    def state(self) -> node.NodeState | None:
+    def state(self) -> node.LoadState | None:
         """None while no quota may be raised, when the node's load is not watched."""
         return self._host.state if self._strategy.scales else None
 
-    def configure(self, config: Config) -> None:
-        self._config, self._host.configured = config, config != Config()
+    def configure(self, config: BurstConfig) -> None:
+        self._config, self._host.configured = config, config != BurstConfig()
         self._restrategize()
 
     def set_labels(self, labels: Mapping[str, str]) -> None:
@@ -85,7 +85,7 @@ class Bursting:
 
     def update_pod(self, raw: bytes | msgspec.Raw) -> None:
         try:
-            grant = read_grant(raw)
+            grant = read_limits(raw)
         except InputError as error:
             log.warning("burst skips a pod that it cannot read: %r", str(error))
             return
@@ -135,7 +135,7 @@ class Bursting:
                 self._watch_load(now)
                 any_busy = self._any_busy()
             except OSError as error:
-                self._host.state = node.NodeState.OVERLOAD  # what is not known is not lent
+                self._host.state = node.LoadState.OVERLOAD  # what is not known is not lent
                 self._fail(error)
         for governor in governors:
             if any_busy or now >= governor.due:
@@ -176,7 +176,7 @@ class Bursting:
         if strategy != self._strategy:
             log.info("burst policy: %s", strategy.policy)
             if not self._strategy.scales:
-                self._load, self._load_due = node.Load(), -inf
+                self._load, self._load_due = node.CpuLoad(), -inf
             self._strategy = strategy
         for governor in self._governors.values():
             self._assign(governor)

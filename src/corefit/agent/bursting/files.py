@@ -9,14 +9,14 @@ import os
 from collections.abc import Callable, Sequence
 
 from corefit.agent.cgroups import Cgroup
-from corefit.burst.bandwidth import Allowance, writes
+from corefit.burst.bandwidth import QuotaRange, writes
 from corefit.burst.strategy import Strategy
 
 MARK = "user.corefit.burst"
 
 
 def reconcile(
-    levels: Sequence[tuple[Cgroup, Allowance]], before_writing: Callable[[], None] = lambda: None
+    levels: Sequence[tuple[Cgroup, QuotaRange]], before_writing: Callable[[], None] = lambda: None
 ) -> None:
     """Make the files of a tree, listed parents first, agree with the allowances.
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from corefit.agent.bursting import files
 from corefit.agent.cgroups import Cgroup
 from corefit.burst import allowance
-from corefit.burst.bandwidth import Allowance
+from corefit.burst.bandwidth import QuotaRange
 from corefit.burst.controller import TICK, Controller, Sample
-from corefit.burst.grant import Grant, Limit
-from corefit.burst.node import NodeState
+from corefit.burst.limits import Limit, PodLimits
+from corefit.burst.node import LoadState
 from corefit.burst.strategy import Strategy
 from corefit.hardware.cpuset import CpuSet
 
@@ -24,13 +24,13 @@ _STIRS_AT = 0.4
 
 
 @dataclass(slots=True)
-class Host:
+class BurstNode:
     """What the governors of one node share."""
 
     top: Cgroup
     cgroup_root: str
     pinned: CpuSet = 0
-    state: NodeState = NodeState.COOLING
+    state: LoadState = LoadState.COOLING
     configured: bool = False  # the administrator has said something of burst, if only "none"
 
     def is_pinned(self, container: Cgroup) -> bool:
@@ -49,7 +49,7 @@ class Member(NamedTuple):
 
 
 class Governor:
-    def __init__(self, host: Host, grant: Grant) -> None:
+    def __init__(self, host: BurstNode, grant: PodLimits) -> None:
         self.grant, self.strategy = grant, Strategy()
         self.cgroup: Cgroup | None = None
         self.members: list[Member] = []
@@ -146,12 +146,12 @@ class Governor:
                 changed |= controller.raised != before
         return changed
 
-    def _allowances(self, pod: Cgroup, frozen: bool) -> list[tuple[Cgroup, Allowance]]:
-        def yielding(limit: Limit) -> Allowance:
+    def _allowances(self, pod: Cgroup, frozen: bool) -> list[tuple[Cgroup, QuotaRange]]:
+        def yielding(limit: Limit) -> QuotaRange:
             """No burst, nothing raised, and whichever limit the kubelet wrote last left alone."""
-            return Allowance(at_most=max(limit) if self.grant.resizing or not frozen else None)
+            return QuotaRange(at_most=max(limit) if self.grant.resizing or not frozen else None)
 
-        def allowed(member: Member) -> Allowance:
+        def allowed(member: Member) -> QuotaRange:
             if resizing or member.pinned:
                 return yielding(member.limit)
             raised = self._controllers[member.name].raised
@@ -160,7 +160,7 @@ class Governor:
         resizing, limit = frozen or self.grant.resizing, self.grant.limit
         given = [(member, allowed(member)) for member in self.members]
         if limit is None:
-            outer = Allowance()
+            outer = QuotaRange()
         elif resizing:
             outer = yielding(limit)
         else:

@@ -7,14 +7,14 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from corefit.agent.bursting.governor import Governor
-from corefit.burst.node import NodeState
+from corefit.burst.node import LoadState
 
 _LABELS = ("namespace", "pod", "container")
 
 
-class Metrics(Collector):
+class BurstMetrics(Collector):
     def __init__(
-        self, governors: Callable[[], Iterable[Governor]], state: Callable[[], NodeState | None]
+        self, governors: Callable[[], Iterable[Governor]], state: Callable[[], LoadState | None]
     ) -> None:
         self._governors, self._state = governors, state
 
@@ -28,7 +28,7 @@ class Metrics(Collector):
         throttled = CounterMetricFamily(
             "corefit_burst_throttled_periods", "Periods in which the quota ran out.", labels=_LABELS
         )
-        for state in NodeState:
+        for state in LoadState:
             node.add_metric([state], state is self._state())
         # A pod made again under its old name replaces the one that is going.
         pods = {(g.grant.namespace, g.grant.name): g for g in self._governors() if g.cgroup}

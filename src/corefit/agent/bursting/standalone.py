@@ -9,19 +9,19 @@ from typing import NamedTuple
 from corefit.agent.bursting import files
 from corefit.agent.cgroups import Cgroup
 from corefit.burst import allowance, node
-from corefit.burst.bandwidth import Allowance
+from corefit.burst.bandwidth import QuotaRange
 from corefit.burst.controller import Controller, Sample
 from corefit.burst.strategy import Strategy
 from corefit.errors import InputError
 
 
-class Report(NamedTuple):
+class BurstReport(NamedTuple):
     """The time since the last one."""
 
     cpus_used: float
     throttled: int  # periods
     quota_cpus: float
-    node: node.NodeState
+    node: node.LoadState
     node_percent: float
 
 
@@ -51,7 +51,7 @@ class Standalone:
         self, cgroup: Cgroup, limit: int, strategy: Strategy, note: Callable[[str], None]
     ) -> None:
         self._cgroup, self._limit, self._strategy = cgroup, limit, strategy
-        self._controller, self._load = Controller(), node.Load()
+        self._controller, self._load = Controller(), node.CpuLoad()
         self._room = cgroup.ceiling()
         self._reported: Sample | None = None
         self._usage: Callable[[], int] = cgroup.usage
@@ -69,7 +69,7 @@ class Standalone:
             note("it has no cpuacct cgroup, so the CPU time of short-lived processes is missed")
             self._usage = _ProcessTimes(cgroup)
 
-    def tick(self, now: float) -> Report | None:
+    def tick(self, now: float) -> BurstReport | None:
         """Call this every `TICK`. It reports each time that it reads the node's load."""
         sample, last = Sample(now, self._usage(), self._cgroup.throttled()), self._reported
         if reports := last is None or now - last.time >= node.INTERVAL:
@@ -84,7 +84,7 @@ class Standalone:
             return None
         used = (sample.usage - last.usage) / 1e6 / (now - last.time)
         throttled = sample.throttled - last.throttled
-        return Report(used, throttled, allowed.at_least / 1000, state, self._load.percent or 0)
+        return BurstReport(used, throttled, allowed.at_least / 1000, state, self._load.percent or 0)
 
     def restore(self) -> None:
-        files.reconcile([(self._cgroup, Allowance(self._limit, self._limit))])
+        files.reconcile([(self._cgroup, QuotaRange(self._limit, self._limit))])

@@ -9,11 +9,11 @@ from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine
 
 NO_QUOTA = -1
-UNKNOWN = -2  # differs from every value of a `Placement`'s field
+UNKNOWN = -2  # differs from every value of a `CgroupSettings`'s field
 MOST_BY_SHARES = 256  # CPU shares stop growing at this many CPUs
 
 
-class Placement(NamedTuple):
+class CgroupSettings(NamedTuple):
     cpus: CpuSet  # none, where it is read, means all
     mems: int  # NUMA nodes, as a mask; likewise
     quota: int  # microseconds in each period
@@ -23,11 +23,11 @@ class Placement(NamedTuple):
         mems = cpuset.of(node.id for node in machine.numa if node.memory != 0)
         return cls(machine.online, mems or 1, NO_QUOTA)
 
-    def spelled_out(self, anywhere: "Placement") -> "Placement":
-        return Placement(self.cpus or anywhere.cpus, self.mems or anywhere.mems, self.quota)
+    def spelled_out(self, anywhere: "CgroupSettings") -> "CgroupSettings":
+        return CgroupSettings(self.cpus or anywhere.cpus, self.mems or anywhere.mems, self.quota)
 
 
-class Size(NamedTuple):
+class ContainerResources(NamedTuple):
     """What the kubelet asked for."""
 
     cpus: int  # none unless a whole number, in a Guaranteed pod
@@ -36,24 +36,24 @@ class Size(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Container:
+class RuntimeContainer:
     id: str
     name: str
     pod: str  # as `pod_id` gives it
     cgroup_parent: str
     annotations: Mapping[str, str]  # its pod's
-    size: Size
-    told: Placement  # what the runtime believes, and writes again at every update
+    size: ContainerResources
+    told: CgroupSettings  # what the runtime believes, and writes again at every update
     running: bool = False
-    given: Placement | None = None  # our last word, in a reply or in its cgroup's files
+    given: CgroupSettings | None = None  # our last word, in a reply or in its cgroup's files
 
 
 class Update(NamedTuple):
     """For the runtime, in a reply."""
 
-    container: Container
-    before: Placement
-    after: Placement
+    container: RuntimeContainer
+    before: CgroupSettings
+    after: CgroupSettings
 
 
 def pod_id(key: str, uid: str) -> str:

@@ -1,18 +1,18 @@
 """A container's placement, as its cgroup's files have it. Any call may raise `OSError`."""
 
 from corefit.agent.cgroups import Cgroup
-from corefit.agent.manage.containers import NO_QUOTA, Placement
-from corefit.agent.manage.core import Mend
+from corefit.agent.manage.containers import NO_QUOTA, CgroupSettings
+from corefit.agent.manage.core import Repair
 
 
-def read(cgroup: Cgroup, pinned: bool) -> Placement:
+def read(cgroup: Cgroup, pinned: bool) -> CgroupSettings:
     inner = cgroup.levels()[-1]
     quota = inner.bandwidth().quota if pinned else None
-    return Placement(inner.cpus(), inner.mems(), quota or NO_QUOTA)
+    return CgroupSettings(inner.cpus(), inner.mems(), quota or NO_QUOTA)
 
 
-def write(cgroup: Cgroup, mend: Mend) -> None:
-    found, wanted, _ = mend
+def write(cgroup: Cgroup, repair: Repair) -> None:
+    found, wanted, _ = repair
     if found.cpus != wanted.cpus:
         cgroup.set_cpus(wanted.cpus)
     if found.mems != wanted.mems:

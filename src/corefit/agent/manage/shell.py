@@ -13,14 +13,13 @@ from corefit.agent import kubelet
 from corefit.agent.cgroups import Cgroup
 from corefit.agent.config import Config
 from corefit.agent.manage import files, guard, translate
-from corefit.agent.manage.claims import Claim, read_claim
-from corefit.agent.manage.containers import Container
-from corefit.agent.manage.core import Core
+from corefit.agent.manage.containers import RuntimeContainer
+from corefit.agent.manage.core import NodeManager
+from corefit.agent.manage.requests import PodRequest, read_request
 from corefit.agent.nri import plugin
-from corefit.agent.nri.messages import Event, Message
+from corefit.agent.nri.messages import Message, RuntimeEvent
 from corefit.agent.source import Context, PodChange, Report
-from corefit.allocator.offer import Policy
-from corefit.allocator.policies import policy_for
+from corefit.allocator.cachefit import Cachefit
 from corefit.allocator.settings import Settings
 from corefit.errors import InputError, within
 from corefit.hardware import cpuset, sysfs
@@ -41,12 +40,12 @@ class Manager:
         with within(context.root):
             self._machine = sysfs.read_folder(context.root)
         self._settings: Settings | None = None
-        self._policy: Policy | None = None
-        self._claims: dict[str, Claim] = {}  # by the API server's UID
-        self._core: Core | None = None
+        self._policy: Cachefit | None = None
+        self._requests: dict[str, PodRequest] = {}  # by the API server's UID
+        self._core: NodeManager | None = None
         self._synced = self._connected = False
         # The runtime works through a reply's updates one by one: when each should be done.
-        self._applying: dict[Container, float] = {}
+        self._applying: dict[RuntimeContainer, float] = {}
         self._unpinned: set[str] = set()
         self._said: set[object] = set()
         self._informed, self._moved = asyncio.Event(), asyncio.Event()
@@ -73,15 +72,17 @@ class Manager:
         core = self._core
         before = core and core.ledger
         for uid, pod, raw in changes:
-            old = self._claims.pop(uid, None)
+            old = self._requests.pop(uid, None)
             if pod and raw:
-                self._claims[uid] = claim = read_claim(pod, raw)
+                self._requests[uid] = request = read_request(
+                    pod, raw, self._context.scheduler_names
+                )
                 if core:
-                    core.claim(claim)
+                    core.update_pod(request)
                     # In a resize downwards, the kubelet sets the pod's quota after the last call.
-                    self._lift_pod_quotas(core, core.tenants[claim.id].living.values())
+                    self._lift_pod_quotas(core, core.pods[request.id].living.values())
             if core and old:
-                core.withdraw(old)
+                core.remove_pod(old)
         if core and core.ledger != before:
             self._moved.set()
         self._synced |= synced
@@ -121,14 +122,14 @@ class Manager:
         finally:
             self._changed()
 
-    def _create(self, core: Core, request: Message) -> None:
+    def _create(self, core: NodeManager, request: Message) -> None:
         if why := core.create(translate.container(request.pod, request.container)):
-            raise plugin.Refused(f"corefit cannot pin this container: {why}")
+            raise plugin.OperationRefused(f"corefit cannot pin this container: {why}")
 
-    def _start(self, core: Core, request: Message) -> None:
+    def _start(self, core: NodeManager, request: Message) -> None:
         """The cgroup exists, and the process has yet to run. Updates can fail without a word."""
         if why := core.start(translate.container(request.pod, request.container)):
-            raise plugin.Refused(f"corefit cannot pin this container: {why}")
+            raise plugin.OperationRefused(f"corefit cannot pin this container: {why}")
         container = core.containers[request.container.id]
         pinned = core.is_pinned(container)
         others = [c for c in core.containers.values() if c is not container] if pinned else []
@@ -140,30 +141,30 @@ class Manager:
             self._compare(core, other)
         if (error := self._compare(core, container)) and pinned:
             container.running = False
-            raise plugin.Refused(f"corefit cannot set this container's cgroup: {error}")
-        if pod := core.tenants[container.pod].claim.pod:
+            raise plugin.OperationRefused(f"corefit cannot set this container's cgroup: {error}")
+        if pod := core.pods[container.pod].request.pod:
             self._changed()  # so that burst knows which CPUs are pinned
             self._context.bursting.container_started(pod.uid, container.name, container.id)
 
-    def _resize(self, core: Core, request: Message) -> None:
+    def _resize(self, core: NodeManager, request: Message) -> None:
         if not (container := core.containers.get(request.container.id)):
             return
         size = translate.resized(request.pod, request.linux_resources, container.size)
         why = core.resize(container.id, size, translate.asked(request.linux_resources))
-        tenant = core.tenants[container.pod]
-        self._lift_pod_quotas(core, tenant.living.values())  # the kubelet has just put it back
+        managed = core.pods[container.pod]
+        self._lift_pod_quotas(core, managed.living.values())  # the kubelet has just put it back
         if why:
-            raise plugin.Refused(f"corefit cannot resize this pinned container: {why}")
-        if pod := tenant.claim.pod:
+            raise plugin.OperationRefused(f"corefit cannot resize this pinned container: {why}")
+        if pod := managed.request.pod:
             self._context.bursting.before_resize(pod.uid)
 
-    def _remove(self, core: Core, request: Message) -> None:
+    def _remove(self, core: NodeManager, request: Message) -> None:
         """Before NRI 0.7, a container that ends while we are connecting gets no StopContainer."""
         if request.container.id in core.containers:
             core.stop(request.container.id)
             self._moved.set()
 
-    def _answer(self, core: Core, reply: Message, creation: Message | None) -> None:
+    def _answer(self, core: NodeManager, reply: Message, creation: Message | None) -> None:
         updates = core.updates()
         self._lift_pod_quotas(core, (update.container for update in updates))
         for update in updates:
@@ -179,7 +180,7 @@ class Manager:
         while True:
             socket = kubelet.under(self._context.root, plugin.SOCKET)
             try:
-                async with plugin.connect(socket, list(Event), self.handle) as session:
+                async with plugin.connect(socket, list(RuntimeEvent), self.handle) as session:
                     log.info("managing the containers of %s", session.runtime)
                     self._said.clear()
                     while True:
@@ -230,7 +231,7 @@ class Manager:
     def _adopt(self, settings: Settings) -> None:
         try:
             with within("cachefit"):
-                self._policy = policy_for(self._machine, settings)
+                self._policy = Cachefit(self._machine, settings)
         except InputError as error:
             if not self._policy:
                 raise
@@ -241,32 +242,32 @@ class Manager:
             self._moved.set()
         self._changed()
 
-    def _rebuild(self, containers: Collection[Container]) -> None:
+    def _rebuild(self, containers: Collection[RuntimeContainer]) -> None:
         assert self._policy
-        self._core = Core(self._policy, self._claims.values(), containers, self._core)
+        self._core = NodeManager(self._policy, self._requests.values(), containers, self._core)
 
-    def _compare(self, core: Core, container: Container) -> OSError | None:
-        """Mend the container's files if need be. Gives the error that prevented that."""
+    def _compare(self, core: NodeManager, container: RuntimeContainer) -> OSError | None:
+        """Repair the container's files if need be. Gives the error that prevented that."""
         pod, pinned = self._top / container.cgroup_parent, core.is_pinned(container)
         if not container.running or not (cgroup := pod.container(container.id)):
             return None
         try:
             drifted = container.given == core.placement(container)
             drifted &= pinned and files.lift_pod_quota(pod)
-            if mend := core.compare(container, files.read(cgroup, pinned)):
-                files.write(cgroup, mend)
-                drifted |= mend.drifted
+            if repair := core.compare(container, files.read(cgroup, pinned)):
+                files.write(cgroup, repair)
+                drifted |= repair.drifted
         except OSError as error:
             if error.errno in _VANISHED:
                 return None
-            self._say_once(error.errno, f"cannot mend a cgroup, and will try again: {error}")
+            self._say_once(error.errno, f"cannot repair a cgroup, and will try again: {error}")
             return error
         if drifted:
             self._drift.inc()
             log.warning("mended the cgroup of %s in pod %s", container.name, container.pod)
         return None
 
-    def _lift_pod_quotas(self, core: Core, containers: Iterable[Container]) -> None:
+    def _lift_pod_quotas(self, core: NodeManager, containers: Iterable[RuntimeContainer]) -> None:
         for parent in {each.cgroup_parent for each in containers if core.is_pinned(each)}:
             with suppress(OSError):  # `_compare` meets the same error, and reports it
                 files.lift_pod_quota(self._top / parent)
@@ -276,11 +277,11 @@ class Manager:
             self._informed.set()
         if core := self._core:
             known, self._unpinned = self._unpinned, set()
-            for tenant, why in core.refused.items():
-                for name, container in tenant.living.items():
-                    if container.running and tenant.lacks(name):
+            for managed, why in core.refused.items():
+                for name, container in managed.living.items():
+                    if container.running and managed.lacks(name):
                         self._unpinned.add(container.id)
-                        if container.id not in known and (pod := tenant.claim.pod):
+                        if container.id not in known and (pod := managed.request.pod):
                             message = f"container {name} runs on the shared pool, since {why}"
                             self._context.warn(pod, "NotPinned", message)
         self._context.changed()

@@ -6,13 +6,13 @@ from functools import lru_cache
 from corefit.agent.manage.containers import (
     MOST_BY_SHARES,
     NO_QUOTA,
-    Container,
-    Placement,
-    Size,
+    CgroupSettings,
+    ContainerResources,
+    RuntimeContainer,
     Update,
     pod_id,
 )
-from corefit.agent.nri.messages import Message, State
+from corefit.agent.nri.messages import ContainerState, Message
 from corefit.errors import InputError
 from corefit.hardware import cpuset
 from corefit.objects.pod import PROPOSED_CPUS, REQUIRE
@@ -23,35 +23,35 @@ _USUAL_PERIOD = 100_000  # microseconds
 _show = lru_cache(maxsize=16)(cpuset.show)  # most updates in a reply name the same CPUs
 
 
-def listed(synchronize: Message) -> Iterator[tuple[Message, Container]]:
+def listed(synchronize: Message) -> Iterator[tuple[Message, RuntimeContainer]]:
     """The living containers, each with its pod."""
     pods = {pod.id: pod for pod in synchronize.pods}
     for each in synchronize.containers:
-        if each.state != State.STOPPED and each.pod_sandbox_id in pods:
+        if each.state != ContainerState.STOPPED and each.pod_sandbox_id in pods:
             yield pods[each.pod_sandbox_id], container(pods[each.pod_sandbox_id], each)
 
 
-def container(pod: Message, given: Message) -> Container:
+def container(pod: Message, given: Message) -> RuntimeContainer:
     resources = given.linux.resources
     cpus, mems, quota = asked(resources)
-    return Container(
+    return RuntimeContainer(
         given.id,
         given.name,
         pod_id(f"{pod.namespace}/{pod.name}", pod.uid),
         pod.linux.cgroup_parent,
-        {each.key: each.value for each in pod.annotations if each.key in (PROPOSED_CPUS, REQUIRE)},
+        {key: pod.annotations[key] for key in (PROPOSED_CPUS, REQUIRE) if key in pod.annotations},
         size(pod, resources),
-        Placement(cpus, mems, quota or NO_QUOTA),
-        running=given.state not in (State.UNKNOWN, State.CREATED),
+        CgroupSettings(cpus, mems, quota or NO_QUOTA),
+        running=given.state not in (ContainerState.UNKNOWN, ContainerState.CREATED),
     )
 
 
-def asked(resources: Message) -> Placement:
+def asked(resources: Message) -> CgroupSettings:
     cpu = resources.cpu
-    return Placement(_mask(cpu.cpus), _mask(cpu.mems), max(cpu.quota.value, NO_QUOTA))
+    return CgroupSettings(_mask(cpu.cpus), _mask(cpu.mems), max(cpu.quota.value, NO_QUOTA))
 
 
-def size(pod: Message, resources: Message) -> Size:
+def size(pod: Message, resources: Message) -> ContainerResources:
     cpu, memory = resources.cpu, resources.memory.limit.value
     quota, period = cpu.quota.value, cpu.period.value or _USUAL_PERIOD
     cpus, fraction = divmod(cpu.shares.value, _SHARES)
@@ -64,15 +64,15 @@ def size(pod: Message, resources: Message) -> Size:
     # A quota that we lifted can be told from the request, unless the kubelet sets none at all.
     if quota <= 0:
         quota = cpus * period if cpus and pod_quota(pod) else NO_QUOTA
-    return Size(cpus, memory, quota)
+    return ContainerResources(cpus, memory, quota)
 
 
-def resized(pod: Message, resources: Message, old: Size) -> Size:
+def resized(pod: Message, resources: Message, old: ContainerResources) -> ContainerResources:
     """An update leaves out what it does not change."""
     cpus, memory, quota = size(pod, resources)
     if not resources.cpu.shares.value:
         cpus, quota = old.cpus, resources.cpu.quota.value or old.quota
-    return Size(cpus, memory or old.memory, quota)
+    return ContainerResources(cpus, memory or old.memory, quota)
 
 
 def is_guaranteed(pod: Message) -> bool:

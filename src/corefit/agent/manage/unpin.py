@@ -13,32 +13,32 @@ from typing import NamedTuple
 from corefit.agent import kubelet
 from corefit.agent.cgroups import Cgroup
 from corefit.agent.manage import files, guard, translate
-from corefit.agent.manage.containers import NO_QUOTA, Container, Placement, Update
-from corefit.agent.manage.core import Mend
+from corefit.agent.manage.containers import NO_QUOTA, CgroupSettings, RuntimeContainer, Update
+from corefit.agent.manage.core import Repair
 from corefit.agent.nri import plugin
-from corefit.agent.nri.messages import Event, Message
+from corefit.agent.nri.messages import Message, RuntimeEvent
 from corefit.errors import InputError, within
 from corefit.hardware import sysfs
 
 _CONNECTIONS = 5  # two steps, a check, and some to spare
 
 
-class Outcome(NamedTuple):
+class UnpinOutcome(NamedTuple):
     containers: int
     changed: int
     failures: list[str]
 
 
-async def unpin(root: Path) -> Outcome:
+async def unpin(root: Path) -> UnpinOutcome:
     if objection := guard.objection(root):
         raise InputError(f"there is nothing of corefit's to undo: {objection.partition(';')[0]}")
     with within(root):
-        steps = _Steps(Cgroup.top(root), Placement.anywhere(sysfs.read_folder(root)))
+        steps = _Steps(Cgroup.top(root), CgroupSettings.anywhere(sysfs.read_folder(root)))
     socket = kubelet.under(root, plugin.SOCKET)
     for _ in range(_CONNECTIONS):
         try:
             # No events would mean all of them.
-            async with plugin.connect(socket, [Event.STOP_CONTAINER], steps.take):
+            async with plugin.connect(socket, [RuntimeEvent.STOP_CONTAINER], steps.take):
                 pass
         except plugin.Taken as error:
             raise InputError(f"{error}; stop the agent, or start it with --mode observe") from None
@@ -47,11 +47,11 @@ async def unpin(root: Path) -> Outcome:
         if not steps.due:
             break
     late = [f"{_name(update.container)}: the runtime did not update it" for update in steps.due]
-    return Outcome(steps.containers, len(steps.changed), steps.failures + late)
+    return UnpinOutcome(steps.containers, len(steps.changed), steps.failures + late)
 
 
 class _Steps:
-    def __init__(self, top: Cgroup, anywhere: Placement) -> None:
+    def __init__(self, top: Cgroup, anywhere: CgroupSettings) -> None:
         self._top, self._anywhere = top, anywhere
         self.containers = 0
         self.due: list[Update] = []
@@ -74,10 +74,10 @@ class _Steps:
         for container in () if self.due else containers:
             self._check_files(container)
 
-    def _free(self, container: Container) -> Placement:
+    def _free(self, container: RuntimeContainer) -> CgroupSettings:
         return self._anywhere._replace(quota=container.size.quota)
 
-    def _limit_pods(self, pods: list[Message], containers: list[Container]) -> None:
+    def _limit_pods(self, pods: list[Message], containers: list[RuntimeContainer]) -> None:
         inside = Counter[str]()  # more than the pod began with, if it has been resized
         for container in containers:
             inside[container.cgroup_parent] += max(container.size.quota, 0)
@@ -92,7 +92,7 @@ class _Steps:
                 except OSError as error:
                     self.failures.append(f"{pod.namespace}/{pod.name}: {error}")
 
-    def _check_files(self, container: Container) -> None:
+    def _check_files(self, container: RuntimeContainer) -> None:
         """The agent may have written what it had no reply to tell the runtime in."""
         if not (cgroup := (self._top / container.cgroup_parent).container(container.id)):
             return
@@ -103,7 +103,7 @@ class _Steps:
                     for level in cgroup.levels():
                         level.set_quota(container.size.quota)
                 wanted = self._anywhere._replace(quota=found.quota)
-                files.write(cgroup, Mend(found, wanted, drifted=False))
+                files.write(cgroup, Repair(found, wanted, drifted=False))
                 if lifted or found != wanted:
                     self.changed.add(container.id)
         except OSError as error:
@@ -114,5 +114,5 @@ def _changing(updates: list[Update]) -> list[Update]:
     return [update for update in updates if update.before != update.after]
 
 
-def _name(container: Container) -> str:
+def _name(container: RuntimeContainer) -> str:
     return f"{container.pod.rpartition('/')[0]}/{container.name}"

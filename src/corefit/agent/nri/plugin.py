@@ -14,8 +14,8 @@ from typing import TypeAlias
 
 from google.protobuf.message import DecodeError
 
-from corefit.agent.nri.messages import METHODS, Event, Message, pb
-from corefit.agent.nri.wire import Channel, Kind, Packet, Wire
+from corefit.agent.nri.messages import METHODS, Message, RuntimeEvent, pb
+from corefit.agent.nri.wire import Channel, Packet, PacketKind, Wire
 
 SOCKET = "/var/run/nri/nri.sock"
 NAME, INDEX = "corefit", "10"
@@ -26,7 +26,7 @@ _FAILED_PRECONDITION, _UNIMPLEMENTED = 9, 12  # gRPC's codes
 Handler: TypeAlias = Callable[[str, Message, Message], None]
 
 
-class Refused(Exception):
+class OperationRefused(Exception):
     """Fails the runtime's operation. The text reaches the pod's status."""
 
 
@@ -35,7 +35,7 @@ class Taken(ConnectionError):
 
 
 class Session:
-    def __init__(self, wire: Wire, events: Collection[Event], handle: Handler) -> None:
+    def __init__(self, wire: Wire, events: Collection[RuntimeEvent], handle: Handler) -> None:
         self._wire, self._events, self._handle = wire, events, handle
         self._listed = pb.Synchronize()
         self.runtime = ""  # its name and version
@@ -45,13 +45,15 @@ class Session:
         try:
             while True:
                 packet = await self._wire.receive()
-                if packet.kind == Kind.RESPONSE:  # to our registration; Configure may overtake it
+                if (
+                    packet.kind == PacketKind.RESPONSE
+                ):  # to our registration; Configure may overtake it
                     if (status := pb.Response.FromString(packet.body).status).code:
                         raise ConnectionError(f"the runtime refused the plugin: {status.message}")
                     continue
                 call = pb.Request.FromString(packet.body)
                 body = self._respond(call.method, call.payload).SerializeToString()
-                await self._wire.send(packet._replace(kind=Kind.RESPONSE, body=body))
+                await self._wire.send(packet._replace(kind=PacketKind.RESPONSE, body=body))
                 if not self._listed.more:
                     return str(call.method)
         except DecodeError as error:
@@ -74,17 +76,17 @@ class Session:
                     self._handle(method, listed, reply)
             elif method == "StateChange":  # before NRI 0.12, the events with an empty reply
                 if request.event in self._events:
-                    self._handle(Event(request.event).method, request, reply)
+                    self._handle(RuntimeEvent(request.event).method, request, reply)
             else:
                 self._handle(method, request, reply)
-        except Refused as refusal:
+        except OperationRefused as refusal:
             return pb.Response(status={"code": _FAILED_PRECONDITION, "message": str(refusal)})
         return pb.Response(payload=reply.SerializeToString())
 
 
 @asynccontextmanager
 async def connect(
-    socket: Path, events: Collection[Event], handle: Handler
+    socket: Path, events: Collection[RuntimeEvent], handle: Handler
 ) -> AsyncIterator[Session]:
     """Register, and answer calls up to the end of Synchronize. Raises `OSError`."""
     async with AsyncExitStack() as stack:
@@ -100,7 +102,7 @@ async def connect(
         stack.callback(wire.close)
         payload = pb.RegisterPlugin(plugin_name=NAME, plugin_idx=INDEX).SerializeToString()
         call = pb.Request(service=Channel.RUNTIME.service, method="RegisterPlugin", payload=payload)
-        await wire.send(Packet(Channel.RUNTIME, 1, Kind.REQUEST, call.SerializeToString()))
+        await wire.send(Packet(Channel.RUNTIME, 1, PacketKind.REQUEST, call.SerializeToString()))
         session = Session(wire, events, handle)
         while await session.answer() != "Synchronize":
             pass

@@ -25,7 +25,7 @@ class Channel(IntEnum):
         return f"nri.pkg.api.v1alpha1.{self.name.title()}"
 
 
-class Kind(IntEnum):
+class PacketKind(IntEnum):
     REQUEST = 1
     RESPONSE = 2
 

@@ -25,12 +25,12 @@ POLL = 0.25  # seconds
 SETTLE = 0.4  # seconds for which a new fault must last, not to be taken for a write under way
 
 
-class _Status(msgspec.Struct):
+class _FailureReason(msgspec.Struct):
     reason: str = ""
 
 
-class _Failed(msgspec.Struct):
-    status: _Status
+class _FailedPod(msgspec.Struct):
+    status: _FailureReason
 
 
 class Observer:
@@ -65,7 +65,7 @@ class Observer:
             else:
                 self._pods[uid] = pod
                 if raw is not None and pod.phase == "Failed":
-                    self._reasons[uid] = documents.decode(raw, _Failed).status.reason
+                    self._reasons[uid] = documents.decode(raw, _FailedPod).status.reason
         self._synced |= synced
         self.poll(pods_changed=True)
 

@@ -3,6 +3,6 @@
 `policy` asks `pod` for a plan, which asks `container` for seats, which asks `search` for CPUs.
 """
 
-from corefit.allocator.cachefit.policy import Cachefit
+from corefit.allocator.cachefit.policy import Assignment, Assignments, Cachefit
 
-__all__ = ["Cachefit"]
+__all__ = ["Assignment", "Assignments", "Cachefit"]

@@ -10,8 +10,8 @@ from corefit.allocator.cachefit import memory
 from corefit.allocator.cachefit.cost import SPAN, Cost
 from corefit.allocator.cachefit.memory import Stock
 from corefit.allocator.cachefit.search import cheapest
-from corefit.allocator.cachefit.tree import Tree
-from corefit.allocator.offer import Block
+from corefit.allocator.cachefit.tree import CacheTree
+from corefit.allocator.offer import Block, Grant
 from corefit.allocator.settings import FULL_CORES, Settings
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
@@ -25,12 +25,12 @@ ANYWHERE: CpuSet = ~0
 NO_NODE = -1  # stands for the CPUs that belong to no NUMA node
 
 
-class Supply(NamedTuple):
+class Available(NamedTuple):
     cpus: CpuSet
     memory: Stock
 
 
-NOTHING = Supply(0, Counter())
+NOTHING = Available(0, Counter())
 
 
 class Seat(NamedTuple):
@@ -45,9 +45,11 @@ class Seat(NamedTuple):
 
 class Placer:
     def __init__(self, machine: Machine, settings: Settings) -> None:
-        self.tree = Tree(machine)
+        self.tree = CacheTree(machine)
         self.topology_policy = settings.topology_policy
         self.aligned = settings.topology_policy in ("restricted", "single-numa-node")
+        # The topology policy then judges the pod as a whole, and not each container.
+        self.pod_scope = settings.topology_scope == "pod" and settings.topology_policy != "none"
         self.whole_only = FULL_CORES in settings.cpu_options
         self.allocatable = memory.allocatable(machine, settings)
         self.nodes = {node.id: node.cpus for node in machine.numa}
@@ -63,7 +65,12 @@ class Placer:
         }
 
     def place(
-        self, need: Need, require: Level | None, free: Supply, limit: int, lent: Supply = NOTHING
+        self,
+        need: Need,
+        require: Level | None,
+        free: Available,
+        limit: int,
+        lent: Available = NOTHING,
     ) -> Seat | None:
         """The best seat on at most `limit` NUMA nodes, using what is `lent` before what is free."""
         seat = self._within(ANYWHERE, need, require, free, lent)
@@ -76,7 +83,7 @@ class Placer:
             return None  # the search has already found the fewest nodes
 
         stock = free.memory + lent.memory if lent.memory else free.memory
-        supply = Supply(free.cpus | lent.cpus, stock)
+        supply = Available(free.cpus | lent.cpus, stock)
         fewest = self.fewest_nodes(need, supply)
         if lent.cpus and len(own) <= limit:
             fewest = max(fewest, len(own))  # an init container takes no more CPUs just to be snug
@@ -102,17 +109,17 @@ class Placer:
     def limit(self, need: Need) -> int:
         """How many NUMA nodes the topology policy lets this need spread over."""
         if self.topology_policy == "restricted":
-            return self.fewest_nodes(need, Supply(ANYWHERE, self.allocatable))
+            return self.fewest_nodes(need, Available(ANYWHERE, self.allocatable))
         return 1 if self.aligned else len(self.nodes)
 
-    def fewest_nodes(self, need: Need, supply: Supply) -> int:
+    def fewest_nodes(self, need: Need, supply: Available) -> int:
         """A lower bound, from each resource alone. More than there are, if one is short."""
         return max(
             1 + sum(total < wanted for total in accumulate(sorted(sizes, reverse=True)))
             for wanted, sizes in self._resources(need, supply)
         )
 
-    def nodes_of(self, seats: Iterable[Seat]) -> list[int]:
+    def nodes_of(self, seats: Iterable[Seat | Grant]) -> list[int]:
         cpus, bound = 0, set[int]()
         for seat in seats:
             cpus |= seat.cpus
@@ -122,7 +129,7 @@ class Placer:
     def cpus_of(self, nodes: Iterable[int]) -> CpuSet:
         return cpuset.union(self.nodes[node] for node in nodes)
 
-    def _resources(self, need: Need, supply: Supply) -> Iterator[tuple[int, list[int]]]:
+    def _resources(self, need: Need, supply: Available) -> Iterator[tuple[int, list[int]]]:
         """How much of each resource is wanted, and how much each node has."""
         yield need.cpus, [(cpus & supply.cpus).bit_count() for cpus in self.nodes.values()]
         for name, size in need.memory:
@@ -133,7 +140,7 @@ class Placer:
         distance = self.distances.get(origin, {})
         return sorted(self.nodes, key=lambda node: (not self.nodes[node], distance.get(node, 0)))
 
-    def _best_stocked(self, need: Need, supply: Supply) -> list[int]:
+    def _best_stocked(self, need: Need, supply: Available) -> list[int]:
         shares = dict.fromkeys(self.nodes, 0.0)
         for wanted, sizes in self._resources(need, supply):
             for node, size in zip(self.nodes, sizes, strict=True):
@@ -141,7 +148,7 @@ class Placer:
         return sorted(filter(shares.get, shares), key=lambda node: -shares[node])
 
     def _within(
-        self, region: CpuSet, need: Need, require: Level | None, free: Supply, lent: Supply
+        self, region: CpuSet, need: Need, require: Level | None, free: Available, lent: Available
     ) -> Seat | None:
         seat = self._take(region, need.cpus, free.cpus, lent.cpus)
         if not seat or not require:
@@ -179,7 +186,7 @@ def _covering(
 
 
 def _bound(
-    seat: Seat, nodes: list[int], need: Need, free: Supply, lent: Supply, proven: bool
+    seat: Seat, nodes: list[int], need: Need, free: Available, lent: Available, proven: bool
 ) -> Seat:
     real = [node for node in nodes if node != NO_NODE]
     blocks = memory.bind(free.memory, lent.memory, real, need.memory)

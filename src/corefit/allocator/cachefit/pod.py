@@ -3,39 +3,43 @@
 Sidecars and apps last, so they choose first. Each init container then borrows from the containers
 that start after it. One order of choosing can spoil what another would fit, so a few are tried,
 until one gives every container the span that it would get alone.
+
+After a resize or a restart of the agent, some containers must stay where they are. The others are
+then fitted round them by the same rules.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import permutations, product
 from typing import TypeAlias
 
 from corefit.allocator.cachefit import memory
-from corefit.allocator.cachefit.container import NOTHING, Placer, Seat, Supply
+from corefit.allocator.cachefit.container import ANYWHERE, NOTHING, Available, Placer, Seat
 from corefit.allocator.cachefit.cost import SMALLEST_SPAN, SPAN
 from corefit.allocator.peak import peak
+from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.objects.demand import Level, Need
 
 EVERY_ORDER = 4  # lasting containers; more than this are tried in three orders only
 
 Plan: TypeAlias = list[Seat]  # one for each container
+Seats: TypeAlias = Mapping[int, Seat]  # by the container's position in the pod
 
 
-class Planner:
-    def __init__(
-        self, placer: Placer, needs: Sequence[Need], require: Level | None, as_one: bool
-    ) -> None:
-        """With `as_one`, the topology policy judges the pod, not each container."""
-        self.placer, self.needs, self.require, self.as_one = placer, needs, require, as_one
+class PodPlanner:
+    def __init__(self, placer: Placer, needs: Sequence[Need], require: Level | None) -> None:
+        self.placer, self.needs, self.require = placer, needs, require
         self.peak = peak(needs)
+        self._lasting = [i for i, need in enumerate(needs) if need.role != "init"]
+        self._largest = sorted(self._lasting, key=lambda i: -needs[i].cpus)
 
-    def plan(self, free: Supply) -> Plan | None:
+    def plan(self, free: Available) -> Plan | None:
         if len(self.needs) == 1:
             seat = self.place(self.peak, free)
             return [seat] if seat else None
-        if not self.as_one:
+        if not self.placer.pod_scope:
             return self._best(free)
 
         placer, limit = self.placer, self.placer.limit(self.peak)
@@ -48,16 +52,36 @@ class Planner:
                 return [each._replace(proven=each.proven and seat.proven) for each in plan]
         return None
 
-    def place(self, need: Need, free: Supply, lent: Supply = NOTHING) -> Seat | None:
-        judged = self.peak if self.as_one else need
+    def plan_round(self, free: Available, kept: Seats, old: Mapping[int, CpuSet]) -> Plan | None:
+        """A plan in which the `kept` stay put, and others draw first on their `old` CPUs."""
+        placer, nest = self.placer, {}
+        if self.placer.pod_scope:
+            anchors = kept.values() or [Seat(0, 0, cpus) for cpus in old.values()]
+            nest = dict.fromkeys(range(len(self.needs)), placer.cpus_of(placer.nodes_of(anchors)))
+        plan = self._fill(free, self._largest, nest, kept, old)
+        if plan and self.placer.pod_scope and len(placer.nodes_of(plan)) > placer.limit(self.peak):
+            return None
+        return plan
+
+    def supply(self, index: int, seats: Seats, free: Available) -> tuple[Available, Available]:
+        """What those seats leave free for a container, and what they can lend to it."""
+        if not seats:
+            return free, NOTHING
+        # Two containers run at the same time, unless the earlier is an init container.
+        rivals = [i for i in seats if self.needs[min(i, index)].role != "init"]
+        taken, busy = _held(seats.values()), _held(seats[i] for i in rivals)
+        return _less(free, taken), _less(taken, busy)
+
+    def place(self, need: Need, free: Available, lent: Available = NOTHING) -> Seat | None:
+        judged = self.peak if self.placer.pod_scope else need
         limit = 1 if self.require == "numa" else self.placer.limit(judged)
         return self.placer.place(need, self.require, free, limit, lent)
 
-    def _on(self, nodes: list[int], free: Supply) -> Supply:
+    def _on(self, nodes: list[int], free: Available) -> Available:
         stock = Counter({key: size for key, size in free.memory.items() if key[0] in nodes})
-        return Supply(free.cpus & self.placer.cpus_of(nodes), stock)
+        return Available(free.cpus & self.placer.cpus_of(nodes), stock)
 
-    def _best(self, free: Supply) -> Plan | None:
+    def _best(self, free: Available) -> Plan | None:
         if free.cpus.bit_count() < self.peak.cpus:
             return None
         alone = cache(lambda need: self.place(need, free))
@@ -85,11 +109,9 @@ class Planner:
             sum(seat.cost for seat in plan),
         )
 
-    def _ways(self, free: Supply) -> Iterator[tuple[Sequence[int], dict[int, CpuSet]]]:
+    def _ways(self, free: Available) -> Iterator[tuple[Sequence[int], dict[int, CpuSet]]]:
         """Orders for the lasting containers to choose in, and the CPUs that each tries first."""
-        needs = self.needs
-        listed = [i for i, need in enumerate(needs) if need.role != "init"]
-        largest = sorted(listed, key=lambda i: -needs[i].cpus)
+        needs, listed, largest = self.needs, self._lasting, self._largest
         yield largest, {}
 
         # Swapping like apps changes nothing. Sidecars differ in whom they can lend to.
@@ -109,31 +131,53 @@ class Planner:
             nest = {i: seat.cpus if i > first else ~seat.cpus for i in listed}
             yield from product(distinct.values(), [nest])
 
-    def _fill(self, free: Supply, order: Sequence[int], nest: dict[int, CpuSet]) -> Plan | None:
-        seats = {}
-        for index in order:
-            need, seat = self.needs[index], None
-            if nest:
-                seat = self.place(need, free._replace(cpus=free.cpus & nest[index]))
-            if not (seat := seat or self.place(need, free)):
-                return None
-            seats[index], free = seat, _without(free, seat)
-
-        lent = NOTHING
-        for index, need in reversed(list(enumerate(self.needs))):
-            if need.role == "init":
-                if not (seat := self.place(need, free, lent)):
+    def _fill(
+        self,
+        free: Available,
+        order: Sequence[int],
+        nest: Mapping[int, CpuSet],
+        kept: Mapping[int, Seat] = {},
+        old: Mapping[int, CpuSet] = {},
+    ) -> Plan | None:
+        seats, everyone = dict(kept), range(len(self.needs))
+        for index in (*order, *reversed(everyone)):
+            if index not in seats:
+                left, lent = self.supply(index, seats, free)
+                regions = dict.fromkeys((nest.get(index, ANYWHERE), ANYWHERE))
+                tries = (
+                    self._seat(self.needs[index], _in(r, left), _in(r, lent), old.get(index, 0))
+                    for r in regions
+                )
+                if not (seat := next(filter(None, tries), None)):
                     return None
-                seats[index], free = seat, _without(free, seat)
-            lent = _with(lent, seats[index])
-        return [seats[index] for index in range(len(seats))]
+                seats[index] = seat
+        return [seats[index] for index in everyone]
+
+    def _seat(self, need: Need, free: Available, lent: Available, old: CpuSet) -> Seat | None:
+        usable = free._replace(cpus=free.cpus | lent.cpus)
+        if not (old := old & usable.cpus):
+            return self.place(need, free, lent)
+        seat = self.place(need, _in(~old, usable), lent._replace(cpus=old))
+        if not seat or not seat.cpus & ~old:
+            return seat
+        # One that outgrows its CPUs may leave them for fewer caches, but stays beside its memory.
+        placer = self.placer
+        beside = _in(placer.cpus_of(placer.nodes_of([seat])), usable)
+        moved = self.place(need, beside, lent._replace(cpus=0)) or seat
+        return min(seat, moved, key=lambda each: placer.tree.span(each.cpus))
 
 
-def _with(supply: Supply, seat: Seat) -> Supply:
-    stock = supply.memory + memory.held(seat.blocks) if seat.blocks else supply.memory
-    return Supply(supply.cpus | seat.cpus, stock)
+def _held(seats: Iterable[Seat]) -> Available:
+    seats = list(seats)
+    blocks = [block for seat in seats for block in seat.blocks]
+    stock = memory.held(blocks) if blocks else NOTHING.memory
+    return Available(cpuset.union(seat.cpus for seat in seats), stock)
 
 
-def _without(supply: Supply, seat: Seat) -> Supply:
-    stock = supply.memory - memory.held(seat.blocks) if seat.blocks else supply.memory
-    return Supply(supply.cpus & ~seat.cpus, stock)
+def _less(supply: Available, taken: Available) -> Available:
+    stock = supply.memory - taken.memory if taken.memory else supply.memory
+    return Available(supply.cpus & ~taken.cpus, stock)
+
+
+def _in(region: CpuSet, supply: Available) -> Available:
+    return Available(supply.cpus & region, supply.memory)

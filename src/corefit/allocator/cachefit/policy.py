@@ -1,16 +1,24 @@
 """From a pod's demand to an offer or a refusal."""
 
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple, Self, TypeAlias
+
 from msgspec.structs import replace
 
 from corefit.allocator.cachefit import memory, refusals
-from corefit.allocator.cachefit.container import NOTHING, Placer, Supply
-from corefit.allocator.cachefit.pod import Planner
+from corefit.allocator.cachefit.container import NOTHING, Available, Placer, Seat
+from corefit.allocator.cachefit.cost import BROKEN, SLOW
+from corefit.allocator.cachefit.pod import Plan, PodPlanner, Seats
 from corefit.allocator.cachefit.search import cheapest
-from corefit.allocator.offer import Grant, Offer, Refusal, Room
+from corefit.allocator.offer import Grant, Offer, Policy, Refusal, Room
+from corefit.allocator.proposal import Proposal
 from corefit.allocator.reserved import reserved_cpus
 from corefit.allocator.settings import Settings
+from corefit.hardware import cpuset
+from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine
-from corefit.objects.demand import Demand, Need
+from corefit.objects.demand import Demand
 
 OVERLAP = (
     "this machine's cores, L3 caches, sockets or NUMA nodes partly overlap, and were cut where "
@@ -22,7 +30,23 @@ MIXED_BINDING = (
 )
 
 
-class Cachefit:
+class Assignment(NamedTuple):
+    """A container's cpuset, which is all that its runtime knows of its grant."""
+
+    cpus: CpuSet
+    mems: int = 0  # The NUMA nodes that its memory is bound to, if it is.
+
+    @classmethod
+    def of(cls, given: Grant | Seat) -> Self:
+        return cls(given.cpus, cpuset.of(node for block in given.blocks for node in block.nodes))
+
+
+Assignments: TypeAlias = Mapping[str, Assignment]  # by container
+
+
+class Cachefit(Policy):
+    takes_proposals = frees_init_cpus = optimal = True
+
     def __init__(self, machine: Machine, settings: Settings) -> None:
         self.machine = machine
         self.settings = settings
@@ -36,44 +60,142 @@ class Cachefit:
         if not needs:
             return Offer(room, ())
         if len(needs) == 1 and self._unconstrained and not demand.require:
-            # Most pods, and nothing to plan.
+            # Most pods have one pinned container, and for those there is nothing to plan.
             (need,), placer, free = needs, self._placer, room.shared & ~self.reserved
             pick = cheapest(placer.tree, free, need.cpus, free, placer.whole_only)
             if pick and pick[1] != room.shared:
                 return Offer(room, (Grant(need.name, need.role, pick[1]),), (), self._assumptions)
-        return self._unsupported(demand, needs) or self._plan(room, demand, needs)
+        planner, supply = self._planner(room, demand)
+        return self._unsupported(demand) or self._answer(room, planner, planner.plan(supply))
 
-    def _unsupported(self, demand: Demand, needs: list[Need]) -> Refusal | None:
+    def follow(self, room: Room, demand: Demand, proposal: Proposal) -> Offer | Refusal:
+        """The proposed CPUs, if they are free and as good as those that we would pick."""
+        own = self.offer(room, demand)
+        if isinstance(own, Refusal) or _matches(own, proposal):
+            return own
+        proposed = self._round(room, demand, {}, proposal.cpus)
+        if isinstance(proposed, Refusal) or not _matches(proposed, proposal):
+            return own
+        # Our scheduler's pods can arrive in another order than it placed them in, so the tightest
+        # hole may be meant for the next. Anyone else would be helping itself to an empty cache.
+        finest = SLOW if proposal.trusted else BROKEN
+        return min(proposed, own, key=lambda offer: self._rank(offer, finest))
+
+    def keep(self, room: Room, demand: Demand, had: Assignments) -> Offer:
+        """Those that are still free and of the right size. Of two that clash, the first stays."""
+        planner, free = self._planner(room, demand)
+        position = {need.name: index for index, need in enumerate(planner.needs)}
+        kept: dict[int, Assignment] = {}
+        for name, (cpus, mems) in had.items():
+            if (index := position.get(name)) is None:
+                continue
+            need, mems = planner.needs[index], mems if planner.needs[index].memory else 0
+            left, lent = planner.supply(index, _booked(planner, free, kept), free)
+            if (
+                cpus.bit_count() == need.cpus
+                and not cpus & ~(left.cpus | lent.cpus)
+                and memory.covers(left.memory + lent.memory, cpuset.members(mems), need.memory)
+                and room.shared & ~cpuset.union([cpus, *(each.cpus for each in kept.values())])
+            ):
+                kept[index] = Assignment(cpus, mems)
+        return Offer(room, _grants(planner, _booked(planner, free, kept)))
+
+    def complete(
+        self, kept: Offer, demand: Demand, old: Mapping[str, CpuSet], proposal: Proposal
+    ) -> Offer | Refusal:
+        """Add the containers that `keep` left out. Each draws first on its `old` CPUs."""
+        room, pinned = kept.basis, {need.name for need in demand.containers if need.cpus}
+        if len(kept.grants) == len(pinned):
+            return kept
+        if kept.grants or pinned & old.keys():
+            if proposal.trusted and _matches(kept, proposal):
+                old = {**proposal.cpus, **old}
+            had = {grant.container: Assignment.of(grant) for grant in kept.grants}
+            answer = self._unsupported(demand) or self._round(room, demand, had, old)
+            if kept.grants or isinstance(answer, Offer):
+                return answer
+        return self.follow(room, demand, proposal)
+
+    def _unsupported(self, demand: Demand) -> Refusal | None:
         if demand.require == "l3" and not self.machine.l3:
             return refusals.NO_L3
         if self._placer.aligned and any(n for c in demand.containers for _, n in c.devices):
             return refusals.devices(self.settings.topology_policy)
-        if self.settings.static_memory and any(need.memory for need in needs):
+        if self.settings.static_memory and any(c.cpus and c.memory for c in demand.containers):
             sizes = [node.memory for node in self.machine.numa if node.cpus]
             if not sizes or None in sizes:
                 return refusals.UNKNOWN_MEMORY
         return None
 
-    def _plan(self, room: Room, demand: Demand, needs: list[Need]) -> Offer | Refusal:
-        settings, stock = self.settings, NOTHING.memory
-        if settings.static_memory:
-            stock = self._placer.allocatable - memory.held(room.blocks)
-            needs = [need._replace(memory=tuple(m for m in need.memory if m[1])) for need in needs]
-        else:
-            needs = [Need(need.name, need.role, need.cpus) for need in needs]
-        free = Supply(room.shared & ~self.reserved, stock)
-        as_one = settings.topology_scope == "pod" and settings.topology_policy != "none"
-        planner = Planner(self._placer, needs, demand.require, as_one)
-        if not (plan := planner.plan(free)):
-            return refusals.explain(planner, free)
-        if sum(seat.extra for seat in plan) == room.shared.bit_count():
+    def _planner(self, room: Room, demand: Demand) -> tuple[PodPlanner, Available]:
+        binds = self.settings.static_memory
+        needs = [
+            need._replace(memory=tuple(m for m in need.memory if m[1]) if binds else (), devices=())
+            for need in demand.containers
+            if need.cpus
+        ]
+        return PodPlanner(self._placer, needs, demand.require), self._free(room)
+
+    def _free(self, room: Room) -> Available:
+        stock = self._placer.allocatable
+        if self.settings.static_memory:
+            return Available(room.shared & ~self.reserved, stock - memory.held(room.blocks))
+        return NOTHING._replace(cpus=room.shared & ~self.reserved)
+
+    def _round(
+        self, room: Room, demand: Demand, had: Assignments, old: Mapping[str, CpuSet]
+    ) -> Offer | Refusal:
+        planner, free = self._planner(room, demand)
+        names = list(enumerate(need.name for need in planner.needs))
+        kept = _booked(planner, free, {index: had[name] for index, name in names if name in had})
+        plan = planner.plan_round(free, kept, {i: old[name] for i, name in names if name in old})
+        if plan and kept:
+            plan = [*_booked(planner, free, dict(enumerate(map(Assignment.of, plan)))).values()]
+        return self._answer(room, planner, plan)
+
+    def _answer(self, room: Room, planner: PodPlanner, plan: Plan | None) -> Offer | Refusal:
+        if not plan:
+            return refusals.explain(planner, self._free(room))
+        if not room.shared & ~cpuset.union(seat.cpus for seat in plan):
             return refusals.LAST_SHARED_CPU
-        grants = tuple(
-            Grant(need.name, need.role, seat.cpus, seat.blocks)
-            for need, seat in zip(needs, plan, strict=True)
-        )
+        grants = _grants(planner, dict(enumerate(plan)))
         doubts = () if all(seat.proven for seat in plan) else (refusals.UNTRIED_NODES,)
         return Offer(room, grants, _warnings(room, grants), self._assumptions + doubts)
+
+    def _rank(self, offer: Offer, finest: int) -> tuple[int, ...]:
+        """The policy's aims, down to the `finest` that counts."""
+        placer, free, costs = self._placer, offer.basis.shared & ~self.reserved, Counter[bool]()
+        for grant in offer.grants:
+            pick = cheapest(placer.tree, grant.cpus, grant.cpus.bit_count(), free, False)
+            assert pick
+            costs[grant.role == "init"] += pick[0] // finest
+        return (
+            cpuset.union(grant.cpus for grant in offer.grants).bit_count(),
+            len(placer.nodes_of(offer.grants)) if placer.pod_scope else 0,
+            sum(Assignment.of(grant).mems.bit_count() for grant in offer.grants),
+            costs[False],
+            costs[True],
+        )
+
+
+def _matches(offer: Offer, proposal: Proposal) -> bool:
+    return all(proposal.cpus.get(grant.container) == grant.cpus for grant in offer.grants)
+
+
+def _booked(planner: PodPlanner, free: Available, given: Mapping[int, Assignment]) -> Seats:
+    """Seats for these cpusets. Memory is booked as in a plan: init containers borrow theirs."""
+    seats: dict[int, Seat] = {}
+    for index in sorted(given, key=lambda i: (planner.needs[i].role == "init", -i)):
+        (cpus, mems), (left, lent) = given[index], planner.supply(index, seats, free)
+        wanted = planner.needs[index].memory
+        blocks = memory.bind(left.memory, lent.memory, cpuset.members(mems), wanted)
+        seats[index] = Seat(0, 0, cpus, blocks)
+    return dict(sorted(seats.items()))
+
+
+def _grants(planner: PodPlanner, seats: Seats) -> tuple[Grant, ...]:
+    needs = planner.needs
+    return tuple(Grant(needs[i].name, needs[i].role, s.cpus, s.blocks) for i, s in seats.items())
 
 
 def _warnings(room: Room, grants: tuple[Grant, ...]) -> tuple[str, ...]:

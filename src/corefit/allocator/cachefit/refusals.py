@@ -4,8 +4,8 @@ A cause names only what the pod asked for, so that nodes which refuse alike are 
 """
 
 from corefit.allocator.cachefit import memory
-from corefit.allocator.cachefit.container import Placer, Supply
-from corefit.allocator.cachefit.pod import Planner
+from corefit.allocator.cachefit.container import Available, Placer
+from corefit.allocator.cachefit.pod import PodPlanner
 from corefit.allocator.offer import Refusal
 from corefit.objects import quantity
 from corefit.objects.demand import Level, Need
@@ -56,7 +56,7 @@ def devices(policy: str) -> Refusal:
     )
 
 
-def explain(planner: Planner, free: Supply) -> Refusal:
+def explain(planner: PodPlanner, free: Available) -> Refusal:
     """Name the plainest obstacle to a pod that has no plan."""
     refusal = _diagnose(planner, free)
     if planner.placer.whole_only and not planner.placer.tree.nested:
@@ -65,14 +65,14 @@ def explain(planner: Planner, free: Supply) -> Refusal:
     return refusal
 
 
-def _diagnose(planner: Planner, free: Supply) -> Refusal:
+def _diagnose(planner: PodPlanner, free: Available) -> Refusal:
     placer, peak = planner.placer, planner.peak
     if refusal := _shortage(placer, peak, free):
         return refusal
     for need in planner.needs:
         if not planner.place(need, free):
             return _obstacle(planner, need, free)
-    if planner.as_one and placer.aligned:
+    if placer.pod_scope and placer.aligned:
         return _misaligned(placer, peak, free)
     return _refusal(
         _AFFINITY if planner.require or placer.aligned else _ALIGNMENT,
@@ -81,7 +81,7 @@ def _diagnose(planner: Planner, free: Supply) -> Refusal:
     )
 
 
-def _shortage(placer: Placer, peak: Need, free: Supply) -> Refusal | None:
+def _shortage(placer: Placer, peak: Need, free: Available) -> Refusal | None:
     if (have := free.cpus.bit_count()) < peak.cpus:
         cause = f"did not have {_free_cpus(peak.cpus)} to pin"
         return _refusal(_ADMISSION, cause, f"it has {have}; ask for fewer, or add nodes")
@@ -99,7 +99,7 @@ def _shortage(placer: Placer, peak: Need, free: Supply) -> Refusal | None:
     return None
 
 
-def _obstacle(planner: Planner, need: Need, free: Supply) -> Refusal:
+def _obstacle(planner: PodPlanner, need: Need, free: Available) -> Refusal:
     placer, require = planner.placer, planner.require
     cpus, anywhere = need._replace(memory=()), len(placer.nodes)
     if not placer.place(cpus, None, free, anywhere):
@@ -125,10 +125,10 @@ def _obstacle(planner: Planner, need: Need, free: Supply) -> Refusal:
             f"had no NUMA node with {_free_cpus(need.cpus)} and enough memory",
             f"give container {need.name} less memory, or relax corefit.dev/require",
         )
-    return _misaligned(placer, planner.peak if planner.as_one else need, free)
+    return _misaligned(placer, planner.peak if placer.pod_scope else need, free)
 
 
-def _misaligned(placer: Placer, need: Need, free: Supply) -> Refusal:
+def _misaligned(placer: Placer, need: Need, free: Available) -> Refusal:
     limit = placer.limit(need)
     nodes = "NUMA node" if limit == 1 else f"{limit} NUMA nodes"
     sizes = sorted(((cpus & free.cpus).bit_count() for cpus in placer.nodes.values()), reverse=True)

@@ -3,12 +3,12 @@
 from corefit.allocator.cachefit.cost import LEFT, SMALLEST_SPAN, SPAN, Pick
 from corefit.allocator.cachefit.sums import by_sums
 from corefit.allocator.cachefit.sweep import sweep
-from corefit.allocator.cachefit.tree import Tree
+from corefit.allocator.cachefit.tree import CacheTree
 from corefit.hardware.cpuset import CpuSet
 
 
 def cheapest(
-    tree: Tree, usable: CpuSet, count: int, free: CpuSet, whole_only: bool, beside: CpuSet = 0
+    tree: CacheTree, usable: CpuSet, count: int, free: CpuSet, whole_only: bool, beside: CpuSet = 0
 ) -> Pick | None:
     """Choose `count` of the `usable` CPUs, if there is a way.
 
@@ -26,7 +26,7 @@ def cheapest(
 
 
 def _in_least_span(
-    tree: Tree, usable: CpuSet, whole: CpuSet, count: int, free: CpuSet, whole_only: bool
+    tree: CacheTree, usable: CpuSet, whole: CpuSet, count: int, free: CpuSet, whole_only: bool
 ) -> Pick | None:
     plain = tree.plain and usable == free  # so a cache's hole is what its leaf has on offer
     if tree.even and (pick := _in_one_leaf(tree, usable, whole, count, free, plain)):
@@ -40,7 +40,7 @@ def _in_least_span(
 
 
 def _in_one_leaf(
-    tree: Tree, usable: CpuSet, whole: CpuSet, count: int, free: CpuSet, plain: bool
+    tree: CacheTree, usable: CpuSet, whole: CpuSet, count: int, free: CpuSet, plain: bool
 ) -> Pick | None:
     """No span is smaller than one leaf's, so only the other aims count."""
     if count > tree.largest_leaf:
@@ -65,7 +65,7 @@ def _in_one_leaf(
     return (SMALLEST_SPAN << SPAN) + cost, best.take(whole, loose, count)
 
 
-def _fewest_nodes(tree: Tree, usable: CpuSet, count: int) -> tuple[int, CpuSet]:
+def _fewest_nodes(tree: CacheTree, usable: CpuSet, count: int) -> tuple[int, CpuSet]:
     """How many NUMA nodes are needed, and the CPUs of all that could be among so few."""
     sizes = [(node & usable).bit_count() for node in tree.nodes]
     needed = 1
@@ -77,7 +77,7 @@ def _fewest_nodes(tree: Tree, usable: CpuSet, count: int) -> tuple[int, CpuSet]:
     return needed, usable & sum([tree.nodes[i] for i, size in enumerate(sizes) if size >= count])
 
 
-def _outdone(tree: Tree, usable: CpuSet, whole: CpuSet, count: int) -> CpuSet:
+def _outdone(tree: CacheTree, usable: CpuSet, whole: CpuSet, count: int) -> CpuSet:
     """Leaves with enough siblings that offer as many CPUs, and no fewer in whole cores.
 
     That makes a sibling as good only if loose threads all come singly, as from two-thread cores.

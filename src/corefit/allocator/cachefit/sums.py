@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from corefit.allocator.cachefit.cost import L3, LEFT, NUMA, SOCKET, SPAN, SPLIT, Pick
-from corefit.allocator.cachefit.tree import Tree
+from corefit.allocator.cachefit.tree import CacheTree
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 
@@ -24,7 +24,7 @@ class _Digits(NamedTuple):
     spans: int  # the bits whose last digit is zero
 
 
-def by_sums(tree: Tree, usable: CpuSet, whole: CpuSet, count: int, nodes: int) -> Pick | None:
+def by_sums(tree: CacheTree, usable: CpuSet, whole: CpuSet, count: int, nodes: int) -> Pick | None:
     """The best choice on this many NUMA nodes, the fewest possible, if this method can tell."""
     loose, threads = usable & ~whole, tree.leaves[0].threads
     unit = 1 if loose else threads  # counting in cores takes fewer bits
@@ -66,7 +66,7 @@ def by_sums(tree: Tree, usable: CpuSet, whole: CpuSet, count: int, nodes: int) -
 
 
 @lru_cache(maxsize=1024)
-def _digits(tree: Tree, nodes: int, unit: int) -> _Digits | None:
+def _digits(tree: CacheTree, nodes: int, unit: int) -> _Digits | None:
     def base(counts: list[int]) -> int:
         """One more than so many nodes can hold."""
         return 1 + sum(sorted(counts)[-nodes:])

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from corefit.allocator.cachefit.cost import ENDLESS, LEFT, SPAN, SPLIT, Cost, Pick
 from corefit.allocator.cachefit.leaf import Leaf
-from corefit.allocator.cachefit.tree import Branch, Tree
+from corefit.allocator.cachefit.tree import Branch, CacheTree
 from corefit.hardware.cpuset import CpuSet
 
 Reach: TypeAlias = dict[int, int]  # for each span, the most CPUs to be had within it
@@ -19,7 +19,7 @@ Walks: TypeAlias = dict[int, tuple[Cost, int, Takes]]  # CPUs needed: (cost, spa
 
 
 def sweep(
-    tree: Tree,
+    tree: CacheTree,
     usable: CpuSet,
     whole: CpuSet,
     count: int,

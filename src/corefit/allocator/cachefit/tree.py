@@ -19,7 +19,7 @@ class Branch(NamedTuple):
     leaf: Leaf | None  # at the tips only
 
 
-class Tree:
+class CacheTree:
     def __init__(self, machine: Machine) -> None:
         self.nodes, sockets, caches = machine.levels
         sockets = _nest(sockets, self.nodes)

@@ -4,8 +4,9 @@ The kubelet has each manager list every set of nodes that would do, and merges e
 of those lists. We reach the same set by searching outwards from the narrowest.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from corefit.allocator.kubelet.topology import NodeSet, Topology
 from corefit.allocator.settings import Settings
@@ -21,13 +22,24 @@ class Hint(NamedTuple):
     preferred: bool
 
 
-class Provider(Protocol):
-    """One manager's view of one request."""
+class HintProvider(ABC):
+    """One manager's list of hints for one request. The list is searched, and never written out."""
 
-    narrowest: int  # how many nodes the request would need on an empty machine
+    narrowest: int  # How many NUMA nodes the request would need on an empty machine.
+    prefers_wider = False  # It may prefer some sets that are wider than that.
+    # Where this is set, a hint stays a hint when any of these nodes are added to it.
+    widens_to: NodeSet = 0
 
+    @abstractmethod
     def of_width(self, width: int) -> Iterator[NodeSet]:
         """The sets of that many nodes that would do, lowest first."""
+
+    @abstractmethod
+    def allows(self, nodes: NodeSet) -> bool:
+        """Whether that set would do."""
+
+    def prefers(self, nodes: NodeSet) -> bool:
+        return nodes.bit_count() == self.narrowest and self.allows(nodes)
 
 
 def covering(wants: Sequence[Want], among: Sequence[int], width: int) -> Iterator[NodeSet]:
@@ -50,13 +62,14 @@ def covering(wants: Sequence[Want], among: Sequence[int], width: int) -> Iterato
             yield from (lower | 1 << highest for lower in covering(rest, among[:index], width - 1))
 
 
-class CpuHints:
+class CpuHints(HintProvider):
     """Sets with enough free CPUs that include all those left by the pod's init containers."""
 
     def __init__(
         self, topology: Topology, by_socket: bool, free: CpuSet, reusable: CpuSet, count: int
     ) -> None:
-        self.topology, self.by_socket, self.count = topology, by_socket, count
+        self.topology, self.prefers_wider, self.count = topology, by_socket, count
+        self.widens_to = topology.with_cpus
         self.narrowest = topology.fewest_nodes(count)
         self.pool, nodes = free | reusable, topology.nodes.items()
         self.tied = cpuset.of(node for node, cpus in nodes if cpus & reusable) if reusable else 0
@@ -75,7 +88,7 @@ class CpuHints:
     def prefers(self, nodes: NodeSet) -> bool:
         if nodes.bit_count() == self.narrowest:
             return self.allows(nodes)
-        if not self.by_socket:
+        if not self.prefers_wider:
             return False
         per_socket = len(self.topology.nodes) // len(self.topology.sockets)
         fewest = -(-self.narrowest // per_socket)
@@ -90,63 +103,60 @@ class TopologyManager:
         self.distances = {n.id: dict(zip(ids, n.distances, strict=False)) for n in machine.numa}
         self.closest = settings.closest_numa and self.policy != "single-numa-node"
 
-    def choose(self, cpus: CpuHints | None, memory: Sequence[Provider]) -> Hint | None:
-        """The merged hint, or None if the policy rejects it.
+    def merge(self, providers: Sequence[HintProvider]) -> Hint | None:
+        """The merged hint, or None if the policy rejects it."""
+        nodes = self._preferred(providers) if providers else self.all
+        if not nodes:
+            return (
+                Hint(self._best_effort(providers), False) if self.policy == "best-effort" else None
+            )
+        return Hint(0 if self.policy == "single-numa-node" and nodes == self.all else nodes, True)
 
-        `memory` has one entry for each kind of memory, and none if no set of nodes would do:
-        the memory manager then gives no hints, which counts as having no preference.
-        """
-        hint = self._preferred(cpus, memory)
-        if hint is None:
-            return self._best_effort(cpus, memory) if self.policy == "best-effort" else None
-        if self.policy == "single-numa-node" and hint.nodes == self.all:
-            return Hint(0, True)
-        return hint
-
-    def _preferred(self, cpus: CpuHints | None, memory: Sequence[Provider]) -> Hint | None:
-        """A set is preferred only if every manager prefers that very set."""
-        lead = memory[0] if memory else cpus
-        if lead is None:
-            return Hint(self.all, True)
+    def _preferred(self, providers: Sequence[HintProvider]) -> NodeSet:
+        """A set is preferred only if every provider prefers that very set."""
+        lead = min(reversed(providers), key=lambda provider: provider.prefers_wider)
         if self.policy == "single-numa-node" and lead.narrowest > 1:
-            return None
-        widest = self.all.bit_count() if cpus and cpus.by_socket and not memory else lead.narrowest
+            return 0
+        widest = self.all.bit_count() if lead.prefers_wider else lead.narrowest
         for width in range(lead.narrowest, widest + 1):
             sets = lead.of_width(width)
-            if best := self._best(filter(cpus.prefers, sets) if cpus else sets):
-                return Hint(best, True)
-        return None
+            for provider in providers:
+                if provider is not lead or lead.prefers_wider:
+                    sets = filter(provider.prefers, sets)
+            if best := self._best(sets):
+                return best
+        return 0
 
-    def _best_effort(self, cpus: CpuHints | None, memory: Sequence[Provider]) -> Hint:
-        """The overlap of one set from each manager, as wide as the neediest one's narrowest."""
+    def _best_effort(self, providers: Sequence[HintProvider]) -> NodeSet:
+        """The overlap of one set from each provider, as wide as the neediest one's narrowest.
+
+        A provider that has no hints at all limits nothing.
+        """
         widths = range(1, self.all.bit_count() + 1)
-        if cpus and not cpus.allows(cpus.topology.with_cpus):
-            cpus = None
-        leads = [*memory[:1], *filter(None, [cpus])]
-        if not leads:
-            return Hint(self.all, False)
-        target = max(next(w for w in widths if any(lead.of_width(w))) for lead in leads)
-        if len(memory) + bool(cpus) == 1:
-            return Hint(self._best(leads[0].of_width(target)), False)
-        return self._overlap(cpus, memory, target)
+        providers = [p for p in providers if not p.widens_to or p.allows(p.widens_to)]
+        if not providers:
+            return self.all
+        target = max(next(w for w in widths if any(p.of_width(w))) for p in providers)
+        if len(providers) == 1:
+            return self._best(providers[0].of_width(target))
 
-    def _overlap(self, cpus: CpuHints | None, memory: Sequence[Provider], target: int) -> Hint:
-        ids = cpuset.members(self.all)
-        listed = [nodes for width in range(len(ids)) for nodes in memory[0].of_width(width + 1)]
-        overlaps = set(listed)
-        for _ in memory[1:]:
+        # One provider whose hints widen need not be listed: it is enough to try its widest set.
+        last, *others = sorted(providers, key=lambda provider: not provider.widens_to)
+        overlaps = {self.all}
+        for provider in others if last.widens_to else providers:
+            listed = [nodes for width in widths for nodes in provider.of_width(width)]
             overlaps = {one & other for one in overlaps for other in listed}
 
         def reachable(nodes: NodeSet) -> bool:
-            if cpus is None:
+            if not last.widens_to:
                 return nodes in overlaps
-            outside = cpus.topology.with_cpus
-            return any(nodes & ~m == 0 and cpus.allows(nodes | outside & ~m) for m in overlaps)
+            around = (each for each in overlaps if not nodes & ~each)
+            return any(last.allows(nodes | last.widens_to & ~each) for each in around)
 
-        for width in (*range(target, 0, -1), *range(target + 1, len(ids) + 1)):
-            if best := self._best(filter(reachable, covering([], ids, width))):
-                return Hint(best, False)
-        return Hint(self.all, False)
+        for width in (*range(target, 0, -1), *widths[target:]):
+            if best := self._best(filter(reachable, covering([], cpuset.members(self.all), width))):
+                return best
+        return self.all
 
     def _best(self, sets: Iterable[NodeSet]) -> NodeSet:
         """Of sets of one width, given lowest first. Empty if there are none."""

@@ -10,7 +10,7 @@ from functools import lru_cache
 from heapq import merge
 
 from corefit.allocator.allocatable import node_memory
-from corefit.allocator.kubelet.hints import Hint, covering
+from corefit.allocator.kubelet.hints import Hint, HintProvider, covering
 from corefit.allocator.kubelet.topology import NodeSet
 from corefit.allocator.offer import Block, Grant, Room
 from corefit.allocator.settings import Settings
@@ -24,7 +24,7 @@ class NoMemory(Exception):
     """Carries the memory manager's own words."""
 
 
-class Capacity:
+class MemoryCapacity:
     """Bytes that can be bound, by node and resource."""
 
     def __init__(self, machine: Machine, settings: Settings) -> None:
@@ -43,7 +43,7 @@ class Capacity:
 class Memory:
     """A node's memory while one pod is admitted. `grants` is that pod's, and grows."""
 
-    def __init__(self, capacity: Capacity, room: Room, grants: list[Grant]) -> None:
+    def __init__(self, capacity: MemoryCapacity, room: Room, grants: list[Grant]) -> None:
         self.capacity, self.books, self.grants = capacity, Books(room), grants
 
     def free(self, node: int, resource: str) -> int:
@@ -120,7 +120,7 @@ class Memory:
         return sum(sum(block.amounts) for block in blocks if block[:2] == (resource, nodes))
 
 
-class MemoryHints:
+class MemoryHints(HintProvider):
     """Sets with room for a request: a group that exists, or nodes that are not in use."""
 
     def __init__(self, memory: Memory, request: Amounts) -> None:
@@ -142,6 +142,9 @@ class MemoryHints:
             and memory.has_room(group, self.request, reusing=True)
         ]
         return merge(sorted(existing), covering(wants, unused, width))
+
+    def allows(self, nodes: NodeSet) -> bool:
+        return nodes in self.of_width(nodes.bit_count())
 
     def __iter__(self) -> Iterator[NodeSet]:
         for width in range(self.narrowest, len(self.memory.capacity.nodes) + 1):

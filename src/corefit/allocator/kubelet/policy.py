@@ -4,30 +4,32 @@ from collections.abc import Iterator, Sequence
 
 from corefit.allocator.allocatable import memory_assumptions
 from corefit.allocator.kubelet import cpus, refusals
-from corefit.allocator.kubelet.hints import CpuHints, Hint, TopologyManager
-from corefit.allocator.kubelet.memory import Capacity, Memory, MemoryHints, NoMemory
+from corefit.allocator.kubelet.hints import CpuHints, Hint, HintProvider, TopologyManager
+from corefit.allocator.kubelet.memory import Memory, MemoryCapacity, MemoryHints, NoMemory
 from corefit.allocator.kubelet.spread import Endless
 from corefit.allocator.kubelet.startup import check_startup
 from corefit.allocator.kubelet.topology import Topology
-from corefit.allocator.offer import Grant, Offer, Refusal, Room
+from corefit.allocator.offer import Blocks, Grant, Offer, Policy, Refusal, Room, Tally
 from corefit.allocator.peak import peak
 from corefit.allocator.reserved import reserved_cpus
 from corefit.allocator.settings import BY_SOCKET, FULL_CORES, Settings
+from corefit.allocator.tally import Books
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine
 from corefit.objects.demand import Demand, Need
 
 
-class Kubelet:
+class KubeletPolicy(Policy):
     def __init__(self, machine: Machine, settings: Settings) -> None:
         check_startup(machine, settings)
         self.machine, self.settings = machine, settings
         self.reserved = reserved_cpus(machine, settings)
+        self.pins = settings.cpu_policy == "static"
         self.reserved_cores = cpuset.union(core for core in machine.cores if core & self.reserved)
         self.topology = Topology(machine)
         self.manager = TopologyManager(machine, settings)
-        self.capacity = Capacity(machine, settings) if settings.static_memory else None
+        self.capacity = MemoryCapacity(machine, settings) if settings.static_memory else None
 
     def offer(self, room: Room, demand: Demand) -> Offer | Refusal:
         admission, assumptions = _Admission(self, room), tuple(self._assumptions(demand))
@@ -37,6 +39,13 @@ class Kubelet:
             return refusal._replace(assumptions=assumptions)
         warnings = (*admission.warnings, *_harm(room, admission.grants))
         return Offer(room, tuple(admission.grants), warnings, assumptions)
+
+    def tally(self, before: Room, added: Blocks, removed: Blocks, after: Blocks) -> Tally | None:
+        books = Books(before)
+        books.add(added)
+        for block in removed:
+            books.remove(block)
+        return books.drift(tuple(after))
 
     def _unmet(self, demand: Demand, grants: list[Grant]) -> Refusal | None:
         given = {grant.container: grant.cpus for grant in grants}
@@ -59,7 +68,7 @@ class Kubelet:
 class _Admission:
     """One pod on its way in."""
 
-    def __init__(self, kubelet: Kubelet, room: Room) -> None:
+    def __init__(self, kubelet: KubeletPolicy, room: Room) -> None:
         self.kubelet, self.settings, self.topology = kubelet, kubelet.settings, kubelet.topology
         self.free = room.shared & ~kubelet.reserved
         self.reusable = 0  # held by the pod's init containers, and by no later container yet
@@ -82,13 +91,16 @@ class _Admission:
     def _hint(self, need: Need) -> Hint | Refusal:
         if self.settings.topology_policy == "none":
             return Hint(0, False)
-        for_cpus, for_memory = None, []
+        for_cpus, providers = None, list[HintProvider]()
         if need.cpus and self.settings.cpu_policy == "static":
             by_socket = BY_SOCKET in self.settings.cpu_options
             for_cpus = CpuHints(self.topology, by_socket, self.free, self.reusable, need.cpus)
+            providers.append(for_cpus)
+        # Where no set would do, the memory manager gives no hints, which means no preference.
+        # Otherwise it gives the same list once for each kind of memory.
         if need.memory and self.memory and any(hints := MemoryHints(self.memory, need.memory)):
-            for_memory = [hints] * len(need.memory)
-        hint = self.kubelet.manager.choose(for_cpus, for_memory)
+            providers += [hints] * len(need.memory)
+        hint = self.kubelet.manager.merge(providers)
         return hint or refusals.misaligned(self.settings, need, for_cpus, self.memory)
 
     def _place(self, need: Need, hint: Hint) -> Refusal | None:

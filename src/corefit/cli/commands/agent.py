@@ -39,6 +39,15 @@ import click
     show_default=True,
     help="With topology-aware, zones are named as nri-plugins names them.",
 )
+@click.option(
+    "--scheduler-name",
+    "scheduler_names",
+    multiple=True,
+    default=["corefit"],
+    show_default=True,
+    metavar="NAME",
+    help="A schedulerName that corefit's scheduler serves. Give one for each of its profiles.",
+)
 def command(
     node_name: str,
     mode: str,
@@ -48,6 +57,7 @@ def command(
     namespace: str | None,
     listen: str | None,
     dialect: str,
+    scheduler_names: tuple[str, ...],
 ) -> None:
     """Publish this node's CPUs and who holds them, and run CPU burst if it is turned on.
 
@@ -67,7 +77,9 @@ def command(
             raise InputError(
                 f"{flag}: {name!r} is not up to {longest} lower-case letters, digits, - and ."
             )
-    options = shell.Options(node_name, root, config, kubeconfig, namespace, listen, dialect)
+    options = shell.Options(
+        node_name, root, config, kubeconfig, namespace, listen, dialect, scheduler_names
+    )
     if mode == "manage":
         from corefit.agent.manage.shell import Manager
 

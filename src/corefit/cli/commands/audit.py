@@ -10,7 +10,7 @@ from corefit.cli.report import report_option, write_report
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from corefit.agent.audit import Pinned
+    from corefit.agent.audit import PinnedContainer
 
 
 @click.command("audit", short_help="Is this node pinned well?")
@@ -50,7 +50,7 @@ def command(root: Path, form: str, report: Path | None) -> None:
     raise click.exceptions.Exit(1 if found.faults else 0)
 
 
-def _table(containers: "list[Pinned]") -> "RenderableType":
+def _table(containers: "list[PinnedContainer]") -> "RenderableType":
     from corefit.cli.tables import CpuLists, table
 
     shown = table("POD", "CONTAINER", "CPUS", "NUMA", "SOCKETS", "L3", "STATE")

@@ -1,11 +1,11 @@
-"""One pod on the node: its claim, its living containers, and so what it should hold now."""
+"""One pod on the node: its request, its living containers, and so what it should hold now."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from corefit.agent.manage.claims import Claim, infer_claim
-from corefit.agent.manage.containers import MOST_BY_SHARES, Container, Size
-from corefit.agent.manage.seating import Spots
+from corefit.agent.manage.containers import MOST_BY_SHARES, ContainerResources, RuntimeContainer
+from corefit.agent.manage.requests import PodRequest, infer_request
+from corefit.allocator.cachefit import Assignments
 from corefit.objects.demand import Demand, Level, Need
 
 LEVELS: dict[str | None, Level | None] = {
@@ -17,24 +17,24 @@ LEVELS: dict[str | None, Level | None] = {
 
 
 @dataclass(slots=True, eq=False)
-class Tenant:
+class ManagedPod:
     id: str
-    stated: Claim | None = None  # the API server's last word
-    living: dict[str, Container] = field(default_factory=dict)  # created or running, by name
-    # The spec runs ahead of a resize, which may never happen. These are the runtime's last word.
-    sizes: dict[str, Size] = field(default_factory=dict)
+    stated: PodRequest | None = None  # What the API server last said of it.
+    living: dict[str, RuntimeContainer] = field(default_factory=dict)  # created or running, by name
+    # The spec changes before a resize, which may never happen, so the runtime's sizes count.
+    sizes: dict[str, ContainerResources] = field(default_factory=dict)
     done: set[str] = field(default_factory=set)  # init containers that a later one has followed
-    spots: Spots = field(default_factory=dict)  # what it holds
-    seated: Demand | None = None  # what those are for, if they are all that it asked
+    assignments: Assignments = field(default_factory=dict)  # What it holds.
+    satisfied: Demand | None = None  # The demand that those meet in full, if they do.
 
     @property
-    def claim(self) -> Claim:
-        return self.stated or infer_claim(self.id, self.living.values())
+    def request(self) -> PodRequest:
+        return self.stated or infer_request(self.id, self.living.values())
 
     @property
     def demand(self) -> Demand:
-        claim = self.claim
-        return Demand(tuple(self._needs(claim)), LEVELS.get(claim.require))
+        request = self.request
+        return Demand(tuple(self._needs(request)), LEVELS.get(request.require))
 
     @property
     def gone(self) -> bool:
@@ -43,9 +43,9 @@ class Tenant:
     def lacks(self, name: str) -> bool:
         """Whether that container should be pinned, and is not."""
         wanted = (need.name for need in self.demand.containers if need.cpus)
-        return name not in self.spots and name in wanted
+        return name not in self.assignments and name in wanted
 
-    def enter(self, container: Container) -> list[Container]:
+    def enter(self, container: RuntimeContainer) -> list[RuntimeContainer]:
         """Gives the containers that must have ended for this one to be made.
 
         The runtime can be late in saying so, and never says whether an init container succeeded.
@@ -63,15 +63,15 @@ class Tenant:
         self.living[name], self.sizes[name] = container, container.size
         return replaced
 
-    def _needs(self, claim: Claim) -> Iterator[Need]:
-        for need in claim.needs:
-            over = claim.ending or need.name in self.done or need.name in claim.done
+    def _needs(self, request: PodRequest) -> Iterator[Need]:
+        for need in request.needs:
+            over = request.ending or need.name in self.done or need.name in request.done
             if need.name in self.living or not over:
                 size = self.sizes.get(need.name)
                 yield _resized(need, size) if size else need
 
 
-def _resized(need: Need, size: Size) -> Need:
+def _resized(need: Need, size: ContainerResources) -> Need:
     cpus = max(need.cpus, size.cpus) if size.cpus == MOST_BY_SHARES else size.cpus
     memory = tuple((name, size.memory if name == "memory" else n) for name, n in need.memory)
     return need._replace(cpus=cpus, memory=memory)

@@ -21,31 +21,31 @@ _SMALLEST = 10  # the kubelet rounds a limit up to this
 _RESIZE = {"PodResizePending", "PodResizeInProgress"}
 
 
-class _Object(msgspec.Struct, rename="camel", gc=False): ...
+class _View(msgspec.Struct, rename="camel", gc=False): ...
 
 
-class _Resources(_Object):
+class _Limits(_View):
     limits: _Amounts = None
 
 
-class _Container(_Object):
+class _LimitedContainer(_View):
     name: str
-    resources: _Resources | None = None
+    resources: _Limits | None = None
     restart_policy: str | None = None
 
 
-class _ContainerStatus(_Object):
+class _GrantedContainer(_View):
     name: str
-    resources: _Resources | None = None
+    resources: _Limits | None = None
     container_id: str = msgspec.field(default="", name="containerID")
 
 
-class _Condition(_Object):
+class _ResizeCondition(_View):
     type: str
     status: str
 
 
-class _Metadata(_Object):
+class _LimitedMetadata(_View):
     name: str
     uid: str
     namespace: str = "default"
@@ -53,26 +53,26 @@ class _Metadata(_Object):
     annotations: dict[str, str] | None = None
 
 
-class _Spec(_Object):
-    containers: tuple[_Container, ...]
-    init_containers: tuple[_Container, ...] = ()
-    resources: _Resources | None = None
+class _AskedLimits(_View):
+    containers: tuple[_LimitedContainer, ...]
+    init_containers: tuple[_LimitedContainer, ...] = ()
+    resources: _Limits | None = None
     overhead: _Amounts = None
 
 
-class _Status(_Object):
-    conditions: tuple[_Condition, ...] = ()
-    container_statuses: tuple[_ContainerStatus, ...] = ()
-    init_container_statuses: tuple[_ContainerStatus, ...] = ()
-    resources: _Resources | None = None
+class _GrantedLimits(_View):
+    conditions: tuple[_ResizeCondition, ...] = ()
+    container_statuses: tuple[_GrantedContainer, ...] = ()
+    init_container_statuses: tuple[_GrantedContainer, ...] = ()
+    resources: _Limits | None = None
     observed_generation: int = 0
     resize: str = ""  # before Kubernetes 1.33
 
 
-class _Pod(_Object):
-    metadata: _Metadata
-    spec: _Spec
-    status: _Status = msgspec.field(default_factory=_Status)
+class _LimitedPod(_View):
+    metadata: _LimitedMetadata
+    spec: _AskedLimits
+    status: _GrantedLimits = msgspec.field(default_factory=_GrantedLimits)
 
 
 class Limit(NamedTuple):
@@ -80,20 +80,20 @@ class Limit(NamedTuple):
     asked: int
 
 
-class ContainerGrant(NamedTuple):
+class ContainerLimit(NamedTuple):
     name: str
     id: str  # empty until the status has it
     limit: Limit
 
 
-class Grant(NamedTuple):
+class PodLimits(NamedTuple):
     namespace: str
     name: str
     uid: str
     cgroup_uid: str  # differs for a static pod
     annotations: Mapping[str, str]  # those that bear on burst
     limit: Limit | None  # of the pod's own cgroup
-    containers: tuple[ContainerGrant, ...]  # those that have a limit
+    containers: tuple[ContainerLimit, ...]  # those that have a limit
     resizing: bool  # the kubelet may be writing new limits, so the base is not known
 
 
@@ -101,11 +101,11 @@ def _cpu(amounts: _Amounts) -> int:
     return quantity.milli((amounts or {}).get("cpu", 0))
 
 
-def _limit(resources: _Resources | None) -> int:
+def _limit(resources: _Limits | None) -> int:
     return _cpu(resources.limits) if resources else 0
 
 
-def _pod_limit(spec: _Spec, own: int, of: Callable[[_Container], int]) -> int:
+def _pod_limit(spec: _AskedLimits, own: int, of: Callable[[_LimitedContainer], int]) -> int:
     """The most that its containers may use at once, as the kubelet sums it. Zero for no limit."""
     if not own:
         if not all(map(of, spec.init_containers + spec.containers)):
@@ -122,16 +122,16 @@ def _both(granted: int, asked: int) -> Limit | None:
     return Limit(max(granted, _SMALLEST), max(asked, _SMALLEST)) if granted else None
 
 
-def read_grant(raw: bytes | msgspec.Raw) -> Grant:
-    pod = documents.decode(raw, _Pod)
+def read_limits(raw: bytes | msgspec.Raw) -> PodLimits:
+    pod = documents.decode(raw, _LimitedPod)
     meta, spec, status = pod.metadata, pod.spec, pod.status
     statuses = {s.name: s for s in status.init_container_statuses + status.container_statuses}
     reported = {name: s.resources for name, s in statuses.items() if s.resources}
 
-    def asked(container: _Container) -> int:
+    def asked(container: _LimitedContainer) -> int:
         return _limit(container.resources)
 
-    def granted(container: _Container) -> int:
+    def granted(container: _LimitedContainer) -> int:
         return _limit(reported.get(container.name, container.resources))
 
     conditions = {c.type for c in status.conditions if c.status == "True"}
@@ -145,7 +145,7 @@ def read_grant(raw: bytes | msgspec.Raw) -> Grant:
         limit = _both(_pod_limit(spec, own_granted, granted), _pod_limit(spec, own_asked, asked))
         # A container with no limit of its own is given the pod's.
         containers = tuple(
-            ContainerGrant(
+            ContainerLimit(
                 c.name, statuses[c.name].container_id if c.name in statuses else "", both
             )
             for c in spec.init_containers + spec.containers
@@ -165,4 +165,6 @@ def read_grant(raw: bytes | msgspec.Raw) -> Grant:
     # Anyone can write the annotation, but the kubelet reports only on a true mirror.
     cgroup_uid = annotations.get(MIRROR, meta.uid) if statuses else meta.uid
     ours = {name: annotations[name] for name in ANNOTATIONS if name in annotations}
-    return Grant(meta.namespace, meta.name, meta.uid, cgroup_uid, ours, limit, containers, resizing)
+    return PodLimits(
+        meta.namespace, meta.name, meta.uid, cgroup_uid, ours, limit, containers, resizing
+    )

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from corefit.burst.grant import Limit, read_grant
+from corefit.burst.limits import Limit, read_limits
 from tests.burst.pods import UID, pod, resources
 
 
@@ -21,12 +21,12 @@ from tests.burst.pods import UID, pod, resources
     ids=range(8),
 )
 def test_the_pods_limit_is_the_kubelets(raw, limit):
-    assert read_grant(raw).limit == (limit and Limit(limit, limit))
+    assert read_limits(raw).limit == (limit and Limit(limit, limit))
 
 
 def test_a_container_without_a_limit_has_the_pods_or_is_left_out():
-    assert [c.name for c in read_grant(pod({"a": 250, "b": 0})).containers] == ["a"]
-    grant = read_grant(pod({"a": 250, "b": 0}, resources={"limits": {"cpu": "2"}}))
+    assert [c.name for c in read_limits(pod({"a": 250, "b": 0})).containers] == ["a"]
+    grant = read_limits(pod({"a": 250, "b": 0}, resources={"limits": {"cpu": "2"}}))
     assert [c.limit.granted for c in grant.containers] == [250, 2000]
 
 
@@ -40,15 +40,15 @@ def test_a_container_without_a_limit_has_the_pods_or_is_left_out():
     ],
 )
 def test_a_refused_resize_is_not_under_way(conditions, resizing):
-    grant = read_grant(pod({"a": 250}, asked={"a": 64_000}, conditions=conditions))
+    grant = read_limits(pod({"a": 250}, asked={"a": 64_000}, conditions=conditions))
     assert (grant.containers[0].limit.granted, grant.resizing) == (250, resizing)
 
 
 def test_only_a_mirror_that_the_kubelet_reports_on_names_another_cgroup():
     mirror = json.loads(pod({"a": 250}, annotations={"kubernetes.io/config.mirror": "abc"}))
-    assert read_grant(json.dumps(mirror).encode()).cgroup_uid == "abc"
+    assert read_limits(json.dumps(mirror).encode()).cgroup_uid == "abc"
     del mirror["status"]
-    assert read_grant(json.dumps(mirror).encode()).cgroup_uid == UID
+    assert read_limits(json.dumps(mirror).encode()).cgroup_uid == UID
 
 
 def echoing(raw, quota, generation=1):
@@ -56,7 +56,7 @@ def echoing(raw, quota, generation=1):
     found = json.loads(raw)
     found["metadata"]["generation"] = generation
     found["status"] |= {"observedGeneration": 1, "resources": resources(quota)}
-    return read_grant(json.dumps(found).encode())
+    return read_limits(json.dumps(found).encode())
 
 
 @pytest.mark.parametrize(("spec", "limit"), [({}, 250), ({"resources": resources(400)}, 400)])
