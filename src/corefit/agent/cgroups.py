@@ -14,7 +14,7 @@ from corefit.errors import InputError
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 
-# containerd, CRI-O and cri-dockerd, under the systemd driver and then under cgroupfs.
+# These are the names that containerd, CRI-O and cri-dockerd give, under systemd and then cgroupfs.
 _CONTAINER_FOLDERS = (
     "cri-containerd-{}.scope",
     "crio-{}.scope",
@@ -166,7 +166,7 @@ class Cgroup:
         return min(filter(None, limits), default=None)
 
     def set_quota(self, quota: int) -> None:
-        _write(self._cpu, self._quota_file, quota)  # version 2 keeps its period
+        _write(self._cpu, self._quota_file, quota)  # Version 2 keeps its period if none is given.
 
     def set_burst(self, burst: int) -> None:
         _write(self._cpu, self._burst_file, burst)

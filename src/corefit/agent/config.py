@@ -17,7 +17,7 @@ from corefit.errors import InputError, within
 
 log = logging.getLogger(__name__)
 
-_POLL = 0.5  # seconds
+_POLL_SECONDS = 0.5
 
 
 class _Layer(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
@@ -36,11 +36,12 @@ class _Layer(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
 
 class _NodeLayer(_Layer, frozen=True):
     name: str | None = None
-    node_selector: strategy.StrictSelector | None = None  # none matches no node, an empty one all
+    # As in Kubernetes, a missing selector matches no node and an empty one matches them all.
+    node_selector: strategy.StrictSelector | None = None
 
 
 class CachefitConfig(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
-    """Layered as burst's strategies are."""
+    """The first node layer that matches overrides the cluster's, as with burst's strategies."""
 
     cluster_settings: _Layer | None = None
     node_settings: tuple[_NodeLayer, ...] | None = None
@@ -104,7 +105,7 @@ class ConfigFile:
 
     async def follow(self, changed: Callable[[], None]) -> None:
         while self._path:
-            await asyncio.sleep(_POLL)
+            await asyncio.sleep(_POLL_SECONDS)
             if self.reload():
                 changed()
 
@@ -125,7 +126,7 @@ class ConfigFile:
         return self.valid
 
     def _read(self) -> bytes | str:
-        """The contents, or why there are none."""
+        """Gives the file's bytes, or as text the reason why it cannot be read."""
         assert self._path
         try:
             return self._path.read_bytes()

@@ -19,13 +19,14 @@ from corefit.errors import InputError, within
 from corefit.hardware import sysfs
 from corefit.hardware.machine import Machine
 
-Verdict: TypeAlias = Literal["yes", "partly", "unknown", "no"]  # the last that applies stands
+Verdict: TypeAlias = Literal["yes", "partly", "unknown", "no"]  # They go from best to worst.
 _Findings: TypeAlias = Iterator[tuple[Verdict, str]]
 
 _NRI_SOCKETS = ("/var/run/nri/nri.sock", "/run/nri/nri.sock")
-_DEVICES = "/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint"  # whatever --root-dir is
+# The device manager ignores --root-dir, so its checkpoint is always here.
+_DEVICES = "/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint"
 _RUNTIME_SOCKETS = {
-    "cri-dockerd": "/run/cri-dockerd.sock",  # first, since Docker runs a containerd too
+    "cri-dockerd": "/run/cri-dockerd.sock",  # It comes first, since Docker runs a containerd too.
     "crio": "/run/crio/crio.sock",
     "containerd": "/run/containerd/containerd.sock",
 }
@@ -42,11 +43,11 @@ class Feature(msgspec.Struct):
     feature: str
     purpose: str
     supported: Verdict
-    findings: list[str]  # what stands in the way, and what to change
+    findings: list[str]  # Each says what stands in the way, and what to change.
 
 
 class Checkup(msgspec.Struct):
-    kernel: str  # these three are empty if they are unknown
+    kernel: str  # This and the next two are empty if they are unknown.
     cgroup: str
     runtime: str
     features: list[Feature]

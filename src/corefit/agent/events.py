@@ -13,12 +13,13 @@ from corefit.kube.resources import EVENTS
 log = logging.getLogger(__name__)
 
 _BACKLOG = 256
-_NOTE_BYTES, _INSTANCE_CHARACTERS = 1024, 128  # the API server's limits
-_PAUSE = 0.2  # seconds, so that a pod that keeps earning events cannot crowd out the reports
+_NOTE_BYTES, _INSTANCE_CHARACTERS = 1024, 128  # The API server refuses longer ones.
+# Events share the reports' rate limit, and a pod that keeps earning them must not use it up.
+_PAUSE_SECONDS = 0.2
 
 
 class Subject(Protocol):
-    """A pod."""
+    """Whatever names a pod, since burst and the sources each hold pods in a form of their own."""
 
     @property
     def namespace(self) -> str: ...
@@ -47,7 +48,7 @@ class Events:
             "reason": reason,
             "note": message.encode(errors="replace")[:_NOTE_BYTES].decode(errors="ignore"),
         }
-        with suppress(asyncio.QueueFull):  # the log has it
+        with suppress(asyncio.QueueFull):  # The message is in the log already.
             self._queue.put_nowait(event)
 
     async def run(self, client: Client) -> None:
@@ -57,4 +58,4 @@ class Events:
                 await client.create(EVENTS.path(event["metadata"]["namespace"]), event)
             except ApiError as error:
                 log.warning("cannot post an event: %s", error)
-            await asyncio.sleep(_PAUSE)
+            await asyncio.sleep(_PAUSE_SECONDS)

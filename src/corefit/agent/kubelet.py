@@ -26,8 +26,8 @@ USUAL_CONFIG = f"{USUAL_FOLDER}/config.yaml"
 CHECKPOINTS = (checkpoints.CPU_FILE, checkpoints.MEMORY_FILE)
 
 _DEFAULTS = b'{"kind": "KubeletConfiguration"}'
-_MOST_LINKS = 40  # as in the kernel
-_CLOCK_SLACK = 2  # seconds: the kernel gives the time of boot in whole ones
+_MOST_LINKS = 40  # The kernel gives up on a path after as many.
+_CLOCK_SLACK = 2  # The kernel gives the time of boot only in whole seconds.
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def _reading() -> Iterator[None]:
 
 
 class Process(NamedTuple):
-    started: int  # clock ticks after boot
+    started: int  # It is in clock ticks after boot, and comes first so that the oldest sorts first.
     pid: int
     argv: tuple[str, ...]
 
@@ -57,10 +57,14 @@ class Process(NamedTuple):
 @dataclass(frozen=True)
 class Kubelet:
     root: Path
-    process: Process | None  # None if it is stopped, or the node's processes are out of sight
-    files: tuple[Path, ...]  # the configuration file, then its drop-ins
-    texts: tuple[bytes, ...]  # their contents, as JSON
-    doubts: tuple[str, ...]  # why the running kubelet's settings may be other than these
+    process: Process | None
+    """This is None if the kubelet is stopped, or if the node's processes are out of sight."""
+    files: tuple[Path, ...]
+    """The configuration file comes first and its drop-ins after, since later ones override."""
+    texts: tuple[bytes, ...]
+    """The contents of those files, as JSON."""
+    doubts: tuple[str, ...]
+    """Each says why the running kubelet's settings may differ from those in the files."""
 
     @property
     def argv(self) -> tuple[str, ...]:
@@ -98,7 +102,7 @@ class Kubelet:
             return folders.read_present(self.folder, *CHECKPOINTS)
 
     def ledger(self, machine: Machine, files: Mapping[str, bytes]) -> Ledger:
-        """What it would start with, from `checkpoints()`."""
+        """Gives the ledger that the kubelet would start with, given its `checkpoints()`."""
         policy = policy_for(machine, self.settings())
         with within(self.folder):
             return checkpoints.restore(policy, files)
@@ -125,25 +129,25 @@ def inspect(root: Path, process: Process | None) -> Kubelet:
 
 
 def find_process(root: Path) -> Process | None:
-    """The oldest, should there be several."""
+    """Takes the oldest of several, since a later one may be a passing `kubelet --version`."""
     pids = (int(folder.name) for folder in root.glob("proc/[0-9]*") if folder.name.isdecimal())
     return min(filter(None, (read_process(root, pid) for pid in pids)), default=None)
 
 
 def read_process(root: Path, pid: int) -> Process | None:
-    """None unless that process is the node's kubelet."""
+    """Gives None unless that process is the node's kubelet."""
     folder = root / f"proc/{pid}"
-    with suppress(OSError, ValueError, IndexError):  # it may end at any moment
+    with suppress(OSError, ValueError, IndexError):  # The process may end at any moment.
         name, _, numbers = (folder / "stat").read_bytes().partition(b"(")[2].rpartition(b")")
         if name == b"kubelet" and not _in_a_container(folder):
             words = os.fsdecode((folder / "cmdline").read_bytes()).rstrip("\0")
-            if words:  # a zombie has none
+            if words:  # A zombie has no command line.
                 return Process(int(numbers.split()[19]), pid, tuple(words.split("\0")))
     return None
 
 
 def is_running(root: Path, process: Process) -> bool:
-    """Cheap enough to ask often. IDs are not reused within moments."""
+    """Looks only at the ID, so that it is cheap to ask often. IDs are not reused within moments."""
     return os.access(f"{root}/proc/{process.pid}", os.F_OK)
 
 
@@ -162,7 +166,7 @@ def config_files(root: Path, process: Process | None) -> list[Path]:
 
 @_reading()
 def under(root: Path, path: str) -> Path:
-    """A path of the node's. Its links are followed here, since `/` in them stands for `root`."""
+    """Finds a path of the node's. We follow its links ourselves, since their `/` means `root`."""
     here, ahead, links = root, list(PurePosixPath(path).parts), 0
     while ahead:
         part = ahead.pop(0)
@@ -187,7 +191,7 @@ def _in_a_container(process: Path) -> bool:
 
 def _written_since(root: Path, file: Path, process: Process) -> bool:
     """A kubelet reads its configuration once, as it starts."""
-    with suppress(OSError, ValueError, IndexError):  # a copied tree has no time of boot
+    with suppress(OSError, ValueError, IndexError):  # A copied tree has no time of boot.
         booted = int((root / "proc/stat").read_bytes().partition(b"btime")[2].split()[0])
         started = booted + process.started / os.sysconf("SC_CLK_TCK")
         return file.stat().st_mtime > started + _CLOCK_SLACK

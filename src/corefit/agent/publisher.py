@@ -24,7 +24,7 @@ Document: TypeAlias = dict[str, Any]
 log = logging.getLogger(__name__)
 
 _LONGEST_NAME = 253
-_RACES = 3  # lost in a row, before that counts as failing
+_RACES = 3  # A conflict is routine, so only more than this many in a row count as a failure.
 
 
 class Publisher:
@@ -34,8 +34,10 @@ class Publisher:
         self, node_name: str, registry: CollectorRegistry, wanted: Callable[[], Document | None]
     ) -> None:
         self._name, self._wanted = node_name, wanted
-        self._stored: bytes | None = None  # the server's object, as last seen
-        self._written: tuple[Document, str] | None = None  # and the resourceVersion that it got
+        self._stored: bytes | None = None
+        """The server's object, as it was last seen."""
+        self._written: tuple[Document, str] | None = None
+        """What we last wrote, and the resourceVersion that the server gave it."""
         self._owners: list[Document] = []
         self._foreign = False
         self._due, self._working, self._failing = asyncio.Event(), asyncio.Event(), asyncio.Event()
@@ -116,7 +118,7 @@ class Publisher:
             answer = await client.patch(TOPOLOGIES.path(name=self._name), patch)
         self._writes.labels("written").inc()
         self._written = wanted, msgspec.json.decode(answer)["metadata"]["resourceVersion"]
-        if self._stored is seen:  # otherwise the watch has spoken since, and may know better
+        if self._stored is seen:  # Otherwise the watch has spoken since, and may know better.
             self._stored = answer
 
     def _set_working(self, working: bool) -> None:

@@ -15,15 +15,16 @@ from corefit.hardware.cpuset import CpuSet
 
 _POD = re.compile(r"(?:^|-)pod([^.]+)(?:\.slice)?$")
 _CONTAINER = re.compile(r"(?:cri-containerd-|crio-|docker-)?([0-9A-Za-z]+)(?:\.scope)?")
-_POD_LOGS = re.compile(r"([^_]+)_([^_]+)_(.+)")  # namespace, name and UID
-_CONTAINER_LOG = re.compile(r"[^_]+_[^_]+_(.+)-([0-9A-Za-z]+)\.log")  # name and ID
+# The kubelet names these NAMESPACE_POD_UID and POD_NAMESPACE_CONTAINER-ID.log.
+_POD_LOGS = re.compile(r"([^_]+)_([^_]+)_(.+)")
+_CONTAINER_LOG = re.compile(r"[^_]+_[^_]+_(.+)-([0-9A-Za-z]+)\.log")
 _ID_DIGITS = 12
 
 
 class RunningContainer(NamedTuple):
     id: str
-    name: str  # empty for a pod's sandbox, or if the logs are out of sight
-    cpus: CpuSet  # none if it may use them all
+    name: str  # It is empty for a pod's sandbox, or if the logs are out of sight.
+    cpus: CpuSet  # It is empty if the container may use them all.
 
     def __str__(self) -> str:
         return self.name or self.id[:_ID_DIGITS]
@@ -35,17 +36,17 @@ class RunningPod(NamedTuple):
 
 
 class Logged(NamedTuple):
-    key: str  # namespace/name
-    started: frozenset[str]  # the containers that have ever run
+    key: str  # It has the form namespace/name.
+    started: frozenset[str]  # These containers have a log, so they have run at some time.
 
 
 def pods(root: Path, cgroup_root: str) -> dict[str, RunningPod] | None:
-    """By UID. None if the pods' cgroups are out of sight."""
+    """Gives the pods by UID, or None if their cgroups are out of sight."""
     top = Cgroup.top(root)
     if not top.pods(cgroup_root):
         return None
     logs = (_CONTAINER_LOG.fullmatch(f.name) for f in under(root, "/var/log/containers").glob("*"))
-    # A long name loses the end of its ID.
+    # Only the start of an ID is compared, because the kubelet cuts a long file name short.
     names = {log[2][:_ID_DIGITS]: log[1] for log in logs if log}
     found = {}
     for qos in (), ("burstable",), ("besteffort",):
@@ -57,7 +58,7 @@ def pods(root: Path, cgroup_root: str) -> dict[str, RunningPod] | None:
 
 
 def logged(root: Path) -> dict[str, Logged]:
-    """By UID."""
+    """Gives, by UID, the pods that have a folder of logs."""
     return {
         name[3]: Logged(f"{name[1]}/{name[2]}", frozenset(each.name for each in folder.glob("*")))
         for folder in under(root, "/var/log/pods").glob("*")
@@ -66,7 +67,7 @@ def logged(root: Path) -> dict[str, Logged]:
 
 
 def _children(cgroup: Cgroup | None) -> list[Cgroup]:
-    with suppress(FileNotFoundError):  # it has just gone
+    with suppress(FileNotFoundError):  # The cgroup may have just gone.
         if cgroup:
             return [cgroup / f.name for f in sorted(cgroup.folder().iterdir()) if f.is_dir()]
     return []
@@ -77,7 +78,7 @@ def _containers(pod: Cgroup, names: dict[str, str]) -> Iterator[RunningContainer
         if id_ := _CONTAINER.fullmatch(cgroup.name.name):
             cpus = 0
             for level in cgroup.levels():
-                with suppress(FileNotFoundError):  # without the cpuset controller
+                with suppress(FileNotFoundError):  # The cpuset controller may be off.
                     cpus = level.cpus() or cpus
             if cgroup.folder().exists():
                 yield RunningContainer(id_[1], names.get(id_[1][:_ID_DIGITS], ""), cpus)

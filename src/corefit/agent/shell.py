@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 _QPS, _BURST = 10, 20
 
 
-class Options(NamedTuple):
+class AgentOptions(NamedTuple):
     node_name: str
     root: Path = Path("/")
     config: Path | None = None
@@ -41,14 +41,14 @@ class Options(NamedTuple):
     scheduler_names: tuple[str, ...] = ("corefit",)
 
 
-def run(options: Options, make_source: Callable[[Context], Source]) -> None:
-    """Until SIGTERM."""
+def run(options: AgentOptions, make_source: Callable[[Context], Source]) -> None:
+    """Run the agent until SIGTERM."""
     agent = Agent(options, make_source)
     service.run(agent.run, agent.registry, listen=options.listen, ready=agent.ready)
 
 
 class Agent:
-    def __init__(self, options: Options, make_source: Callable[[Context], Source]) -> None:
+    def __init__(self, options: AgentOptions, make_source: Callable[[Context], Source]) -> None:
         self.registry = registry = CollectorRegistry()
         self._options = options
         self._file = ConfigFile(options.config)
@@ -97,7 +97,7 @@ class Agent:
             before = self._node, self._node_uid
             for change in batch.changes:
                 if change.type == "DELETED" or change.object is None:
-                    self._node_uid = ""  # the settings stay, since its pods may still run
+                    self._node_uid = ""  # The settings stay, since its pods may still run.
                     continue
                 try:
                     self._node, self._node_uid = read_node(change.object), change.uid
@@ -121,7 +121,7 @@ class Agent:
                     self._bursting.update_pod(change.object)
 
     def _configure(self) -> None:
-        """Not before the node's labels are known, since they may select other settings."""
+        """Does nothing until the node's labels are known, since they may select other settings."""
         if self._node:
             self._source.configure(self._file.config, self._node)
             self._bursting.set_labels(self._node.labels)
@@ -161,5 +161,5 @@ def _read(change: Change) -> PodChange | None:
 def _cgroup_root(root: Path) -> str:
     try:
         return kubelet.find(root).cgroup_root
-    except InputError:  # the source reports it, and burst says so if it finds no pods
+    except InputError:  # The source reports this fault, and burst says so if it finds no pods.
         return "/"

@@ -18,13 +18,16 @@ from corefit.objects.pod import Pod
 
 class PodChange(NamedTuple):
     uid: str
-    pod: Pod | None  # None once it is deleted
-    raw: msgspec.Raw | None  # its JSON, for what `Pod` leaves out: decode it, do not keep it
+    pod: Pod | None
+    """This is None once the pod is deleted."""
+    raw: msgspec.Raw | None
+    """The JSON has what `Pod` leaves out. Do not keep it, since it keeps its batch in memory."""
 
 
 class Report(NamedTuple):
     ledger: Ledger
-    pods: tuple[Pod, ...]  # those that the ledger accounts for; a scheduler replays the others
+    pods: tuple[Pod, ...]
+    """The ledger accounts for these pods, so a scheduler replays only the others."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +36,12 @@ class Context:
 
     root: Path
     registry: CollectorRegistry
-    bursting: Bursting  # the agent tells it of pods, settings and pinned CPUs
-    warn: Callable[[Subject, str, str], None]  # posts a pod's Warning event: reason, message
-    changed: Callable[[], None]  # call it whenever `report()` may have a new answer
+    bursting: Bursting
+    """The agent itself tells burst of pods, settings and pinned CPUs, so a source need not."""
+    warn: Callable[[Subject, str, str], None]
+    """Posts a Warning event on a pod, with a reason and a message."""
+    changed: Callable[[], None]
+    """The source calls this whenever `report()` may have a new answer."""
     scheduler_names: tuple[str, ...] = ("corefit",)  # Only these schedulers' proposals are trusted.
 
 
@@ -49,7 +55,7 @@ class Source(Protocol):
         """`synced` says that every pod bound to the node has now been told of."""
 
     def report(self) -> Report | None:
-        """None while the ledger is not known. Nothing is published then, and the Lease lapses."""
+        """Gives None while the ledger is unknown. Nothing is published, so the Lease lapses."""
 
     async def run(self) -> None:
         """Work until cancelled. An `InputError` ends the agent with that message."""

@@ -20,7 +20,7 @@ from corefit.kube import credentials
 from corefit.kube.credentials import Credentials
 from corefit.kube.errors import ApiError, NotSent, OutcomeUnknown, from_answer
 from corefit.kube.pacing import RateLimit, backoff
-from corefit.kube.posting import Answer, Poster
+from corefit.kube.posting import PostAnswer, Poster
 
 JSON = "application/json"
 MERGE = "application/merge-patch+json"
@@ -35,16 +35,16 @@ _SHORTEST_RELOAD = 5
 log = logging.getLogger(__name__)
 
 
-class Options(TypedDict, total=False):
+class RequestOptions(TypedDict, total=False):
     query: Mapping[str, str]
     timeout: float
-    """Seconds for each attempt; 30 if not given."""
+    """How many seconds each attempt may take. The default is 30."""
     attempts: int
-    """5 if not given. A write is repeated only when it is known to have had no effect."""
+    """The default is 5. A write is repeated only when it is known to have had no effect."""
     urgent: bool
-    """Skip the rate limit."""
+    """Skips the rate limit, for a request that is of no use if it comes late."""
     only_if: Callable[[], bool]
-    """Asked just before each attempt, after every wait. False raises `NotSent`."""
+    """Is asked just before each attempt, since a wait can outdate it. False raises `NotSent`."""
 
 
 @asynccontextmanager
@@ -57,11 +57,12 @@ async def connect(
 ) -> AsyncIterator["Client"]:
     """Unusable credentials raise `InputError`. With no positive `qps` there is no rate limit."""
     first = await credentials.load(kubeconfig, context)
-    # By name, so that a later `kubectl config use-context` cannot move us to another cluster.
+    # Reloads name the context, so that `kubectl config use-context` cannot move us elsewhere.
     load = partial(credentials.load, kubeconfig, first.context)
     async with (
         aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),  # a lease must never queue behind binds
+            # Connections are not limited, because a Lease's renewal must not queue behind binds.
+            connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
             headers={"User-Agent": "corefit", "Accept": JSON},
         ) as session,
@@ -89,35 +90,37 @@ class Client:
         self._reloading: asyncio.Task[None] | None = None
         self._limit = limit
 
-    async def get(self, path: str, **options: Unpack[Options]) -> bytes:
+    async def get(self, path: str, **options: Unpack[RequestOptions]) -> bytes:
         return await self._request("GET", path, None, JSON, options)
 
-    async def create(self, path: str, body: object, **options: Unpack[Options]) -> bytes:
+    async def create(self, path: str, body: object, **options: Unpack[RequestOptions]) -> bytes:
         return await self._request("POST", path, body, JSON, options)
 
-    async def replace(self, path: str, body: object, **options: Unpack[Options]) -> bytes:
+    async def replace(self, path: str, body: object, **options: Unpack[RequestOptions]) -> bytes:
         return await self._request("PUT", path, body, JSON, options)
 
     async def patch(
-        self, path: str, body: object, style: str = MERGE, **options: Unpack[Options]
+        self, path: str, body: object, style: str = MERGE, **options: Unpack[RequestOptions]
     ) -> bytes:
         return await self._request("PATCH", path, body, style, options)
 
-    async def delete(self, path: str, body: object = None, **options: Unpack[Options]) -> bytes:
+    async def delete(
+        self, path: str, body: object = None, **options: Unpack[RequestOptions]
+    ) -> bytes:
         return await self._request("DELETE", path, body, JSON, options)
 
     async def stream(
         self, path: str, query: Mapping[str, str], silence: float
     ) -> aiohttp.ClientResponse:
-        """An open answer, for the caller to close. Reading it raises one of `LOST` on a fault."""
+        """Gives an open answer for the caller to close. Reading it may raise one of `LOST`."""
         timeout = aiohttp.ClientTimeout(total=None, connect=10, sock_read=silence)
-        options = Options(query=query, urgent=True)
+        options = RequestOptions(query=query, urgent=True)
         response = await self._send("GET", path, None, JSON, timeout, options)
-        assert not isinstance(response, Answer)
+        assert not isinstance(response, PostAnswer)
         return response
 
     async def _request(
-        self, method: str, path: str, body: object, content_type: str, options: Options
+        self, method: str, path: str, body: object, content_type: str, options: RequestOptions
     ) -> bytes:
         data = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
         timeout = _within(options.get("timeout", 30))
@@ -134,8 +137,8 @@ class Client:
         data: bytes | None,
         content_type: str,
         timeout: aiohttp.ClientTimeout,
-        options: Options,
-    ) -> aiohttp.ClientResponse | Answer:
+        options: RequestOptions,
+    ) -> aiohttp.ClientResponse | PostAnswer:
         """Repeat the request until its status is good or repeating is unsafe or of no use."""
         target = f"{path}?{urlencode(query)}" if (query := options.get("query")) else path
         failures, reloaded = 0, False
@@ -156,7 +159,7 @@ class Client:
                 failure = from_answer(f"{method} {path}", status, await response.read())
             except LOST as error:
                 failure = _lost(f"{method} {path}", error)
-            except ApiError as error:  # from _send_once or the poster
+            except ApiError as error:  # `_send_once` and the poster have already classed theirs.
                 failure = error
 
             if status == 401 and not reloaded:
@@ -180,7 +183,7 @@ class Client:
         data: bytes | None,
         content_type: str,
         timeout: aiohttp.ClientTimeout,
-    ) -> aiohttp.ClientResponse | Answer:
+    ) -> aiohttp.ClientResponse | PostAnswer:
         if method == "POST" and not used.proxy:
             return await self._poster.post(used, target, data or b"", timeout.total)
         return await self._session.request(

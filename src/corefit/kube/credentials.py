@@ -14,7 +14,7 @@ from yarl import URL
 from corefit import documents
 from corefit.errors import InputError, within
 from corefit.kube import kubeconfig, plugin
-from corefit.kube.kubeconfig import Cluster, Context, User
+from corefit.kube.kubeconfig import ApiServer, KubeContext, User
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 # Files are rotated in place, well before what they hold expires.
@@ -31,11 +31,11 @@ class Credentials:
     context: str | None
     headers: tuple[tuple[str, str], ...] = field(repr=False)
     good_for: float
-    """Seconds after which they should be loaded again."""
+    """They should be loaded again after this many seconds."""
 
 
 async def load(path: str | Path | None = None, context: str | None = None) -> Credentials:
-    """From `path`; else from $KUBECONFIG or ~/.kube/config; else the pod's service account."""
+    """Tries `path`, then $KUBECONFIG or ~/.kube/config, then the pod's service account."""
     cluster, user, namespace, context = _find(path, context)
     server = _address(cluster.server)
     ca = cluster.certificate_authority_data or _contents(cluster.certificate_authority)
@@ -78,7 +78,7 @@ def own_namespace() -> str:
     return file.read_text().strip() if file.exists() else "kube-system"
 
 
-def _find(path: str | Path | None, context: str | None) -> Context:
+def _find(path: str | Path | None, context: str | None) -> KubeContext:
     if path:
         return kubeconfig.read([Path(path).expanduser()], context)
     listed = os.environ.get("KUBECONFIG") or "~/.kube/config"
@@ -91,8 +91,8 @@ def _find(path: str | Path | None, context: str | None) -> Context:
         raise InputError(f"no kubeconfig at {listed}; name one with --kubeconfig")
     port = os.environ.get("KUBERNETES_SERVICE_PORT", "443")
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    return Context(
-        Cluster(server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt")),
+    return KubeContext(
+        ApiServer(server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt")),
         User(token_file=str(SERVICE_ACCOUNT / "token")),
         documents.text(_contents(str(SERVICE_ACCOUNT / "namespace"))).strip(),
     )
@@ -117,7 +117,8 @@ def _contents(path: str | None) -> bytes:
 @lru_cache(maxsize=1)
 def tls_context(ca: bytes, certificate: bytes, key: bytes, *, verify: bool) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as Go does, trust an intermediate CA
+    # Go trusts an intermediate CA without its root, so kubeconfigs often hold only that.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     try:
         if not verify:
             context.check_hostname = False

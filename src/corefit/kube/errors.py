@@ -24,15 +24,15 @@ class OutcomeUnknown(ApiError):
     """A time-out, a lost connection or a server's fault. A write may have landed: read again."""
 
 
-class _Status(msgspec.Struct):
+class _FailureStatus(msgspec.Struct):
     reason: str = ""
     message: str = ""
 
 
 def from_answer(request: str, status: int, body: bytes) -> Refused | OutcomeUnknown:
     try:
-        said = msgspec.json.decode(body, type=_Status)
-    except ValueError:  # plain text, or a proxy's page
-        said = _Status(message=body[:200].decode(errors="replace").strip())
+        said = msgspec.json.decode(body, type=_FailureStatus)
+    except ValueError:  # A proxy in between may answer with plain text or a page.
+        said = _FailureStatus(message=body[:200].decode(errors="replace").strip())
     message = f"{request}: {status} {said.message}"
     return Refused(message, status, said.reason) if status < 500 else OutcomeUnknown(message)

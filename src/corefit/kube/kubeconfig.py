@@ -1,6 +1,6 @@
 """Kubeconfig files, merged as kubectl merges them.
 
-Read here because importing kubernetes-asyncio's loader imports every API model with it, which
+They are read here because kubernetes-asyncio's loader imports every API model with it, which
 alone would take the agent past its memory budget.
 """
 
@@ -17,7 +17,7 @@ from corefit.errors import InputError, within
 T = TypeVar("T")
 
 
-class Cluster(msgspec.Struct, rename="kebab", omit_defaults=True):
+class ApiServer(msgspec.Struct, rename="kebab", omit_defaults=True):
     server: str
     certificate_authority: str | None = None
     certificate_authority_data: bytes | None = None
@@ -31,7 +31,7 @@ class Variable(msgspec.Struct):
     value: str
 
 
-class Plugin(msgspec.Struct, rename="camel"):
+class ExecPlugin(msgspec.Struct, rename="camel"):
     api_version: str
     command: str
     args: list[str] | None = None
@@ -48,18 +48,18 @@ class User(msgspec.Struct, rename="kebab"):
     client_certificate_data: bytes | None = None
     client_key: str | None = None
     client_key_data: bytes | None = None
-    plugin: Plugin | None = msgspec.field(default=None, name="exec")
+    plugin: ExecPlugin | None = msgspec.field(default=None, name="exec")
     as_user: str | None = msgspec.field(default=None, name="as")
     as_groups: list[str] | None = None
-    # Named only so that they can be refused.
+    # These two are read only so that a user who relies on them is told they are not supported.
     auth_provider: dict[str, Any] | None = None
     username: str | None = None
 
 
-class Context(NamedTuple):
+class KubeContext(NamedTuple):
     """One cluster and one user, with every path absolute."""
 
-    cluster: Cluster
+    cluster: ApiServer
     user: User
     namespace: str
     name: str | None = None
@@ -71,8 +71,8 @@ class _Names(msgspec.Struct):
     namespace: str | None = None
 
 
-class _Entry(msgspec.Struct):
-    """Left raw, so that a fault in an entry that is not used stops nobody."""
+class _NamedEntry(msgspec.Struct):
+    """The body stays undecoded, so that a fault in an entry that is not used stops nobody."""
 
     name: str
     cluster: msgspec.Raw = msgspec.Raw(b"{}")
@@ -80,16 +80,16 @@ class _Entry(msgspec.Struct):
     context: msgspec.Raw = msgspec.Raw(b"{}")
 
 
-class _File(msgspec.Struct, rename="kebab"):
+class _Kubeconfig(msgspec.Struct, rename="kebab"):
     current_context: str | None = None
-    clusters: list[_Entry] | None = None
-    users: list[_Entry] | None = None
-    contexts: list[_Entry] | None = None
+    clusters: list[_NamedEntry] | None = None
+    users: list[_NamedEntry] | None = None
+    contexts: list[_NamedEntry] | None = None
 
 
-def read(paths: Sequence[Path], context: str | None = None) -> Context:
-    """The named context, or the current one. The first file to define a name wins."""
-    files = {path: documents.load(path, _File) for path in paths if not _is_empty(path)}
+def read(paths: Sequence[Path], context: str | None = None) -> KubeContext:
+    """Gives the named context, or the current one. The first file to define a name wins."""
+    files = {path: documents.load(path, _Kubeconfig) for path in paths if not _is_empty(path)}
     everywhere = ", ".join(map(str, paths))
 
     def find(section: str, name: str, into: type[T]) -> tuple[T, Path]:
@@ -106,7 +106,7 @@ def read(paths: Sequence[Path], context: str | None = None) -> Context:
         raise InputError(f"{everywhere}: no current-context; set one, or name a context")
     names, _ = find("context", context, _Names)
 
-    cluster, folder = find("cluster", names.cluster, Cluster)
+    cluster, folder = find("cluster", names.cluster, ApiServer)
     cluster.certificate_authority = _beside(folder, cluster.certificate_authority)
 
     user, folder = find("user", names.user, User) if names.user else (User(), folder)
@@ -120,7 +120,7 @@ def read(paths: Sequence[Path], context: str | None = None) -> Context:
     user.client_key = _beside(folder, user.client_key)
     if user.plugin and "/" in user.plugin.command:
         user.plugin.command = str(folder / user.plugin.command)
-    return Context(cluster, user, names.namespace or "default", context)
+    return KubeContext(cluster, user, names.namespace or "default", context)
 
 
 def _is_empty(path: Path) -> bool:

@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 
 from corefit.errors import InputError
-from corefit.kube.client import APPLY, Client, Options
+from corefit.kube.client import APPLY, Client, RequestOptions
 from corefit.kube.errors import ApiError, Refused
 from corefit.kube.resources import LEASES
 
@@ -49,7 +49,7 @@ async def keep_renewed(
 
 @dataclass(frozen=True, slots=True)
 class Timing:
-    """In seconds, with kube-scheduler's defaults."""
+    """All three are in seconds, and the defaults are kube-scheduler's."""
 
     duration: float = 15
     """How long others wait after the last renewal that they saw."""
@@ -90,7 +90,7 @@ class Election:
         self._namespace, self._name = namespace, name
         self._path = LEASES.path(namespace, name)
         self._timing = timing = timing or Timing()
-        self._options = Options(timeout=timing.renew_deadline / 2, attempts=1, urgent=True)
+        self._options = RequestOptions(timeout=timing.renew_deadline / 2, attempts=1, urgent=True)
         self._on_elected = on_elected
         self._clock = clock
         self._ours_until = self._theirs_until = -math.inf
@@ -110,7 +110,7 @@ class Election:
             await self.release()
 
     async def step(self) -> None:
-        """One attempt to take or renew the Lease."""
+        """Make one attempt to take or renew the Lease."""
         try:
             lease = await self._read()
             if self._is_open(lease):
@@ -170,7 +170,7 @@ class Election:
         duration = math.ceil(self._timing.duration)
         spec |= {"holderIdentity": self.identity, "leaseDurationSeconds": duration}
         spec["renewTime"] = now
-        if lease:  # its resourceVersion lets only one of two rivals win
+        if lease:  # The write carries its resourceVersion, so only one of two rivals can win.
             await self._client.replace(self._path, lease, **self._options)
         else:
             new = _TYPE | {"metadata": {"name": self._name}, "spec": spec}

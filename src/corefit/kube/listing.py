@@ -34,18 +34,18 @@ class _Position(msgspec.Struct):
     rest: str = msgspec.field(default="", name="continue")
 
 
-class Page(msgspec.Struct):
+class ListPage(msgspec.Struct):
     metadata: _Position
     items: list[msgspec.Raw] | None = None
 
 
-async def pages(client: Client, selection: Selection) -> AsyncIterator[Page]:
-    """One consistent view, as of now. If that expires midway, raises `Refused` with 410."""
+async def pages(client: Client, selection: Selection) -> AsyncIterator[ListPage]:
+    """The pages are one consistent view. If it expires midway, this raises `Refused` with 410."""
     query = selection.query() | {"limit": str(PAGE_SIZE)}
     while True:
         body = await client.get(selection.path(), query=query, timeout=90)
         try:
-            page = msgspec.json.decode(body, type=Page)
+            page = msgspec.json.decode(body, type=ListPage)
         except UNREADABLE as error:
             raise OutcomeUnknown(f"GET {selection.path()}: not a list: {error}") from None
         yield page
@@ -55,7 +55,7 @@ async def pages(client: Client, selection: Selection) -> AsyncIterator[Page]:
 
 
 async def list_all(client: Client, selection: Selection) -> list[msgspec.Raw]:
-    """Each object's JSON. For built-in kinds, the server leaves out `kind` and `apiVersion`."""
+    """Gives each object's JSON. The server leaves `kind` and `apiVersion` out of built-in kinds."""
     restarts = 2
     while True:
         try:

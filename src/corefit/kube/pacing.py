@@ -6,7 +6,7 @@ import time
 
 
 def backoff(failures: int, longest: float = 10.0) -> float:
-    """Seconds to wait. The jitter keeps a fleet of agents from returning all at once."""
+    """Gives the seconds to wait. The jitter keeps a fleet of agents from returning all at once."""
     return min(longest, 0.1 * 2.0 ** min(failures, 20)) * random.uniform(0.5, 1.0)
 
 

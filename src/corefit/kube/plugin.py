@@ -8,9 +8,9 @@ import msgspec
 
 from corefit import documents
 from corefit.errors import InputError, within
-from corefit.kube.kubeconfig import Cluster, Plugin
+from corefit.kube.kubeconfig import ApiServer, ExecPlugin
 
-# Long enough for a person to sign in with a browser.
+# The wait is this long because a person may have to sign in with a browser.
 _TIMEOUT = 300
 
 
@@ -21,14 +21,14 @@ class Issued(msgspec.Struct, rename="camel"):
     expiration_timestamp: datetime | None = None
 
 
-class _Answer(msgspec.Struct, rename="camel"):
+class _ExecCredential(msgspec.Struct, rename="camel"):
     api_version: str
     status: Issued
 
 
-async def run(plugin: Plugin, cluster: Cluster) -> Issued:
+async def run(plugin: ExecPlugin, cluster: ApiServer) -> Issued:
     with within(f"exec plugin {plugin.command}"):
-        answer = documents.decode(await _output(plugin, cluster), _Answer)
+        answer = documents.decode(await _output(plugin, cluster), _ExecCredential)
         if answer.api_version != plugin.api_version:
             raise InputError(f"answered in {answer.api_version}, not {plugin.api_version}")
         issued = answer.status
@@ -37,7 +37,7 @@ async def run(plugin: Plugin, cluster: Cluster) -> Issued:
         return issued
 
 
-async def _output(plugin: Plugin, cluster: Cluster) -> bytes:
+async def _output(plugin: ExecPlugin, cluster: ApiServer) -> bytes:
     interactive = plugin.interactive_mode != "Never" and os.isatty(0)
     if plugin.interactive_mode == "Always" and not interactive:
         raise InputError("needs a terminal (interactiveMode: Always)")

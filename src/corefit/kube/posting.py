@@ -1,7 +1,8 @@
 """POST, straight on a stream.
 
-Each pod costs the scheduler two, its bind and its event. Through aiohttp's client they took more
-CPU than all else that is done for the pod; here they take a third of that.
+This does a library's job, and is here only for what it saves. Each pod costs the scheduler two
+POSTs, its bind and its event, and sending them this way instead of through aiohttp's client saves
+about three tenths of the scheduler's CPU time. docs/performance.md has the measurement.
 """
 
 import asyncio
@@ -14,20 +15,20 @@ from yarl import URL
 from corefit.kube.credentials import Credentials
 from corefit.kube.errors import NotSent, OutcomeUnknown
 
-_LONGEST_IDLE = 15  # after which something on the way may have forgotten the connection
+_LONGEST_IDLE = 15  # After more seconds, a load balancer may have forgotten the connection.
 _BROKEN = (OSError, EOFError, ValueError, asyncio.LimitOverrunError)
 
 
-class Answer(NamedTuple):
+class PostAnswer(NamedTuple):
     status: int
-    headers: dict[str, str]  # by names in Title-Case
+    headers: dict[str, str]  # Names are put in Title-Case, since HTTP ignores their case.
     body: bytes
 
     async def read(self) -> bytes:
         return self.body
 
 
-class _Connection(NamedTuple):
+class _OpenStream(NamedTuple):
     credentials: Credentials
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
@@ -37,11 +38,12 @@ class Poster:
     """Keeps as many connections open as it has lately had requests at once."""
 
     def __init__(self) -> None:
-        self._idle: deque[tuple[float, _Connection]] = deque()  # with when each was last used
+        # Each comes with the time of its last use, so the stalest are on the left.
+        self._idle: deque[tuple[float, _OpenStream]] = deque()
 
     async def post(
         self, used: Credentials, target: str, body: bytes, timeout: float | None
-    ) -> Answer:
+    ) -> PostAnswer:
         """Sends JSON, once. Raises `NotSent` or `OutcomeUnknown` if no whole answer comes."""
         server, connection, reusable = URL(used.server), None, False
         head = (
@@ -70,9 +72,9 @@ class Poster:
     async def aclose(self) -> None:
         while self._idle:
             self._idle.pop()[1].writer.transport.abort()
-        await asyncio.sleep(0)  # in which the sockets are closed
+        await asyncio.sleep(0)  # The loop closes aborted sockets only on its next turn.
 
-    def _take_idle(self, used: Credentials) -> _Connection | None:
+    def _take_idle(self, used: Credentials) -> _OpenStream | None:
         idle = self._idle
         while idle and idle[0][0] < time.monotonic() - _LONGEST_IDLE:
             idle.popleft()[1].writer.transport.abort()
@@ -86,13 +88,13 @@ class Poster:
         return None
 
 
-async def _connect(used: Credentials, server: URL) -> _Connection:
+async def _connect(used: Credentials, server: URL) -> _OpenStream:
     tls, name = (used.tls, used.server_name) if server.scheme == "https" else (None, None)
     opening = asyncio.open_connection(server.raw_host, server.port, ssl=tls, server_hostname=name)
-    return _Connection(used, *await opening)
+    return _OpenStream(used, *await opening)
 
 
-async def _read_answer(reader: asyncio.StreamReader) -> tuple[Answer, bool]:
+async def _read_answer(reader: asyncio.StreamReader) -> tuple[PostAnswer, bool]:
     """Also says whether the connection can be used again."""
     status = 100
     while status < 200:
@@ -108,13 +110,13 @@ async def _read_answer(reader: asyncio.StreamReader) -> tuple[Answer, bool]:
         body = await reader.readexactly(int(headers.get("Content-Length", 0)))
     else:
         body, reusable = await reader.read(), False
-    return Answer(status, headers, body), reusable
+    return PostAnswer(status, headers, body), reusable
 
 
 async def _read_chunks(reader: asyncio.StreamReader) -> bytes:
     chunks = []
     while size := int((await reader.readuntil(b"\r\n")).partition(b";")[0], 16):
         chunks.append((await reader.readexactly(size + 2))[:-2])
-    while await reader.readuntil(b"\r\n") != b"\r\n":  # trailers
+    while await reader.readuntil(b"\r\n") != b"\r\n":  # Trailers may follow the last chunk.
         pass
     return b"".join(chunks)

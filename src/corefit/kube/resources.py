@@ -11,7 +11,7 @@ class Resource(NamedTuple):
     namespaced: bool = False
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
-        """With no name, the collection; with no namespace either, that of the whole cluster."""
+        """Without a name this is a collection's path, and without a namespace the cluster's."""
         path = f"/apis/{self.api_version}" if "/" in self.api_version else "/api/v1"
         if namespace and self.namespaced:
             path += f"/namespaces/{quote(namespace, safe='')}"

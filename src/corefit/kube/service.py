@@ -56,7 +56,7 @@ async def endpoints(
     if not (colon and port.isdecimal() and int(port) < 1 << 16):
         raise InputError(f"--listen {listen}: expected HOST:PORT or :PORT")
 
-    # Answered on the work's own loop, so a loop that is stuck fails its health check.
+    # Probes are answered on the work's own loop, so a loop that is stuck fails its health check.
     async def answer(request: web.BaseRequest) -> web.Response:
         match request.path:
             case "/metrics":
@@ -90,7 +90,7 @@ async def _until_signal(work: Callable[[], Awaitable[None]]) -> None:
         nonlocal stopping
         stopping = True
         log.info("stopping")
-        task.cancel()  # a second signal cuts the tidying short
+        task.cancel()  # A second signal cancels again, which cuts the tidying short.
 
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop)

@@ -27,7 +27,10 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     """`namespace/name`, or the name alone for a kind that has no namespace."""
     uid: str
     object: msgspec.Raw | None
-    """None for a deletion that was not seen happening. It pins its batch: decode it, or copy it."""
+    """This is None for a deletion that only a later listing revealed.
+
+    It keeps its whole batch in memory, so decode or copy it rather than hold on to it.
+    """
 
 
 class Batch(NamedTuple):
@@ -36,7 +39,7 @@ class Batch(NamedTuple):
     """These changes end a listing: the caller now has everything that existed when it began."""
 
 
-class _Metadata(msgspec.Struct, rename="camel", gc=False):
+class _Revision(msgspec.Struct, rename="camel", gc=False):
     resource_version: str
     name: str = ""
     namespace: str = ""
@@ -47,17 +50,17 @@ class _Metadata(msgspec.Struct, rename="camel", gc=False):
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
 
-class _Object(msgspec.Struct, gc=False):
-    metadata: _Metadata
+class _Revised(msgspec.Struct, gc=False):
+    metadata: _Revision
 
 
-class _Event(msgspec.Struct, gc=False):
+class _WatchEvent(msgspec.Struct, gc=False):
     type: Literal["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"]
     object: msgspec.Raw
 
 
-_decode_object = msgspec.json.Decoder(_Object).decode
-_decode_event = msgspec.json.Decoder(_Event).decode
+_decode_object = msgspec.json.Decoder(_Revised).decode
+_decode_event = msgspec.json.Decoder(_WatchEvent).decode
 
 
 class Watch:
@@ -76,7 +79,8 @@ class Watch:
         self._selection = selection
         self._kind = selection.resource.plural
         self._silence = silence
-        self._known: dict[str, tuple[str, str]] = {}  # key to UID and resourceVersion
+        # Each key's UID and resourceVersion, by which a new listing is told as changes.
+        self._known: dict[str, tuple[str, str]] = {}
         self._version = ""
         self._outdated = asyncio.Event()
         self._response: aiohttp.ClientResponse | None = None
@@ -170,7 +174,7 @@ class Watch:
                 log.warning("%s: listing again after an unreadable event: %s", self._kind, error)
                 self.synced = False
                 break
-            if event.type == "ERROR":  # nearly always 410, and a listing mends the others too
+            if event.type == "ERROR":  # It is nearly always 410, and a listing mends any other too.
                 log.info("%s: listing again: %s", self._kind, bytes(event.object)[:300])
                 self.synced = False
                 break
@@ -184,14 +188,14 @@ class Watch:
                 self._put(metadata, event.object, changes)
         return changes
 
-    def _identify(self, item: msgspec.Raw) -> _Metadata | None:
+    def _identify(self, item: msgspec.Raw) -> _Revision | None:
         try:
             return _decode_object(item).metadata
         except UNREADABLE as error:
             log.warning("%s: skipping an object: %s", self._kind, error)
             return None
 
-    def _put(self, metadata: _Metadata, item: msgspec.Raw, changes: list[Change]) -> None:
+    def _put(self, metadata: _Revision, item: msgspec.Raw, changes: list[Change]) -> None:
         key, uid = metadata.key, metadata.uid
         known = self._known.get(key)
         self._known[key] = now = (uid, metadata.resource_version)

@@ -1,7 +1,6 @@
 """Open the connections, and run the scheduler as a service."""
 
 import gc
-from asyncio.sslproto import SSLProtocol
 from functools import partial
 
 import aiohttp
@@ -18,9 +17,6 @@ _BURST = 100
 
 def run(settings: Settings, listen: str | None) -> None:
     gc.set_threshold(20_000, 2, 2)  # most of what a bind makes is then gone before it is looked at
-    # asyncio takes 256 KiB for each TLS read and shrinks it to fit, which fragments the heap
-    # without end. A record holds only 16 KiB.
-    SSLProtocol.max_size = 1 << 14
     state, limits = State(settings.config), settings.config.client_connection
     client = partial(
         connect, settings.kubeconfig, qps=limits.qps or 0, burst=limits.burst or _BURST

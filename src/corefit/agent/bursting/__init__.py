@@ -32,7 +32,7 @@ Warn: TypeAlias = Callable[[PodLimits, str, str], None]
 
 log = logging.getLogger(__name__)
 
-_RETRY = 1.0  # seconds
+_RETRY_SECONDS = 1.0
 
 
 class Bursting:
@@ -45,11 +45,11 @@ class Bursting:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._root, self._warn, self._clock = root, warn, clock
-        self._host = BurstNode(Cgroup.top(root), cgroup_root)
+        self._node = BurstNode(Cgroup.top(root), cgroup_root)
         self._config, self._strategy = BurstConfig(), Strategy()
         self._labels: Mapping[str, str] = {}
         self._governors: dict[str, Governor] = {}
-        self._complaints: dict[str, str] = {}  # by pod, so that each is made once
+        self._complaints: dict[str, str] = {}  # They are kept by pod, so that each is made once.
         self._said: set[object] = set()
         self._load, self._load_due = node.CpuLoad(), -inf
         self._pods: Cgroup | None = None
@@ -63,11 +63,11 @@ class Bursting:
 
     @property
     def state(self) -> node.LoadState | None:
-        """None while no quota may be raised, when the node's load is not watched."""
-        return self._host.state if self._strategy.scales else None
+        """This is None while no quota may be raised, since the node's load is not watched then."""
+        return self._node.state if self._strategy.scales else None
 
     def configure(self, config: BurstConfig) -> None:
-        self._config, self._host.configured = config, config != BurstConfig()
+        self._config, self._node.configured = config, config != BurstConfig()
         self._restrategize()
 
     def set_labels(self, labels: Mapping[str, str]) -> None:
@@ -76,9 +76,9 @@ class Bursting:
             self._restrategize()
 
     def set_pinned(self, cpus: CpuSet) -> None:
-        """The CPUs that containers hold exclusively."""
-        if cpus != self._host.pinned:
-            self._host.pinned = cpus
+        """Note the CPUs that containers hold exclusively, since those containers never burst."""
+        if cpus != self._node.pinned:
+            self._node.pinned = cpus
             for governor in self._governors.values():
                 if governor.cgroup:
                     governor.refresh()
@@ -90,14 +90,14 @@ class Bursting:
             log.warning("burst skips a pod that it cannot read: %r", str(error))
             return
         if grant.uid not in self._governors:
-            self._governors[grant.uid] = Governor(self._host, grant)
+            self._governors[grant.uid] = Governor(self._node, grant)
         self._governors[grant.uid].grant = grant
         self._assign(self._governors[grant.uid])
 
     def delete_pod(self, uid: str) -> None:
         self._complaints.pop(uid, None)
         if governor := self._governors.pop(uid, None):
-            governor.strategy = Strategy()  # a pod deleted by force is still running
+            governor.strategy = Strategy()  # A pod deleted by force may run on, so restore it.
             governor.refresh()
             self._attend(governor, self._clock())
 
@@ -135,7 +135,8 @@ class Bursting:
                 self._watch_load(now)
                 any_busy = self._any_busy()
             except OSError as error:
-                self._host.state = node.LoadState.OVERLOAD  # what is not known is not lent
+                # With the load unknown, it is not safe to raise any quota.
+                self._node.state = node.LoadState.OVERLOAD
                 self._fail(error)
         for governor in governors:
             if any_busy or now >= governor.due:
@@ -150,23 +151,23 @@ class Bursting:
                     self._say_once("old kernel", files.without_burst(self._strategy))
         except OSError as error:
             governor.refresh()
-            governor.cgroup, governor.due = None, now + _RETRY
-            if error.errno not in (errno.ENOENT, errno.ENODEV):  # containers come and go
+            governor.cgroup, governor.due = None, now + _RETRY_SECONDS
+            if error.errno not in (errno.ENOENT, errno.ENODEV):  # These mean that it has gone.
                 self._fail(error)
 
     def _watch_load(self, now: float) -> None:
         if now >= self._load_due:
             self._load_due = now + node.INTERVAL
             times = node.cpu_times((self._root / "proc/stat").read_text())
-            self._load.record(times, self._host.pinned)
-        self._host.state = self._load.state(self._strategy.share_pool_threshold_percent)
+            self._load.record(times, self._node.pinned)
+        self._node.state = self._load.state(self._strategy.share_pool_threshold_percent)
 
     def _any_busy(self) -> bool:
         """Pods that together used too little to stir one of them need not be read one by one."""
         if self._pods is None:
-            self._pods = self._host.top.pods(self._host.cgroup_root)
+            self._pods = self._node.top.pods(self._node.cgroup_root)
             if self._pods is None:
-                self._say_once("no pods", f"burst finds no pods' cgroups in {self._host.top.mount}")
+                self._say_once("no pods", f"burst finds no pods' cgroups in {self._node.top.mount}")
                 return False
         last, self._pods_usage = self._pods_usage, self._pods.usage()
         return any(self._pods_usage - last >= g.stirs_at for g in self._governors.values())

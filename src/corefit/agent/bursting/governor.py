@@ -15,11 +15,12 @@ from corefit.burst.node import LoadState
 from corefit.burst.strategy import Strategy
 from corefit.hardware.cpuset import CpuSet
 
-# Seconds between readings of files that others may have reset.
+# The kubelet or systemd may reset the files, so they are read again after this many seconds.
 _RECHECK_RAISED, _RECHECK_AT_REST = 1.0, 30.0
-# Seconds that the pod's new spec may trail the runtime's word of a resize.
+# The pod's new spec may reach us this many seconds after the runtime's word of a resize.
 _RESIZE_NOTICE = 2.0
-# To be throttled is to use a whole quota in a period, so half of one in some tick, or nearly.
+# A throttled container used a whole quota in one period, and so about half of one in some tick.
+# A pod that uses less than this share in a tick therefore needs no closer look.
 _STIRS_AT = 0.4
 
 
@@ -31,12 +32,13 @@ class BurstNode:
     cgroup_root: str
     pinned: CpuSet = 0
     state: LoadState = LoadState.COOLING
-    configured: bool = False  # the administrator has said something of burst, if only "none"
+    configured: bool = False
+    """Whether the administrator has said anything of burst, even if only "none"."""
 
     def is_pinned(self, container: Cgroup) -> bool:
         try:
             cpus = container.cpus() if self.pinned else 0
-        except FileNotFoundError:  # it has no cpuset controller
+        except FileNotFoundError:  # Without the cpuset controller it cannot be pinned.
             return False
         return cpus != 0 and cpus & self.pinned == cpus
 
@@ -49,15 +51,18 @@ class Member(NamedTuple):
 
 
 class Governor:
-    def __init__(self, host: BurstNode, grant: PodLimits) -> None:
+    def __init__(self, node: BurstNode, grant: PodLimits) -> None:
         self.grant, self.strategy = grant, Strategy()
         self.cgroup: Cgroup | None = None
         self.members: list[Member] = []
-        self.has_burst = True  # whether the kernel does
-        self.stirs_at = inf  # microseconds used in a tick, below which nothing can be throttled
-        self.due = -inf  # when it needs a tick, even if the pod uses no CPU
-        self._host = host
-        # By name, and kept while the policy is off, so that a bucket lasts as long as its pod.
+        self.has_burst = True
+        """Whether the kernel has CPU burst."""
+        self.stirs_at = inf
+        """A pod that uses fewer microseconds than this in a tick cannot have been throttled."""
+        self.due = -inf
+        """The time at which it needs a tick, even if the pod uses no CPU."""
+        self._node = node
+        # They are kept while the policy is off, so that turning it on again refills no bucket.
         self._controllers: defaultdict[str, Controller] = defaultdict(Controller)
         self._started: dict[str, str] = {}
         self._room: int | None = None
@@ -83,7 +88,7 @@ class Governor:
             return False
         last, self._usage = self._usage, self.cgroup.usage()
         if busy := self._usage - last >= self.stirs_at:
-            self._watch_until = now + 1.5 * TICK  # throttling is counted when its period ends
+            self._watch_until = now + 1.5 * TICK  # Throttling is counted only as its period ends.
         return busy
 
     def tick(self, now: float) -> None:
@@ -110,16 +115,16 @@ class Governor:
         self._wrote = marked
 
     def _locate(self) -> None:
-        host, on = self._host, self.strategy.policy != "none"
+        node, on = self._node, self.strategy.policy != "none"
         self.cgroup, self.members, self.stirs_at = None, [], inf
         pod = (
-            host.top.pod(self.grant.cgroup_uid, host.cgroup_root) if self.grant.containers else None
+            node.top.pod(self.grant.cgroup_uid, node.cgroup_root) if self.grant.containers else None
         )
         if pod and (on or self._left_raised(pod)):
             for name, reported_id, limit in self.grant.containers:
                 found = pod.container(self._started.get(name, "")) or pod.container(reported_id)
                 if found and found.limitable:
-                    self.members.append(Member(name, limit, found.levels(), host.is_pinned(found)))
+                    self.members.append(Member(name, limit, found.levels(), node.is_pinned(found)))
             now = pod.bandwidth()
             # A pod's quota that its spec does not account for is not ours to move.
             self._room = (None if self.grant.limit else now.millicores) or pod.ceiling()
@@ -131,18 +136,19 @@ class Governor:
 
     def _left_raised(self, pod: Cgroup) -> bool:
         marked = files.is_marked(pod)
-        return self._wrote or self._host.configured if marked is None else marked
+        return self._wrote or self._node.configured if marked is None else marked
 
     def _decide(self, pod: Cgroup, now: float) -> bool:
         """Step each controller, and say whether any changed its mind."""
         changed = False
-        above = pod.throttled()  # the pod's quota can run out first, and then only it counts
+        # The pod's quota can run out first, and then the kernel counts only the pod as throttled.
+        above = pod.throttled()
         for name, limit, levels, pinned in self.members:
             if not pinned:
                 controller = self._controllers[name]
                 throttled = above + sum(level.throttled() for level in levels)
                 sample, before = Sample(now, levels[0].usage(), throttled), controller.raised
-                controller.step(sample, limit.granted, self.strategy, self._host.state)
+                controller.step(sample, limit.granted, self.strategy, self._node.state)
                 changed |= controller.raised != before
         return changed
 

@@ -35,7 +35,7 @@ class BurstMetrics(Collector):
         for pod, governor in pods.items():
             own = {"": [governor.cgroup]} if governor.cgroup else {}
             for name, levels in (own | {m.name: m.levels for m in governor.members}).items():
-                with suppress(OSError):  # it has just gone
+                with suppress(OSError):  # The cgroup may have just gone.
                     if millicores := levels[-1].bandwidth().millicores:
                         quota.add_metric([*pod, name], millicores / 1000)
                         throttled.add_metric([*pod, name], max(x.throttled() for x in levels))

@@ -16,10 +16,10 @@ from corefit.errors import InputError
 
 
 class BurstReport(NamedTuple):
-    """The time since the last one."""
+    """What happened since the last reading."""
 
     cpus_used: float
-    throttled: int  # periods
+    throttled: int  # It counts the periods in which the quota ran out.
     quota_cpus: float
     node: node.LoadState
     node_percent: float
@@ -36,8 +36,9 @@ class _ProcessTimes:
         for procs in self._folder.rglob("cgroup.procs"):
             with suppress(OSError):
                 for pid in map(int, procs.read_text().split()):
-                    with suppress(OSError):  # it has ended
-                        yield pid, time.clock_gettime_ns(~pid << 3 | 2)  # clock_getcpuclockid(3)
+                    # Python lacks clock_getcpuclockid(3), so the clock's ID is made as libc does.
+                    with suppress(OSError):  # The process may have ended.
+                        yield pid, time.clock_gettime_ns(~pid << 3 | 2)
 
     def __call__(self) -> int:
         last, self._clocks = self._clocks, dict(self._read())

@@ -77,7 +77,7 @@ def command(
             raise InputError(
                 f"{flag}: {name!r} is not up to {longest} lower-case letters, digits, - and ."
             )
-    options = shell.Options(
+    options = shell.AgentOptions(
         node_name, root, config, kubeconfig, namespace, listen, dialect, scheduler_names
     )
     if mode == "manage":
