@@ -9,8 +9,9 @@ from pathlib import Path
 
 import click
 
+from corefit.allocator.kubelet import versions
 from lab.kubelet_oracle import cases, generate, machine, sandbox
-from lab.kubelet_oracle.kubelet import RecordingError
+from lab.kubelet_oracle.kubelet import RecordingError, version_on_path
 
 
 @click.command(help=__doc__)
@@ -25,12 +26,15 @@ def main(
 ) -> None:
     if not (kubelet := shutil.which("kubelet")):
         sys.exit("no kubelet on PATH")
+    version = version_on_path()
     if questions:
         asked = [json.loads(line) for file in questions for line in file]
     else:
         seed = random.randrange(10**6) if seed is None else seed
-        print(f"seed {seed}")
-        asked = list(generate.PROFILES[profile](seed, count, list(machine.catalogue().values())))
+        print(f"kubelet {version}, {profile}, seed {seed}")
+        machines = list(machine.catalogue().values())
+        asked = list(generate.PROFILES[profile](seed, count, machines, versions.release(version)))
+    asked = [case | {"kubeletVersion": version} for case in asked]
     recorded, agreed = [], []
     with ThreadPoolExecutor(jobs) as pool:
         for job in [pool.submit(sandbox.record, case, Path(kubelet).resolve()) for case in asked]:

@@ -43,7 +43,8 @@ class Case(NamedTuple):
     @property
     def settings(self) -> Settings:
         config = {"kind": "KubeletConfiguration"} | self.recorded["kubeletConfig"]
-        return for_version(settings_from([json.dumps(config).encode()], "kubelet"), "")
+        settings = settings_from([json.dumps(config).encode()], "kubelet")
+        return for_version(settings, self.recorded.get("kubeletVersion", ""))
 
     @property
     def steps(self) -> Iterator[Step]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from corefit.allocator.kubelet.versions import minor
 from lab.kubelet_oracle import fake_api
 from lab.kubelet_oracle import machine as machines
 
@@ -24,7 +25,7 @@ HARNESS_CONFIG = {
     "kind": "KubeletConfiguration",
     "containerRuntimeEndpoint": "unix:///run/cri.sock",
     "cgroupsPerQOS": False,
-    "enforceNodeAllocatable": ["none"],
+    "enforceNodeAllocatable": [],
     "protectKernelDefaults": True,
     "failSwapOn": False,
     "failCgroupV1": False,
@@ -40,6 +41,11 @@ HARNESS_CONFIG = {
     "eventBurst": 1,
     "cpuManagerReconcilePeriod": "1h",
 }
+
+
+def version_on_path() -> str:
+    answer = subprocess.run(["kubelet", "--version"], capture_output=True, text=True, check=True)
+    return minor(answer.stdout.split()[-1])
 
 
 class RecordingError(Exception):
@@ -73,7 +79,7 @@ class Kubelet:
             "current-context": "c",
         }
         (root / "etc/kubeconfig").write_text(json.dumps(kubeconfig))
-        (root / "etc/kubelet.json").write_text(json.dumps(config | HARNESS_CONFIG))
+        (root / "etc/kubelet.json").write_text(json.dumps(HARNESS_CONFIG | config))
         flags = [
             "--config=/etc/kubelet.json",
             "--kubeconfig=/etc/kubeconfig",
@@ -158,7 +164,8 @@ class Kubelet:
         return found[1] if found else ""
 
     def state(self) -> dict[str, str]:
-        return {name: (self.state_dir / name).read_text() for name in STATE_FILES}
+        files = (self.state_dir / name for name in STATE_FILES)
+        return {file.name: file.read_text() for file in files if file.exists()}
 
     def refusal(self) -> str | None:
         """The error with which the kubelet declined to start, if it did."""

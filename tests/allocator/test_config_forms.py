@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from corefit.allocator.config import settings_from
+from corefit.allocator.config import for_version, settings_from
 from corefit.allocator.settings import FULL_CORES, STRICT, Settings
 from corefit.errors import InputError
 
@@ -22,7 +22,7 @@ EXPECTED = Settings(cpu_options=frozenset({FULL_CORES}), reserved_cpus=0b11)
 
 
 def read(*texts, flags=()):
-    return settings_from([text.encode() for text in texts], "kubelet", flags)
+    return for_version(settings_from([text.encode() for text in texts], "kubelet", flags), "")
 
 
 def drop_in(**fields):

@@ -65,7 +65,7 @@ def test_like_nodes_share_a_policy_though_their_memory_differs_a_little():
 
 def test_another_kubelet_version_is_an_assumption():
     assert ledger_of(encoded(ours()), (), "v1.34.1").assumptions == ()
-    assert "v1.36.0" in ledger_of(encoded(ours()), (), "v1.36.0").assumptions[0]
+    assert "1.36" in ledger_of(encoded(ours()), (), "v1.36.0").assumptions[0]
 
 
 def test_an_unknown_setting_is_an_assumption():

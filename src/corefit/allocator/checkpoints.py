@@ -6,9 +6,10 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from corefit.allocator.kubelet import state_files
+from corefit.allocator.kubelet import state_files, versions
 from corefit.allocator.kubelet.memory import MemoryCapacity, fill
 from corefit.allocator.kubelet.state_files import CpuState, MemoryState, State
+from corefit.allocator.kubelet.versions import Release
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Block, Grant, Policy, Room, Tally
 from corefit.allocator.settings import STRICT, Settings
@@ -19,6 +20,7 @@ from corefit.hardware.cpuset import CpuSet, show
 from corefit.objects.pod import Pod
 
 CPU_FILE, MEMORY_FILE = "cpu_manager_state", "memory_manager_state"
+_WHOLE_POD = "(pod)"  # in place of a container's name
 
 
 def restore(
@@ -31,16 +33,17 @@ def restore(
     next start are let through.
     """
     doubts: list[str] = []
+    release = versions.release(policy.settings.kubelet_version)
     with within(CPU_FILE):
-        shared, cpus = _cpus(policy, _read(CPU_FILE, files, CpuState, doubts, live), live)
+        shared, cpus = _cpus(policy, _read(CPU_FILE, files, CpuState, release, doubts, live), live)
     blocks: dict[tuple[str, str], list[Block]] = {}
     tally = None
     if policy.settings.static_memory or MEMORY_FILE in files:
         with within(MEMORY_FILE):
-            state = _read(MEMORY_FILE, files, MemoryState, doubts, live)
+            state = _read(MEMORY_FILE, files, MemoryState, release, doubts, live)
             blocks, tally = _memory(policy, state)
             if not live:
-                _check_books(state)
+                _check_books(state, release)
 
     known = {pod.kubelet_uid: pod for pod in pods}
     held: dict[str, tuple[Grant, ...]] = defaultdict(tuple)
@@ -63,8 +66,9 @@ def restore(
 
 def fitted(assumed: Settings, files: Mapping[str, bytes]) -> Settings:
     """Assumed settings, corrected by what the checkpoints show."""
+    release = versions.release(assumed.kubelet_version)
     with within(CPU_FILE):
-        cpu = _read(CPU_FILE, files, CpuState, [], live=False)
+        cpu = _read(CPU_FILE, files, CpuState, release, [], live=False)
         shared = cpuset.parse(cpu.default_cpu_set)
     reserved = assumed.reserved_cpus & shared or shared & -shared or assumed.reserved_cpus
     settings = replace(
@@ -72,6 +76,7 @@ def fitted(assumed: Settings, files: Mapping[str, bytes]) -> Settings:
         cpu_policy="none" if (cpu.policy_name, assumed.policy) == ("none", "kubelet") else "static",
         reserved_cpus=reserved,
         assumptions=(
+            *versions.unrecorded(assumed.kubelet_version),
             "no kubelet configuration was given: assuming the checkpoints' policies with no "
             f"options, and CPUs {show(reserved)} reserved",
         ),
@@ -79,7 +84,7 @@ def fitted(assumed: Settings, files: Mapping[str, bytes]) -> Settings:
     if MEMORY_FILE not in files:
         return settings
     with within(MEMORY_FILE):
-        memory = _read(MEMORY_FILE, files, MemoryState, [], live=False)
+        memory = _read(MEMORY_FILE, files, MemoryState, release, [], live=False)
     kept = tuple(
         (node, resource, table.system_reserved)
         for node, state in memory.machine_state.items()
@@ -93,20 +98,28 @@ def fitted(assumed: Settings, files: Mapping[str, bytes]) -> Settings:
 
 
 def _read(
-    name: str, files: Mapping[str, bytes], kind: type[State], doubts: list[str], live: bool
+    name: str,
+    files: Mapping[str, bytes],
+    kind: type[State],
+    release: Release,
+    doubts: list[str],
+    live: bool,
 ) -> State:
     if name not in files:
         raise InputError("not found; it is in the kubelet's folder, usually /var/lib/kubelet")
-    state, unknown = state_files.parse(files[name], kind)
+    state, unknown = state_files.parse(files[name], kind, release)
     if unknown:
-        doubts.append(f"{name} is in an unknown format, with {', '.join(unknown)}: not verified")
+        doubts.append(
+            f"{name} is in an unknown format for kubelet {release.name}, "
+            f"with {', '.join(unknown)}: not verified"
+        )
         return state
     try:
-        state_files.verify_checksum(state)
+        state_files.verify_checksum(state, release)
     except InputError:
         if not live:
             raise
-        doubts.append(f"{name} has a checksum that kubelet 1.34 would not write")
+        doubts.append(f"{name} has a checksum that kubelet {release.name} would not write")
     return state
 
 
@@ -130,6 +143,9 @@ def _cpus(
         with within(f"entries.{uid}"):
             for container, text in [("", entry)] if isinstance(entry, str) else entry.items():
                 cpus[uid, container] = cpuset.parse(text)
+    for uid, whole in state.pod_entries.items():
+        with within(f"podEntries.{uid}"):
+            cpus[uid, _WHOLE_POD] = cpuset.parse(whole.cpu_set)
     pool = Ledger.empty(policy).room.shared
     if state.policy_name == "none" or not (shared or cpus):
         return pool, {}
@@ -194,7 +210,7 @@ def _memory(
     return blocks, tally
 
 
-def _check_books(state: MemoryState) -> None:
+def _check_books(state: MemoryState, release: Release) -> None:
     unclaimed: Counter[str] = Counter()
     for node in state.machine_state.values():
         unclaimed.update({name: table.reserved for name, table in node.memory_map.items()})
@@ -204,6 +220,23 @@ def _check_books(state: MemoryState) -> None:
     for resource, size in unclaimed.items():
         if size:
             raise InputError(f"machineState and entries differ by {abs(size)} bytes of {resource}")
+    if not release.checks_books_by_group:
+        _check_filled_in_order(state, release)
+
+
+def _check_filled_in_order(state: MemoryState, release: Release) -> None:
+    """The kubelet expects each group's nodes to fill lowest first, which a pod that left undoes."""
+    for group in {node.cells for node in state.machine_state.values()}:
+        nodes = [state.machine_state[node] for node in group if node in state.machine_state]
+        for resource in nodes[0].memory_map if nodes else ():
+            tables = [node.memory_map[resource] for node in nodes if resource in node.memory_map]
+            used = tuple(table.reserved for table in tables)
+            if used != fill(sum(used), tuple(table.allocatable for table in tables)):
+                raise InputError(
+                    f"NUMA nodes {show(cpuset.of(group))} are not filled with {resource} in order, "
+                    f"and kubelet {release.name} does not start from that; drain the node and "
+                    "remove this file"
+                )
 
 
 def _check_capacity(policy: Policy, state: MemoryState) -> None:

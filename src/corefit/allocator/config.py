@@ -1,21 +1,22 @@
 """From a KubeletConfiguration to settings, refusing what the kubelet would refuse."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from typing import Annotated, Literal, TypeVar, get_args
 
 import msgspec
 from msgspec.structs import replace
 
 from corefit.allocator import config_forms
-from corefit.allocator.kubelet.gates import KNOWN_GATES
+from corefit.allocator.kubelet import validation, versions
+from corefit.allocator.kubelet.validation import Checked
+from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import (
-    ACROSS_CORES,
-    ACROSS_NUMA,
-    BY_CACHE,
-    BY_SOCKET,
-    FULL_CORES,
-    STRICT,
+    ASSUMED_VERSION,
+    CLOSEST_NUMA,
+    MAX_NUMA_NODES,
     PolicyName,
     Settings,
     TopologyPolicy,
@@ -28,20 +29,7 @@ from corefit.objects import quantity
 
 T = TypeVar("T", bound=str)
 
-RECORDED_VERSION = "1.34"
-
-_ALPHA, _BETA = "CPUManagerPolicyAlphaOptions", "CPUManagerPolicyBetaOptions"
-_CLOSEST, _MAX_NODES = "prefer-closest-numa-nodes", "max-allowable-numa-nodes"
-# Each option, and the feature gate that it needs.
-_CPU_OPTIONS = {
-    FULL_CORES: "",
-    ACROSS_NUMA: _BETA,
-    BY_CACHE: _BETA,
-    STRICT: _BETA,
-    ACROSS_CORES: _ALPHA,
-    BY_SOCKET: _ALPHA,
-}
-_TOPOLOGY_OPTIONS = {_CLOSEST: "", _MAX_NODES: "TopologyManagerPolicyBetaOptions"}
+RECORDED_VERSION = f"{versions.RECORDED[0]} to {versions.RECORDED[-1]}"
 _TRUE, _FALSE = ("1", "t", "T", "true", "True", "TRUE"), ("0", "f", "F", "false", "False", "FALSE")
 _RESERVABLE = ("cpu", "memory", "ephemeral-storage", "pid")
 
@@ -52,7 +40,6 @@ class _Reservation(msgspec.Struct, rename="camel"):
 
 
 class _Config(msgspec.Struct, rename="camel"):
-    running: bool = False  # it came from a kubelet, which therefore accepts it
     cpu_manager_policy: str = ""
     cpu_manager_policy_options: dict[str, str] = {}
     reserved_system_cpus: str = msgspec.field(name="reservedSystemCPUs", default="")
@@ -66,12 +53,12 @@ class _Config(msgspec.Struct, rename="camel"):
     topology_manager_policy_options: dict[str, str] = {}
     memory_manager_policy: str = ""
     reserved_memory: list[_Reservation] = []
-    feature_gates: dict[str, bool] = {}
     max_pods: Annotated[int, msgspec.Meta(ge=0)] = 0
     pods_per_core: Annotated[int, msgspec.Meta(ge=0)] = 0
 
 
-FIELDS = _Config.__struct_encode_fields__  # of a KubeletConfiguration, those that are read
+# Of a KubeletConfiguration, the fields that bear on placement.
+FIELDS = (*_Config.__struct_encode_fields__, "featureGates")
 
 
 def settings_from(
@@ -81,16 +68,17 @@ def settings_from(
 
     `for_version` finishes the checks that depend on the kubelet, and `policy_for` on the machine.
     """
-    config = decode(msgspec.json.encode(config_forms.merged(documents, flags)), _Config)
+    fields = msgspec.json.encode(config_forms.merged(documents, flags))
+    config = decode(fields, _Config)
     settings = Settings(
         policy=policy,
         max_pods=config.max_pods or 110,
         pods_per_core=config.pods_per_core,
-        assumptions=tuple(_doubtful_gates(config)),
+        unchecked=msgspec.json.encode(decode(fields, Checked)),
     )
     for part in (_with_cpu_manager, _with_topology_manager, _with_memory):
         settings = part(settings, config)
-    return _trusting(settings) if config.running else settings
+    return settings
 
 
 def assumed_settings(machine: Machine, policy: PolicyName) -> Settings:
@@ -98,22 +86,63 @@ def assumed_settings(machine: Machine, policy: PolicyName) -> Settings:
     return Settings(policy=policy, reserved_cpus=machine.cores[0], assumptions=(assumption,))
 
 
+@lru_cache(maxsize=1 << 10)
 def for_version(settings: Settings, kubelet_version: str) -> Settings:
-    """The settings as this kubelet takes them. With no version, it is the one we know."""
-    if not kubelet_version or re.match(rf"v?{re.escape(RECORDED_VERSION)}\b", kubelet_version):
-        if settings.unknown_options:
-            unknown = ", ".join(settings.unknown_options)
-            raise InputError(f"kubelet {RECORDED_VERSION} has no policy option {unknown}")
-        return settings
-    if settings.policy == "kubelet":
-        doubt = f"kubelet {kubelet_version} is assumed to decide as {RECORDED_VERSION} does"
-        settings = replace(settings, assumptions=(*settings.assumptions, doubt))
-    return _trusting(settings)
+    """The settings as this kubelet takes them. With no version, it is the one in the settings.
+
+    Raises `InputError` if it would not start with them. A kubelet that runs with them already, or
+    whose version has no row, is believed instead, and the answer is an estimate.
+    """
+    version = versions.minor(kubelet_version) or kubelet_version or settings.kubelet_version
+    release, ours = versions.release(version), settings.policy == "cachefit"
+    config = decode(settings.unchecked or b"{}", Checked)
+    # Under cachefit we carry out the options, so which of them the kubelet has does not matter.
+    faults = [
+        *validation.gate_faults(config, release),
+        *validation.option_faults(config, versions.release(ASSUMED_VERSION) if ours else release),
+        *(() if config.running else validation.field_faults(config, release)),
+    ]
+    if faults and not config.running and release.name == version:
+        raise InputError(faults[0])
+    doubts = [
+        *(() if ours else versions.unrecorded(version)),
+        *validation.doubts(config, release),
+        *(f"the configuration is believed, although {fault}" for fault in faults),
+    ]
+    if not release.is_on("MemoryManager", config.feature_gates):
+        settings = replace(settings, static_memory=False, reserved_memory=())
+    assumptions = tuple(dict.fromkeys([*settings.assumptions, *doubts]))
+    return replace(settings, kubelet_version=version, unchecked=b"", assumptions=assumptions)
 
 
-def _trusting(settings: Settings) -> Settings:
-    doubts = [f"policy option {name} is unknown, and ignored" for name in settings.unknown_options]
-    return replace(settings, assumptions=(*settings.assumptions, *doubts), unknown_options=())
+def for_some_version(settings: Settings) -> Settings:
+    """For a node whose kubelet's version cannot be told: the likeliest that would start."""
+    with suppress(InputError):
+        return for_version(settings, "")
+    for version in (*reversed(versions.RECORDED), *versions.RELEASES):
+        with suppress(InputError):
+            found = for_version(settings, version)
+            doubt = f"the kubelet is assumed to be {version}, since its configuration suits that"
+            return replace(found, assumptions=(*found.assumptions, doubt))
+    return for_version(settings, "")
+
+
+def refusal(configuration: Mapping[str, object], version: str, machine: Machine) -> str:
+    """Why this kubelet would not start with a KubeletConfiguration. Empty if it would."""
+    document = msgspec.json.encode({"kind": "KubeletConfiguration", **configuration})
+    try:
+        policy_for(machine, for_version(settings_from([document], "kubelet"), version))
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def gates_needed(option: str, version: str) -> dict[str, bool] | None:
+    """The `featureGates` that a policy option needs on this kubelet. None if it lacks it."""
+    release = versions.release(version)
+    if option not in release.stages:
+        return None
+    return {gate: True for gate in release.gates_of(option) if not release.is_on(gate, {})}
 
 
 def _with_cpu_manager(settings: Settings, config: _Config) -> Settings:
@@ -125,8 +154,7 @@ def _with_cpu_manager(settings: Settings, config: _Config) -> Settings:
         options = config.cpu_manager_policy_options
         if options and name == "none":
             raise InputError(f"{', '.join(options)} needs cpuManagerPolicy: static")
-        unknown = _unknown(options, _CPU_OPTIONS, config)
-        on = frozenset(key for key in options if key in _CPU_OPTIONS and _is_on(key, options[key]))
+        on = frozenset(key for key in versions.CPU_OPTIONS if _is_on(key, options.get(key, "0")))
     with within("reservedSystemCPUs"):
         listed = cpuset.parse(config.reserved_system_cpus)
         if re.search(r"\s", config.reserved_system_cpus):
@@ -139,7 +167,6 @@ def _with_cpu_manager(settings: Settings, config: _Config) -> Settings:
         cpu_options=on,
         reserved_cpus=listed,
         reserved_millicpus=_reserved(config, "cpu"),
-        unknown_options=unknown,
     )
 
 
@@ -152,16 +179,15 @@ def _with_topology_manager(settings: Settings, config: _Config) -> Settings:
         )
     with within("topologyManagerPolicyOptions"):
         options = config.topology_manager_policy_options if name != "none" else {}
-        most = options.get(_MAX_NODES, "8")
+        most = options.get(MAX_NUMA_NODES, "8")
         if not re.fullmatch("[0-9]{1,18}", most) or int(most) < 8:
-            raise InputError(f"{_MAX_NODES} must be a number, 8 or more, not {most!r}")
+            raise InputError(f"{MAX_NUMA_NODES} must be a number, 8 or more, not {most!r}")
         return replace(
             settings,
             topology_policy=name,
             topology_scope=scope,
-            closest_numa=_is_on(_CLOSEST, options.get(_CLOSEST, "false")),
+            closest_numa=_is_on(CLOSEST_NUMA, options.get(CLOSEST_NUMA, "false")),
             max_numa_nodes=int(most),
-            unknown_options=settings.unknown_options + _unknown(options, _TOPOLOGY_OPTIONS, config),
         )
 
 
@@ -218,23 +244,3 @@ def _is_on(option: str, value: str) -> bool:
     if value not in _TRUE + _FALSE:
         raise InputError(f'{option} must be "true" or "false", not {value!r}')
     return value in _TRUE
-
-
-def _unknown(options: dict[str, str], known: dict[str, str], config: _Config) -> tuple[str, ...]:
-    """The options that we do not know, having checked the gates of those that we do."""
-    for option in options:
-        if (gate := known.get(option)) and not (config.running or _gate_is_on(config, gate)):
-            raise InputError(f"{option} needs the feature gate {gate}")
-    return tuple(option for option in options if option not in known)
-
-
-def _gate_is_on(config: _Config, gate: str) -> bool:
-    alpha, gates = gate == _ALPHA, config.feature_gates
-    return gates.get(gate, gates.get("AllAlpha" if alpha else "AllBeta", not alpha))
-
-
-def _doubtful_gates(config: _Config) -> Iterator[str]:
-    for gate in sorted(config.feature_gates.keys() - KNOWN_GATES):
-        yield f"feature gate {gate} is unknown, and ignored"
-    if not _gate_is_on(config, "PodLevelResources"):
-        yield "feature gate PodLevelResources is off, but pods are judged as if it were on"

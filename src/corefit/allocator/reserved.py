@@ -29,5 +29,5 @@ def reserved_cpus(machine: Machine, settings: Settings) -> CpuSet:
             "or cpu in kubeReserved or systemReserved"
         )
     return settings.reserved_cpus or cpus.take(
-        Topology(machine), settings.cpu_options, machine.online, count
+        Topology(machine, settings), settings.cpu_options, machine.online, count
     )

@@ -15,6 +15,10 @@ ACROSS_CORES = "distribute-cpus-across-cores"
 BY_SOCKET = "align-by-socket"
 BY_CACHE = "prefer-align-cpus-by-uncorecache"
 STRICT = "strict-cpu-reservation"
+CLOSEST_NUMA = "prefer-closest-numa-nodes"
+MAX_NUMA_NODES = "max-allowable-numa-nodes"
+
+ASSUMED_VERSION = "1.34"  # of a kubelet that nobody gave a version for
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -37,4 +41,6 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     eviction_percent: float = 0  # the same, as a share of the machine's memory
     max_pods: int = 110
     pods_per_core: int = 0
-    unknown_options: tuple[str, ...] = ()  # fatal to the kubelet we know; a newer one may have them
+    kubelet_version: str = "1.34"  # without its patch number
+    # The fields that `for_version` has yet to check, as JSON. It clears them, so none are stored.
+    unchecked: bytes = b""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from corefit.cli import output
-from corefit.cli.options import PATH, output_option, policy_option, together
+from corefit.cli.options import PATH, kubelet_version_option, output_option, policy_option, together
 from corefit.errors import InputError
 
 if TYPE_CHECKING:
@@ -62,6 +62,7 @@ _options = together(
         type=PATH,
         help="Its KubeletConfiguration. Default: the static policy, one core reserved.",
     ),
+    kubelet_version_option,
     policy_option,
     click.option(
         "--nodes",
@@ -107,6 +108,7 @@ def _read(
     pools: str | None,
     machine: str | None,
     kubelet_config: str | None,
+    kubelet_version: str,
     policy: "PolicyName",
     nodes: int,
     config: str | None,
@@ -149,4 +151,7 @@ def _read(
     scenario = pose(written, pools, machine, kubelet_config, policy, nodes, config)
     output.notes(scenario.notes)
     profile = with_volume_limits(scenario.profile, legacy_volume_limits)
-    return scenario._replace(profile=profile, notes=[*notes, *scenario.notes])
+    described = [
+        p._replace(kubelet_version=p.kubelet_version or kubelet_version) for p in scenario.pools
+    ]
+    return scenario._replace(pools=described, profile=profile, notes=[*notes, *scenario.notes])

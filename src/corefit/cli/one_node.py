@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from corefit.cli.options import PATH, Option, output_option, policy_option, together
+from corefit.cli.options import (
+    PATH,
+    Option,
+    kubelet_version_option,
+    output_option,
+    policy_option,
+    together,
+)
 
 if TYPE_CHECKING:
     from corefit.allocator.ledger import Ledger
@@ -24,6 +31,7 @@ kubelet_options = together(
         help="A KubeletConfiguration, or its folder. "
         "Default: the static policy, one core reserved.",
     ),
+    kubelet_version_option,
     policy_option,
     click.option(
         "--state",

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 
 import click
 
+from corefit.errors import InputError
+
 _Command: TypeAlias = Callable[..., Any]
 Option: TypeAlias = Callable[[_Command], _Command]
 
@@ -32,6 +34,25 @@ policy_option = click.option(
     type=click.Choice(["kubelet", "cachefit"]),
     default="kubelet",
     help="Who picks the CPUs: the kubelet (the default), or corefit's agent.",
+)
+
+
+def _minor_version(context: click.Context, option: click.Parameter, given: str | None) -> str:
+    if given is None:
+        return ""
+    from corefit.allocator.kubelet import versions
+
+    try:
+        return versions.stated(given)
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+kubelet_version_option = click.option(
+    "--kubelet-version",
+    metavar="1.N",
+    callback=_minor_version,
+    help="The kubelet's version, where no Node reports one. Default: 1.34.",
 )
 
 root_option = click.option(

@@ -67,11 +67,12 @@ def read_ledger(
     policy: PolicyName,
     state: str | None,
     pods: Iterable[Pod] = (),
+    kubelet_version: str = "",
 ) -> Ledger:
     """One node, from `--kubelet-config` and `--state`. `pods` give names to the state's UIDs."""
     machine, settings = read_kubelet(config, machine, policy)
     with within(config):
-        settings = for_version(settings, "")
+        settings = for_version(settings, kubelet_version)
     if state is None:
         return Ledger.empty(policy_for(machine, settings))
     with within(state):

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from corefit import documents
 from corefit.allocator.allocatable import ASSUMED_BYTES_PER_CPU, allocatable
 from corefit.allocator.config import for_version
+from corefit.allocator.kubelet import versions
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import PolicyName, Settings
@@ -36,10 +37,11 @@ class Pool(NamedTuple):
     machine: Machine
     settings: Settings
     add: int = 0  # how many nodes to make up
+    kubelet_version: str = ""  # of the nodes that report none
 
     def ledger(self, node: Node) -> Ledger:
         """The node's, with nothing on it."""
-        settings = for_version(self.settings, node.kubelet_version)
+        settings = for_version(self.settings, node.kubelet_version or self.kubelet_version)
         if node.cpus not in (0, cpus := self.machine.online.bit_count()):
             doubt = f"a node has {node.cpus} CPUs, but the machine given for it has {cpus}"
             settings = replace(settings, assumptions=(*settings.assumptions, doubt))
@@ -104,6 +106,7 @@ class _PoolEntry(Fields, frozen=True, forbid_unknown_fields=True):
     name: str = ""
     selector: _PoolSelector = _PoolSelector()
     kubelet_config: str | None = None
+    kubelet_version: str | float = ""
     policy: PolicyName | None = None
     nodes: Annotated[int, msgspec.Meta(ge=0)] = 0
 
@@ -126,7 +129,9 @@ def read_pools(path: str, policy: PolicyName) -> tuple[list[Pool], list[str]]:
                 continue
             config = entry.kubelet_config and str(folder / entry.kubelet_config)
             pool = everywhere(source, config, entry.policy or policy, entry.nodes)
-        pools.append(pool._replace(name=name, selector=entry.selector))
+            with within("kubeletVersion"):
+                version = versions.stated(entry.kubelet_version) if entry.kubelet_version else ""
+        pools.append(pool._replace(name=name, selector=entry.selector, kubelet_version=version))
     return pools, notes
 
 

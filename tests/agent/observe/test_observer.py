@@ -203,7 +203,7 @@ def test_settings_that_cannot_be_used_leave_an_estimate(node, flag, doubt):
 
 
 def test_a_kubelet_of_another_version_is_estimated(node):
-    assert "v1.31.2" in node.begin("v1.31.2").doubts
+    assert "1.36" in node.begin("v1.36.2").doubts
 
 
 def test_a_miss_makes_the_node_estimated_until_predictions_hold(node):

@@ -188,7 +188,7 @@ def test_what_is_passed_over_is_noted(read, text, note):
 
 
 def test_the_kubelets_other_names_are_not_taken_for_misspellings(read):
-    fields = "cpuManagerReconcilePeriod", "evictionSoft", "qosReserved", "podPidsLimit"
+    fields = "cpuManagerReconcilePeriod", "evictionMaxPodGracePeriod", "qosReserved", "podPidsLimit"
     text = "kind: KubeletConfiguration\n" + "".join(f"{field}: 1\n" for field in fields)
     assert not read(text)[1].assumptions
 

@@ -147,9 +147,11 @@ class _Pick:
         """The first cores with anything free, but only if they come to exactly what is wanted."""
         per_core = self.topology.per_core
         cores = [core & self.free for core in self.topology.cores[cache] if core & self.free]
-        cpus = cpuset.union(cores[: -(-self.wanted // per_core)])
-        if self.wanted % 2 and per_core > 1 and cpus.bit_count() > self.wanted:
-            cpus ^= 1 << (cpus.bit_length() - 1)
+        cpus = cpuset.union(cores[: self.wanted // per_core])
+        if self.topology.release.splits_cores_in_cache:
+            cpus = cpuset.union(cores[: -(-self.wanted // per_core)])
+            if self.wanted % 2 and per_core > 1 and cpus.bit_count() > self.wanted:
+                cpus ^= 1 << (cpus.bit_length() - 1)
         if cpus.bit_count() == self.wanted:
             self._take(cpus)
 

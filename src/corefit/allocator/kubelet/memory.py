@@ -10,6 +10,7 @@ from functools import lru_cache
 from heapq import merge
 
 from corefit.allocator.allocatable import node_memory
+from corefit.allocator.kubelet import versions
 from corefit.allocator.kubelet.hints import Hint, HintProvider, covering
 from corefit.allocator.kubelet.topology import NodeSet
 from corefit.allocator.offer import Block, Grant, Room
@@ -31,6 +32,7 @@ class MemoryCapacity:
         self.nodes = {node.id: Counter(node_memory(node)) for node in machine.memory_nodes}
         for node, resource, reserved in settings.reserved_memory:
             self.nodes[node][resource] = max(self.nodes[node][resource] - reserved, 0)
+        self.guards_groups = versions.release(settings.kubelet_version).guards_memory_groups
         self.fewest_nodes = lru_cache(maxsize=256)(self._fewest_nodes)
 
     def _fewest_nodes(self, request: Amounts) -> int:
@@ -84,7 +86,7 @@ class Memory:
                 "failed to find NUMA nodes to extend the current topology hint",
             )
         nodes = _ids(hint.nodes)
-        if len(nodes) > 1 and not self.may_group(nodes):
+        if self.capacity.guards_groups and len(nodes) > 1 and not self.may_group(nodes):
             raise NoMemory("preferred hint violates NUMA node allocation")
         return tuple(self._take(nodes, resource, size) for resource, size in request)
 

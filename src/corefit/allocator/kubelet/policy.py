@@ -27,7 +27,7 @@ class KubeletPolicy(Policy):
         self.reserved = reserved_cpus(machine, settings)
         self.pins = settings.cpu_policy == "static"
         self.reserved_cores = cpuset.union(core for core in machine.cores if core & self.reserved)
-        self.topology = Topology(machine)
+        self.topology = Topology(machine, settings)
         self.manager = TopologyManager(machine, settings)
         self.capacity = MemoryCapacity(machine, settings) if settings.static_memory else None
 

@@ -70,10 +70,15 @@ def too_few_cores(need: Need, topology: Topology, pool: CpuSet, left: int) -> Re
         if need.cpus <= pool.bit_count()
         else _TOO_FULL
     )
+    message = (
+        f"{REJECTED}SMT Alignment Error: not enough free physical CPUs: available physical CPUs = "
+        f"{left}, requested CPUs = {need.cpus}, CPUs per core = {topology.per_core}"
+        if left or topology.release.tells_of_no_cores
+        else part_of_a_core(need, topology.per_core).message
+    )
     return Refusal(
         "SMTAlignmentError",
-        f"{REJECTED}SMT Alignment Error: not enough free physical CPUs: available physical CPUs = "
-        f"{left}, requested CPUs = {need.cpus}, CPUs per core = {topology.per_core}",
+        message,
         "had too few whole cores free",
         f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, pool)} {remedy}",
     )

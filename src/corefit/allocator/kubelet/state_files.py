@@ -9,7 +9,11 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 import msgspec
 
 from corefit import documents, limits
+from corefit.allocator.kubelet.versions import RELEASES, Release
 from corefit.errors import InputError
+
+*_, _NEWEST = RELEASES.values()  # it reads every format
+_NO_POD_ENTRIES = "PodEntries:(state.Pod{}Assignments)map[] "
 
 _Size: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
 _Nodes: TypeAlias = Annotated[
@@ -17,13 +21,18 @@ _Nodes: TypeAlias = Annotated[
 ]
 
 
+class PodCpus(msgspec.Struct, rename="camel"):
+    cpu_set: str = ""
+
+
 class CpuState(msgspec.Struct, rename="camel"):
     policy_name: str
     default_cpu_set: str
     entries: dict[str, dict[str, str] | str] = {}  # by pod UID; in the older format, container id
+    pod_entries: dict[str, PodCpus] = {}  # CPUs of a whole pod, of which its containers have parts
     checksum: int = 0
 
-    def dumps(self) -> Iterator[str]:
+    def dumps(self, pod_entries: str) -> Iterator[str]:
         """An empty checkpoint could be in either format."""
         entries = _map(
             (k, v if isinstance(v, str) else _map(v.items())) for k, v in self.entries.items()
@@ -32,7 +41,9 @@ class CpuState(msgspec.Struct, rename="camel"):
             yield (
                 f"(*state.CPUManagerCheckpoint){{PolicyName:(string){self.policy_name} "
                 f"DefaultCPUSet:(string){self.default_cpu_set} "
-                f"Entries:(map[string]{values}){entries} Checksum:(checksum.Checksum)0}}"
+                f"Entries:(map[string]{values}){entries} "
+                + pod_entries.format("CPU")
+                + "Checksum:(checksum.Checksum)0}"
             )
 
 
@@ -80,9 +91,10 @@ class MemoryState(msgspec.Struct, rename="camel"):
     policy_name: str
     machine_state: dict[int, NodeState]
     entries: dict[str, dict[str, list[Assignment]]] = {}
+    pod_entries: dict[str, Any] = {}
     checksum: int = 0
 
-    def dumps(self) -> Iterator[str]:
+    def dumps(self, pod_entries: str) -> Iterator[str]:
         entries = _map(
             (uid, _map((name, _list(blocks)) for name, blocks in containers.items()))
             for uid, containers in self.entries.items()
@@ -90,25 +102,39 @@ class MemoryState(msgspec.Struct, rename="camel"):
         yield (
             f"(*state.MemoryManagerCheckpoint){{PolicyName:(string){self.policy_name} "
             f"MachineState:(state.NUMANodeMap){_map(self.machine_state.items())} "
-            f"Entries:(state.ContainerMemoryAssignments){entries} Checksum:(checksum.Checksum)0}}"
+            f"Entries:(state.ContainerMemoryAssignments){entries} "
+            + pod_entries.format("Memory")
+            + "Checksum:(checksum.Checksum)0}"
         )
 
 
 State = TypeVar("State", CpuState, MemoryState)
 
 
-def parse(data: bytes, kind: type[State]) -> tuple[State, list[str]]:
-    """The checkpoint, and any fields in it that kubelet 1.34 does not write."""
+def parse(data: bytes, kind: type[State], release: Release = _NEWEST) -> tuple[State, list[str]]:
+    """The checkpoint, and any fields in it that this kubelet does not write."""
     fields = documents.decode(documents.text(data).encode(), dict[str, Any])
-    unknown = sorted(fields.keys() - set(kind.__struct_encode_fields__))
-    if isinstance(payload := fields.get("data"), str):  # later kubelets nest the real checkpoint
-        fields = documents.decode(payload.encode(), dict[str, Any])
+    first = {field.encode_name for field in msgspec.structs.fields(kind)} - {"podEntries"}
+    unknown = sorted(fields.keys() - first - set(release.checkpoint_fields))
+    if isinstance(payload := fields.get("data"), str):
+        # The real checkpoint is nested as text, and the checksum is of that text. A wrong one is
+        # handed on, for `verify_checksum` to refuse.
+        sound = fields.get("dataChecksum") == _fnv(f"(string){payload}")
+        fields = documents.decode(payload.encode(), dict[str, Any]) | {
+            "checksum": 0 if sound else -1
+        }
     return documents.decode(msgspec.json.encode(_present(fields)), kind), unknown
 
 
-def verify_checksum(state: CpuState | MemoryState) -> None:
-    """Zero is accepted, as by the kubelet, from the days before checksums."""
-    if state.checksum and state.checksum not in map(_fnv, state.dumps()):
+def verify_checksum(state: CpuState | MemoryState, release: Release = _NEWEST) -> None:
+    """Zero is accepted, as by the kubelet, from the days before checksums.
+
+    So is any sum over entries for whole pods, whose dump we have no kubelet to check against.
+    """
+    if not state.checksum or (state.pod_entries and state.checksum > 0):
+        return
+    formats = ["", *[_NO_POD_ENTRIES] * ("podEntries" in release.checkpoint_fields)]
+    if all(state.checksum != _fnv(dump) for each in formats for dump in state.dumps(each)):
         raise InputError("the checksum does not match, so the file was edited or damaged")
 
 

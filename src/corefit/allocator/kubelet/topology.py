@@ -5,6 +5,8 @@ from collections import defaultdict
 from itertools import accumulate
 from typing import TypeAlias
 
+from corefit.allocator.kubelet import versions
+from corefit.allocator.settings import Settings
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine
@@ -15,7 +17,8 @@ NodeSet: TypeAlias = int  # bit n stands for NUMA node n
 class Topology:
     """Every list is in the order of the kubelet's ids, which is how it breaks ties."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, settings: Settings) -> None:
+        self.release = versions.release(settings.kubelet_version)
         self.nodes = {node.id: node.cpus for node in machine.numa if node.cpus}
         self.nodes = self.nodes or {0: machine.online}
         self.sockets = [socket.cpus for socket in sorted(machine.sockets)]

@@ -38,6 +38,7 @@ def command(
     files: tuple[str, ...],
     source: str | None,
     config: str | None,
+    kubelet_version: str,
     policy: "PolicyName",
     state: str | None,
     form: str,
@@ -63,7 +64,7 @@ def command(
     notes: list[str] = []
     machine, events = read_machine(source), play(read_files(files, notes.append))
     pods = [event.object for event in events if isinstance(event.object, Pod)]
-    node = Node(read_ledger(machine, config, policy, state, pods))
+    node = Node(read_ledger(machine, config, policy, state, pods, kubelet_version))
     results = node.play(events)
     output.notes([*notes, *node.notes(results)])
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 def command(
     source: str | None,
     config: str | None,
+    kubelet_version: str,
     policy: "PolicyName",
     state: str | None,
     form: str,
@@ -42,7 +43,7 @@ def command(
     if config or state or form == "nrt":
         from corefit.planner.kubelet_files import read_ledger
 
-        ledger = read_ledger(machine, config, policy, state)
+        ledger = read_ledger(machine, config, policy, state, (), kubelet_version)
     output.notes((ledger or machine).assumptions)
     if ledger and form == "nrt":
         one_node.print_nrt(node_name, ledger, (), dialect)

@@ -142,6 +142,7 @@ def _gke(config: Any, max_pods: str = "") -> KubeletSetup:
     }
     fields.pop("topologyManager", None)
     fields.pop("memoryManager", None)
+    fields.pop("evictionSoft", None)  # GKE names the signals otherwise than the kubelet does.
     if max_pods.isdecimal():
         fields["maxPods"] = int(max_pods[:18])
     pages = at(config, "linuxConfig.hugepageConfig", dict) | at(
