@@ -5,7 +5,10 @@ import json
 import pytest
 
 from corefit.allocator.checkpoints import CPU_FILE, MEMORY_FILE, fitted, restore
-from corefit.allocator.config import assumed_settings
+from corefit.allocator.config import assumed_settings, for_version
+from corefit.allocator.kubelet.state_files import _fnv as fnv
+from corefit.allocator.kubelet.versions import unrecorded
+from corefit.allocator.policies import policy_for
 from corefit.errors import InputError
 from corefit.hardware.cpuset import parse
 from corefit.planner.pin import Node
@@ -66,6 +69,25 @@ def test_an_unknown_format_is_an_estimate_and_not_an_empty_ledger(newer):
     restored = restore(POLICY, files(**newer, checksum=1))
     assert restored.holders == {"u": parse("2,8")}
     assert "unknown format" in restored.assumptions[0]
+
+
+def newer(version):
+    return policy_for(POLICY.machine, for_version(POLICY.settings, version))
+
+
+def test_a_nested_checkpoint_is_verified_by_the_sum_of_its_text():
+    data = json.dumps(SOUND, separators=(",", ":"))
+    nested = {"data": data, "dataChecksum": fnv(f"(string){data}"), "checksum": 0}
+    restored = restore(newer("1.37"), files(**nested))
+    assert (restored.holders, restored.assumptions) == ({"u": parse("2,8")}, unrecorded("1.37"))
+    with pytest.raises(InputError, match="checksum does not match"):
+        restore(newer("1.37"), files(**nested | {"data": data.replace("app", "db")}))
+
+
+def test_a_pod_holds_all_of_its_own_entry():
+    whole = files(defaultCpuSet="0-1,4-7,10-11", podEntries={"u": {"cpuSet": "2-3,8-9"}})
+    restored = restore(newer("1.36"), whole)
+    assert (restored.holders, restored.assumptions) == ({"u": parse("2-3,8-9")}, unrecorded("1.36"))
 
 
 def test_a_live_kubelets_odd_checksum_is_only_a_doubt():

@@ -13,7 +13,7 @@ from corefit import documents
 from corefit.agent import kubelet
 from corefit.agent.cgroups import Cgroup
 from corefit.agent.manage.guard import objection
-from corefit.allocator.config import RECORDED_VERSION
+from corefit.allocator.kubelet.versions import RECORDED
 from corefit.allocator.settings import Settings
 from corefit.errors import InputError, within
 from corefit.hardware import sysfs
@@ -157,7 +157,8 @@ def _predictable(node: _ExaminedNode) -> _Findings:
         return
     for assumption in ledger.assumptions:
         yield "partly", f"answers are estimated: {assumption}"
-    yield "yes", f"answers are exact for kubelet {RECORDED_VERSION}, and estimated for any other"
+    recorded = f"{RECORDED[0]} to {RECORDED[-1]}"
+    yield "yes", f"answers are exact for kubelets {recorded}, and estimated for any other"
 
 
 def _nri(node: _ExaminedNode) -> _Findings:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from corefit.allocator import checkpoints, config_forms
-from corefit.allocator.config import for_version, settings_from
+from corefit.allocator.config import for_some_version, for_version, settings_from
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import Settings
@@ -94,7 +94,11 @@ class Kubelet:
     def settings(self, version: str = "") -> Settings:
         """`version` is the Node's `kubeletVersion`, if that is known."""
         with within(self.files[0] if self.files else "the kubelet's flags"):
-            settings = for_version(settings_from(self.texts, "kubelet", self.argv), version)
+            settings = settings_from(self.texts, "kubelet", self.argv)
+            if version:
+                settings = for_version(settings, version, running=self.process is not None)
+            else:
+                settings = for_some_version(settings)
         return replace(settings, assumptions=(*settings.assumptions, *self.doubts))
 
     def checkpoints(self) -> dict[str, bytes]:

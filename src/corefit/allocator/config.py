@@ -29,7 +29,6 @@ from corefit.objects import quantity
 
 T = TypeVar("T", bound=str)
 
-RECORDED_VERSION = f"{versions.RECORDED[0]} to {versions.RECORDED[-1]}"
 _TRUE, _FALSE = ("1", "t", "T", "true", "True", "TRUE"), ("0", "f", "F", "false", "False", "FALSE")
 _RESERVABLE = ("cpu", "memory", "ephemeral-storage", "pid")
 
@@ -87,7 +86,7 @@ def assumed_settings(machine: Machine, policy: PolicyName) -> Settings:
 
 
 @lru_cache(maxsize=1 << 10)
-def for_version(settings: Settings, kubelet_version: str) -> Settings:
+def for_version(settings: Settings, kubelet_version: str, running: bool = False) -> Settings:
     """The settings as this kubelet takes them. With no version, it is the one in the settings.
 
     Raises `InputError` if it would not start with them. A kubelet that runs with them already, or
@@ -96,6 +95,7 @@ def for_version(settings: Settings, kubelet_version: str) -> Settings:
     version = versions.minor(kubelet_version) or kubelet_version or settings.kubelet_version
     release, ours = versions.release(version), settings.policy == "cachefit"
     config = decode(settings.unchecked or b"{}", Checked)
+    config.running |= running
     # Under cachefit we carry out the options, so which of them the kubelet has does not matter.
     faults = [
         *validation.gate_faults(config, release),

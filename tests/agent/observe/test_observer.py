@@ -9,6 +9,7 @@ from corefit.agent.config import Config
 from corefit.agent.observe import POLL, Observer
 from corefit.agent.observe.predictions import DOUBT
 from corefit.agent.source import Context, PodChange
+from corefit.allocator.kubelet.versions import unrecorded
 from corefit.hardware import cpuset
 from corefit.objects import node as nodes
 from corefit.objects.pod import read_pod
@@ -25,11 +26,15 @@ class Observed(Node):
 
     def begin(self, version="v1.34.3", synced=True):
         self.now, self.report, self.registry = 0.0, None, CollectorRegistry()
-        context = Context(self.root, self.registry, None, None, self._changed)
+        self.events = []
+        context = Context(self.root, self.registry, None, self._warn, self._changed)
         self.observer = Observer(context, lambda: self.now)
         self.observer.configure(Config(), nodes.Node("n", {}, {}, kubelet_version=version))
         self.observer.update_pods([], synced)
         return self.wait()
+
+    def _warn(self, pod, reason, message):
+        self.events.append((pod.name, reason, message))
 
     def _changed(self):
         self.report = self.observer.report()
@@ -216,6 +221,31 @@ def test_a_miss_makes_the_node_estimated_until_predictions_hold(node):
         node.checkpoint("0,2-4,6-7", **{name: {"app": "1,5"}})
         node.wait()
     assert (node.doubts, node.count("hit"), node.count("miss")) == ("", 3, 1)
+
+
+def test_a_miss_on_an_unrecorded_version_lasts_until_the_kubelet_is_upgraded(node):
+    node.begin("v1.36.1").pod("odd", app=2)
+    node.checkpoint("0-1,4-7", odd={"app": "2-3"})
+    node.wait()
+    for name in "abc":
+        node.pod(name, app=2)
+        node.checkpoint("0,2-4,6-7", **{name: {"app": "1,5"}})
+        node.wait()
+    assert node.count("hit") == 3
+    assert "kubelet 1.36 has decided otherwise" in node.doubts
+    node.observer.configure(Config(), nodes.Node("n", {}, {}, kubelet_version="v1.37.0"))
+    assert node.wait().report.ledger.assumptions == unrecorded("1.37")
+
+
+def test_a_pod_is_told_once_that_the_kubelet_broke_its_requirement(node):
+    node.begin("v1.36.1")
+    for name in "kept", "broken":
+        node.pod(name, annotations={"corefit.dev/require": "l3"}, app=2)
+    node.pod("easy", app=2)
+    node.checkpoint("0,7", kept={"app": "1,5"}, broken={"app": "2,4"}, easy={"app": "3,6"})
+    node.wait().pod("broken", RUNNING, annotations={"corefit.dev/require": "l3"}, app=2)
+    words = "corefit.dev/require: l3: container app has CPUs 2,4, in 2 L3 caches"
+    assert node.events == [("broken", "RequirementNotMet", f"the kubelet broke {words}")]
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from corefit.agent.cgroups import Cgroup
 from corefit.agent.config import Config
 from corefit.agent.observe.predictions import Predictions, expected, holds_all
 from corefit.agent.observe.reader import Reader, doubted
+from corefit.agent.observe.requirements import Requirements
 from corefit.agent.source import Context, PodChange, Report
 from corefit.allocator.ledger import Ledger
 from corefit.errors import InputError
@@ -39,6 +40,7 @@ class Observer:
         self._reader = Reader(context.root)
         self._top = Cgroup.top(context.root)
         self._predictions = Predictions(context.registry)
+        self._requirements = Requirements(context.warn)
         self._version: str | None = None
         self._synced = False
         self._pods: dict[str, Pod] = {}
@@ -138,6 +140,7 @@ class Observer:
         )
         stale = [f"this ledger is the last that could be read: {self._fault}"] * bool(self._fault)
         ledger = doubted(dataclasses.replace(ledger, held=held), *stale, *self._predictions.doubts)
+        self._requirements.check(ledger, (pod for pod in included if pod.uid in holders))
         return Report(ledger, included)
 
     def _runs_unseen(self, uid: str) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Counter
 
+from corefit.allocator.kubelet import versions
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Grant, Offer, Refusal
 from corefit.allocator.settings import Settings
@@ -29,6 +30,7 @@ class Predictions:
         self._judged: set[str] = set()
         self._waiting: dict[str, bool] = {}  # for admission: whether we foresaw a rejection
         self._owed = 0
+        self._missed_version = ""  # an unrecorded one, which no later hit clears
         self._results = Counter(
             "corefit_agent_predictions",
             "The kubelet's admissions, by whether corefit would have said the same.",
@@ -40,6 +42,8 @@ class Predictions:
 
     @property
     def doubts(self) -> tuple[str, ...]:
+        if self._missed_version:
+            return (f"kubelet {self._missed_version} has decided otherwise than predicted",)
         return (DOUBT,) if self._owed else ()
 
     def check(
@@ -48,6 +52,8 @@ class Predictions:
         """`reasons` are those in the status of pods that have failed."""
         before, self._last = self._last, ledger
         settings = ledger.policy.settings
+        if settings.kubelet_version != self._missed_version:
+            self._missed_version = ""
         if ledger.assumptions != settings.assumptions:  # the checkpoints themselves are in doubt
             self._last, self._waiting = None, {}
             return
@@ -84,6 +90,8 @@ class Predictions:
         else:
             self._results.labels("miss").inc()
             self._owed = HITS_TO_RECOVER
+            if versions.unrecorded(version := ledger.policy.settings.kubelet_version):
+                self._missed_version = version
             log.warning("no order of admission explains this: %s", "; ".join(outcomes))
 
 

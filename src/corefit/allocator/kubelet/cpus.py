@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from corefit.allocator.kubelet import spread
 from corefit.allocator.kubelet.topology import Topology
-from corefit.allocator.settings import ACROSS_CORES, ACROSS_NUMA, BY_CACHE, FULL_CORES
+from corefit.allocator.settings import ACROSS_CORES, ACROSS_NUMA, BY_CACHE, BY_SOCKET, FULL_CORES
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 
@@ -26,7 +26,16 @@ def take(topology: Topology, options: frozenset[str], free: CpuSet, count: int) 
         nodes = [node & free for node in pick.nodes()]
         steps = -(-sum(node.bit_count() for node in topology.nodes.values()) // step)
         fewest = -(-count // (-(-steps // len(topology.nodes)) * step))
-        if split := spread.split([node.bit_count() for node in nodes], count, step, fewest):
+        sizes = [node.bit_count() for node in nodes]
+        if BY_SOCKET in options and topology.release.spreads_within_socket:
+            sockets = [
+                tuple(index for index, node in enumerate(nodes) if node & socket)
+                for socket in pick.sockets()
+            ]
+            split = spread.split_by_socket(sizes, sockets, count, step, fewest)
+        else:
+            split = spread.split(sizes, count, step, fewest)
+        if split:
             return pick.evenly(nodes, split, step)
     return pick.packed(options)
 
@@ -66,9 +75,12 @@ class _Pick:
             if (free := nodes[node] & self.free).bit_count() >= count:
                 self._take(_Pick(self.topology, free, count).packed(frozenset()))
 
-        extra = self.wanted - split.share * len(split.nodes)
+        share = split.share
+        if self.topology.release.spreads_within_socket:
+            share = min(share, *(nodes[node].bit_count() // step * step for node in split.nodes))
+        extra = self.wanted - share * len(split.nodes)
         for node in split.nodes:
-            take_from(node, split.share)
+            take_from(node, share)
         left = [(node & self.free).bit_count() for node in nodes]
         turns = list(spread.deal(left, split.dealt_to, extra // step, step))
         if len(turns) < extra // step:
@@ -82,7 +94,7 @@ class _Pick:
     def nodes(self) -> Iterable[CpuSet]:
         return self._inner() if self.topology.sockets_outermost else self._outer()
 
-    def _sockets(self) -> Iterable[CpuSet]:
+    def sockets(self) -> Iterable[CpuSet]:
         return self._outer() if self.topology.sockets_outermost else self._inner()
 
     def _outer(self) -> list[CpuSet]:
@@ -110,7 +122,7 @@ class _Pick:
 
     def _whole_sockets(self) -> None:
         if self.wanted >= (size := self.topology.per_socket):
-            self._take_each([s for s in self._sockets() if (s & self.free).bit_count() == size])
+            self._take_each([s for s in self.sockets() if (s & self.free).bit_count() == size])
 
     def _whole_cores(self) -> None:
         free, size, cores = self.free, self.topology.per_core, self.topology.cores
@@ -124,7 +136,7 @@ class _Pick:
         self._take_each(_threads(in_order, free))
 
     def _threads_by_number(self) -> None:
-        self._take_each(_threads(self._sockets(), self.free))
+        self._take_each(_threads(self.sockets(), self.free))
 
     def _caches_in_order(self) -> list[CpuSet]:
         free, caches = self.free, self.topology.caches

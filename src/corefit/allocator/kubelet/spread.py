@@ -54,6 +54,29 @@ def split(free: Sequence[int], count: int, step: int, fewest: int) -> Split | No
     return None
 
 
+def split_by_socket(
+    free: Sequence[int], sockets: Sequence[Nodes], count: int, step: int, fewest: int
+) -> Split | None:
+    """The same under `align-by-socket`, where the kubelet heeds it: one socket's nodes come first.
+
+    A node that is short of an equal share is not passed over. It sets the share for all.
+    """
+    everyone = tuple(range(len(free)))
+    for width in range(fewest, min(count // step, len(free)) + 1):
+        for groups in (sockets, [everyone]):
+            most, best = 0, None
+            for nodes in (nodes for group in groups for nodes in _choices(free, group, width)):
+                steps = [free[node] // step for node in nodes]
+                if sum(steps) * step >= count:
+                    share = min(count // width // step, *steps) * step
+                    gain, dealt_to = _best_deal(free, nodes, share, count - share * width, step)
+                    if gain > most:
+                        most, best = gain, Split(share, nodes, dealt_to)
+            if best:
+                return best._replace(nodes=_overwritten(best.nodes, everyone, just_once=False))
+    return None
+
+
 def deal(left: Sequence[int], dealt_to: Nodes, steps: int, step: int) -> Iterator[int]:
     """The node that gives each step, for as long as any has one."""
     has = {node: left[node] // step for node in dealt_to}
@@ -106,7 +129,7 @@ def _choices(free: Sequence[int], among: Sequence[int], width: int) -> Iterator[
         yield ()
         return
     seen = set()
-    for index, node in enumerate(among[: len(among) - width + 1]):
+    for index, node in enumerate(among[: max(len(among) - width + 1, 0)]):
         if free[node] not in seen:
             seen.add(free[node])
             for rest in _choices(free, among[index + 1 :], width - 1):

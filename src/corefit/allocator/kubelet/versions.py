@@ -43,6 +43,7 @@ class Release(NamedTuple):
     # It reads `mergeDefaultEvictionSettings`.
     merges_eviction_defaults: bool = False
     # With `align-by-socket`, `distribute-cpus-across-numa` prefers the nodes of one socket.
+    # With or without it, no node is asked for a larger share than it has.
     spreads_within_socket: bool = False
     checkpoint_fields: tuple[str, ...] = ()  # those that it may write besides the first ones
 

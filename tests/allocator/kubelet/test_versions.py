@@ -1,0 +1,50 @@
+"""The table of versions. Recordings hold its recorded rows; the others follow upstream's source."""
+
+import pytest
+from msgspec.structs import replace
+
+from corefit.allocator.kubelet import versions
+from corefit.allocator.kubelet.gates import gates_in
+from corefit.allocator.ledger import Ledger
+from corefit.allocator.policies import policy_for
+from corefit.allocator.settings import ACROSS_NUMA, BY_SOCKET
+from corefit.errors import InputError
+from tests.allocator.kubelet.nodes import holding, ledger, pod
+
+
+@pytest.mark.parametrize(
+    ("given", "name"),
+    [
+        ("1.31", "1.31"),
+        ("v1.32.3-gke.1", "1.32"),
+        (" 1.33.4", "1.33"),
+        (1.3, "1.30"),
+        (1.31, "1.31"),
+    ],
+)
+def test_a_version_as_people_write_it(given, name):
+    assert versions.stated(given) == name
+
+
+@pytest.mark.parametrize("given", ["", "31", "1.3", "2.31", "latest", "1.31,1.32", 2.0])
+def test_anything_else_is_refused(given):
+    with pytest.raises(InputError, match=r"such as 1\.34"):
+        versions.stated(given)
+
+
+@pytest.mark.parametrize("row", versions.RELEASES.values(), ids=lambda row: row.name)
+def test_a_gate_that_is_not_yet_stable_can_be_set(row):
+    gates = {name for name, stage in row.stages.items() if name[0].isupper() and stage != "stable"}
+    assert {gates_in(row.name)[gate] for gate in gates} == {"free"}
+
+
+@pytest.mark.parametrize(("version", "sockets"), [("1.36", 2), ("1.37", 1)])
+def test_spreading_comes_to_heed_align_by_socket(version, sockets):
+    """Of four NUMA nodes, the roomiest two are on different sockets."""
+    policy = ledger("milan-2s-nps2-128", ACROSS_NUMA, BY_SOCKET, reservedSystemCPUs="0-1,32").policy
+    node = Ledger.empty(
+        policy_for(policy.machine, replace(policy.settings, kubelet_version=version))
+    )
+    (cpus,) = holding(node, pod(41)).holders.values()
+    assert cpus.bit_count() == 41
+    assert sum(1 for socket in policy.machine.sockets if socket.cpus & cpus) == sockets
