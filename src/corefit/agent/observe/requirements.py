@@ -7,7 +7,6 @@ from corefit.allocator.ledger import Ledger
 from corefit.hardware import cpuset
 from corefit.objects.pod import REQUIRE, Pod
 
-REASON = "RequirementNotMet"
 _GROUPS = {"l3": "L3 caches", "numa": "NUMA nodes", "socket": "sockets"}
 
 
@@ -19,10 +18,10 @@ class Requirements:
     def check(self, ledger: Ledger, holders: Iterable[Pod]) -> None:
         """Warn once of each pod. The ledger names the holders, and has all that they will get."""
         pods = {pod.uid: pod for pod in holders if pod.spec.require}
-        for uid in pods.keys() - self._checked:
-            if splits := "; ".join(_splits(ledger, pods[uid])):
-                asked = f"{REQUIRE}: {pods[uid].spec.require}"
-                self._warn(pods[uid], REASON, f"the kubelet broke {asked}: {splits}")
+        for uid, pod in pods.items():
+            if uid not in self._checked and (splits := "; ".join(_splits(ledger, pod))):
+                asked = f"{REQUIRE}: {pod.spec.require}"
+                self._warn(pod, "RequirementNotMet", f"the kubelet broke {asked}: {splits}")
         self._checked = set(pods)
 
 
