@@ -7,6 +7,7 @@ aliases, and first builds a tree of nodes some forty times the size of the file.
 import math
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -27,26 +28,39 @@ _INTEGER = re.compile(r"[+-]?(?:0x[0-9a-fA-F]+|0o?[0-7]+|0b[01]+|0|[1-9][0-9]*)"
 _FLOAT = re.compile(r"[+-]?(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][+-][0-9]+)?|[0-9]+[eE]\+[0-9]+)")
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _TEMPLATE = re.compile(rb"[^#\"']*\{\{")
+_BULK_BYTES = 512 << 10  # A smaller file is read before rapidyaml would have been imported.
 
 
 def to_json(data: bytes) -> list[msgspec.Raw]:
     # Files that were joined with `cat` keep their byte-order marks.
     data = data.replace("\n\ufeff".encode(), b"\n")
+    if len(data) > _BULK_BYTES:
+        from corefit.documents import bulk_yaml
+
+        # After any fault the file is read again whole, so that the message has the right line.
+        with suppress(yaml.YAMLError, ValueError):
+            lines = data.replace(b"\r\n", b"\n") if b"\r" in data else data
+            return list(map(msgspec.Raw, bulk_yaml.convert(lines, _ValueBuilder().to_json)))
     try:
-        found = _ValueBuilder(yaml.CSafeLoader(data).get_event).documents()
-        return [msgspec.Raw(msgspec.json.encode(each)) for each in found if each is not None]
+        return list(map(msgspec.Raw, _ValueBuilder().to_json(data)))
     except yaml.YAMLError as error:
         raise InputError(_describe(error, data)) from None
 
 
 class _ValueBuilder:
-    def __init__(self, next_event: Callable[[], Any]) -> None:
-        self.next_event = next_event
+    """It may be given a file in parts, and keeps its anchors and its limits across them."""
+
+    def __init__(self) -> None:
+        self.next_event: Callable[[], Any]
         # An anchor keeps its value's size and height, so that no alias has to be walked.
         self.anchors: dict[str, tuple[object, int, int]] = {}
         self.size = 0  # This is roughly the size of the JSON so far.
         self.aliased = 0  # So much of that size came from aliases.
         self.deepest = 0  # This is the greatest depth within the value that is being built.
+
+    def to_json(self, data: bytes) -> list[bytes]:
+        self.next_event = yaml.CSafeLoader(data).get_event
+        return [msgspec.json.encode(each) for each in self.documents() if each is not None]
 
     def documents(self) -> Iterator[object]:
         while event := self.next_event():
@@ -148,7 +162,13 @@ def _describe(error: yaml.YAMLError, data: bytes) -> str:
         if _TEMPLATE.match(each):
             return f"line {number}: this is a template; render it first, with `helm template`"
     problem = ", ".join(filter(None, (error.context, error.problem)))
-    if near[-1].lstrip(b" ").startswith(b"\t"):
+    if "end of stream" in problem or (
+        data.startswith(b"apiVersion: v1\nitems:") and b"\nkind: List" not in data
+    ):
+        problem += "; the file seems to have been cut off"
+    elif data.rfind(b"\nkind: List") > 0 and b"items:" not in data:
+        problem = "this is the end of a dump, whose start is missing; save it again"
+    elif near[-1].lstrip(b" ").startswith(b"\t"):
         problem = "indented with a tab; use spaces"
     elif "\N{NO-BREAK SPACE}".encode() in b"".join(near):
         problem += "; retype the no-break spaces here or just above, as pasted from a page"
