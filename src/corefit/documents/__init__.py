@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from corefit import limits
-from corefit.documents import faults
+from corefit.documents import faults, foreign
 from corefit.errors import InputError, within
 
 T = TypeVar("T")
@@ -41,6 +41,7 @@ def read_bytes(path: str | Path) -> bytes:
 
 
 def text(data: bytes) -> str:
+    foreign.refuse_binary(data)
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
@@ -60,6 +61,8 @@ def split(data: bytes) -> list[msgspec.Raw]:
         except (msgspec.DecodeError, RecursionError) as error:
             if b"\n---" not in data:  # JSON documents with separators are a YAML stream.
                 raise InputError(_malformed(error, data)) from None
+    foreign.refuse_binary(data)
+    foreign.refuse_text(data)
     from corefit.documents.yaml import to_json
 
     return to_json(data)
@@ -68,6 +71,8 @@ def split(data: bytes) -> list[msgspec.Raw]:
 def _malformed(error: Exception, data: bytes) -> str:
     problem, _, byte = str(error).partition(" (byte ")
     line = data.count(b"\n", 0, int(byte[:-1]) if byte else len(data) - 1) + 1
+    if "truncated" in problem:
+        problem = "the JSON is truncated, as when a dump is cut off; save it again"
     return f"line {line}: {problem}"
 
 

@@ -46,7 +46,8 @@ def parse(data: bytes) -> Machine:
     except InputError:
         raise
     except (zlib.error, lzma.LZMAError, EOFError, OSError, ValueError) as error:
-        raise InputError(f"not a whole tar archive: {error}") from None
+        advice = "if it is one compressed file, unpack it first"
+        raise InputError(f"not a whole tar archive: {error}; {advice}") from None
     return sysfs.read_tree(_FilesInArchive(files))
 
 

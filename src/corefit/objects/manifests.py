@@ -10,7 +10,7 @@ from msgspec import Raw
 
 from corefit import documents, limits
 from corefit.errors import InputError, within
-from corefit.objects import slips
+from corefit.objects import misplaced, slips
 from corefit.objects.kinds import KINDS
 from corefit.objects.meta import Fields, WatchEvent
 
@@ -46,7 +46,7 @@ def read_files(
 ) -> list[WatchEvent]:
     """The input as it is written."""
     events: list[WatchEvent] = []
-    files = list(_files(paths))
+    files = list(_files(paths := list(paths)))
     size = sum(Path(file).stat().st_size for file in files if os.path.isfile(file))  # noqa: PTH113
     for path in files:
         with within(name := "standard input" if path == "-" else path):
@@ -59,6 +59,8 @@ def read_files(
             _count_pods(found := documents.split(documents.read_bytes(path)))
             if not found:  # as a failed `kubectl get > FILE` leaves it
                 note(f"{name} is empty")
+            elif len(found) == 1 and path in paths:
+                misplaced.refuse_alone(found[0])
             for number, document in enumerate(found, 1):
                 events += events_in(document, f"document {number}")
     return events
@@ -90,6 +92,8 @@ def events_in(
         raise InputError(f"{place}: not a Kubernetes object: {error}") from None
     kind = head.kind or implied_kind
     group, is_list = head.api_version.rpartition("/")[0], kind.endswith("List")
+    if head.items:
+        misplaced.refuse_cut_off(head.api_version, kind)
     if head.object and head.type in ("ADDED", "MODIFIED", "DELETED"):
         yield from events_in(head.object, place, head.type)
     elif head.object and head.type in ("BOOKMARK", "ERROR"):
@@ -116,7 +120,8 @@ def events_in(
             raise InputError(f"{kind} {namespace}{name}: {error}") from None
         yield WatchEvent(change, found)
     elif not kind:
-        raise InputError(f"{place}: not a Kubernetes object: it has no `kind`")
+        with within(place):
+            misplaced.refuse_without_kind(document)
     elif (meant := slips.meant(kind, tuple(KINDS))) and _is_ours(meant, group) and not is_list:
         raise InputError(f"{place}: kind: {kind!r} should be written {meant}")
 

@@ -1,3 +1,4 @@
+import os.path
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,7 +35,7 @@ def command(folder: Path, kubeconfig: str | None, context: str | None) -> None:
     from corefit.cli.progress import progress
     from corefit.planner.snapshot import files, take
 
-    if any(folder.glob("*")):
+    if os.path.isdir(folder) and any(folder.glob("*")):  # noqa: PTH112
         raise InputError(f"{folder}: is not empty; name a new folder")
     snapshot = take(kubeconfig, context, progress)
     with progress("Saving", None):
