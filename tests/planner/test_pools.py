@@ -90,3 +90,32 @@ GREATER = {"matchExpressions": [{"key": "a", "operator": "Gt", "values": ["1"]}]
 def test_mistakes(plan, pools, message):
     result = plan(pools, [workload("web", 1, 1)])
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_a_nodes_version_comes_before_its_pools_and_that_before_the_option(plan, tmp_path):
+    """Kubelets before 1.34 let an odd number of CPUs run over the end of a cache."""
+    config = STATIC | {
+        "reservedSystemCPUs": "0,4",
+        "cpuManagerPolicyOptions": {"prefer-align-cpus-by-uncorecache": "true"},
+        "featureGates": {"CPUManagerPolicyAlphaOptions": True},
+    }
+    (tmp_path / "kubelet.json").write_text(json.dumps(config))
+    like = {"machine": "package:1 numa:1 l3:2 core:2 pu:2", "kubeletConfig": "kubelet.json"}
+    pools = [like | {"selector": selecting(old="1"), "kubeletVersion": 1.33}, like]
+    nodes = [node("a", labels={"old": "1"}), node("b", labels={"old": "1"}), node("c")]
+    nodes[0]["status"]["nodeInfo"] = {"kubeletVersion": "v1.34.1-eks-113cf36"}
+    pods = [pod(name, 3, nodeSelector={"kubernetes.io/hostname": name}) for name in "abc"]
+    assert placed(plan(pools, nodes + pods, "--kubelet-version", "1.36")) == [
+        ("a", {"main": "2-3,6"}, "exact"),
+        ("b", {"main": "1-2,5"}, "exact"),
+        ("c", {"main": "2-3,6"}, "estimated"),
+    ]
+
+
+def test_a_pool_whose_kubelet_lacks_its_option_is_refused(plan, tmp_path):
+    config = STATIC | {"cpuManagerPolicyOptions": {"strict-cpu-reservation": "true"}}
+    (tmp_path / "kubelet.json").write_text(json.dumps(config))
+    pools = [{"machine": SMALL, "kubeletConfig": "kubelet.json", "kubeletVersion": 1.30}]
+    result = plan(pools, [node("a"), pod("p", 1)])
+    assert result.exit_code == 2
+    assert "Node a: kubelet 1.30 has no policy option strict-cpu-reservation" in result.stderr

@@ -55,7 +55,7 @@ class Release(NamedTuple):
             case "beta":
                 return given.get(gate, given.get("AllBeta", True))
             case stage:
-                return stage == "stable"
+                return stage == "stable" and given.get(gate, True)  # not all are locked at once
 
     def gates_of(self, option: str) -> tuple[str, ...]:
         """The gates that must be on for a policy option that this kubelet has."""
