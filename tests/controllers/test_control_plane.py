@@ -42,7 +42,8 @@ def test_a_deployment_adds_what_its_replica_sets_lack():
     labels = {"app": "web", "pod-template-hash": "abc"}
     found = pods(
         workload("Deployment", replicas=3),
-        workload("ReplicaSet", "web-abc", {"ownerReferences": owners}, replicas=3),
+        workload("ReplicaSet", replicas=3)
+        | {"metadata": {"name": "web-abc", "ownerReferences": owners}},
         owned("web-abc-1", "ReplicaSet", "web-abc", labels),
         owned("web-abc-2", "ReplicaSet", "web-abc", labels, status={"phase": "Failed"}),
         owned("web-api-abc-1", "ReplicaSet", "web-api-abc", labels),

@@ -54,8 +54,8 @@ def test_watch_events():
         {"kind": "NodeList", "apiVersion": "longhorn.io/v1beta2", "items": BARE},
     ],
 )
-def test_other_kinds_are_skipped(item):
-    assert events(item) == []
+def test_other_kinds_are_not_read_as_ours(item):
+    assert {each.kind for _, each in events(item)} <= {"CustomObject"}
 
 
 @pytest.mark.parametrize(
@@ -121,3 +121,12 @@ def test_too_many_pods_are_refused_before_any_is_read(tmp_path, monkeypatch, tex
     (tmp_path / "pods.json").write_text(text.format('{"kind": "Pod"}'))
     with pytest.raises(InputError, match="more pods than the limit"):
         read_files([str(tmp_path)])
+
+
+def test_a_namespace_is_given_to_objects_that_name_none(tmp_path):
+    items = [pod("a"), pod("b", {"namespace": "own"}), node("n"), thing("Flock", "f")]
+    (file := tmp_path / "all.json").write_text(json.dumps({"kind": "List", "items": items}))
+    keys = [each.key for _, each in read_files([str(file)], namespace="prod")]
+    assert keys == ["prod/a", "own/b", "n", "Flock. prod/f"]
+    with pytest.raises(InputError, match="'a/b' is not a name"):
+        read_files([str(file)], namespace="a/b")

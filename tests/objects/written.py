@@ -2,7 +2,7 @@
 
 import json
 
-from corefit.controllers.control_plane import play
+from corefit.controllers.control_plane import play, simulate
 from corefit.objects.manifests import events_in
 from corefit.objects.pod import Pod, read_pod
 
@@ -64,3 +64,22 @@ def pods(*items):
             if change == "DELETED":
                 del found[each.name]
     return found
+
+
+def custom(kind, group, name="x", metadata=None, status=None, **spec):
+    return thing(kind, name, metadata, apiVersion=f"{group}/v1", spec=spec, status=status)
+
+
+def sized(cpu, name="main", **spec):
+    """A pod's template, with one container that would be pinned."""
+    size = {"cpu": cpu, "memory": "1Gi"}
+    return {"spec": {"containers": [container(name, size, size)], **spec}}
+
+
+def new_pods(*items):
+    """By name, those that the input lacks."""
+    return {name: each for name, each in pods(*items).items() if not (each.uid or each.node)}
+
+
+def skipped(*items):
+    return {each.kind: each.reason for each in simulate(events(*items)).skipped}

@@ -41,6 +41,7 @@ def _with_limits(spec: PodSpec, ranges: Iterable[LimitRange]) -> PodSpec:
 
     def filled(container: Container) -> Container:
         own = container.resources
+        # A container's own limit is its request before any default is.
         requests = defaults.requests | own.limits | own.requests
         return replace(
             container, resources=ResourceRequirements(requests, defaults.limits | own.limits)
@@ -66,7 +67,9 @@ def _with_priority(spec: PodSpec, classes: Mapping[str, PriorityClass]) -> PodSp
     found = classes.get(name) if name else min(defaults, key=lambda c: c.value, default=None)
     if found:
         policy = spec.preemption_policy or found.preemption_policy
-        return replace(spec, priority=found.value, preemption_policy=policy)
+        return replace(
+            spec, priority=found.value, priority_class_name=found.key, preemption_policy=policy
+        )
     return _lacking(spec, PriorityClass.kind, name) if name else spec
 
 
@@ -87,11 +90,17 @@ def _lacking(spec: PodSpec, kind: str, name: str) -> PodSpec:
     return replace(spec, unjudged=(*spec.unjudged, f"{kind} {name!r}, which is not in the input"))
 
 
+def has_label_keys(spec: PodSpec) -> bool:
+    return any(
+        term.match_label_keys or term.mismatch_label_keys for term in spec.affinity.pod_terms
+    )
+
+
 def with_label_keys(pod: Pod) -> Pod:
     """Turn the affinity terms' `matchLabelKeys` and `mismatchLabelKeys` into requirements."""
-    affinity = pod.spec.affinity
-    if affinity.pod_affinity == affinity.pod_anti_affinity == PodAffinity():
+    if not has_label_keys(pod.spec):
         return pod
+    affinity = pod.spec.affinity
     merged = replace(
         affinity,
         pod_affinity=_merge_all(affinity.pod_affinity, pod.labels),

@@ -2,22 +2,31 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import count, islice
 
 import msgspec
 from msgspec.structs import replace
 
 from corefit.objects.constraints import Toleration, untolerated
+from corefit.objects.containers import Container as PodContainer
 from corefit.objects.meta import Owner
 from corefit.objects.node import Node
-from corefit.objects.pod import Pod
-from corefit.objects.selectors import NodeSelector, NodeTerm, Requirement, equal_to, matches
+from corefit.objects.pod import HELM_HOOK, PROPOSED_CPUS, Pod
+from corefit.objects.selectors import (
+    NodeSelector,
+    NodeTerm,
+    Requirement,
+    Selector,
+    equal_to,
+    matches,
+)
 from corefit.objects.spec import PodSpec
-from corefit.objects.volumes import ClaimName, Volume
+from corefit.objects.volumes import ClaimName, ClaimTemplate, Volume
 from corefit.objects.workloads import Workload
 
 _HASH = "pod-template-hash"
+_NAME_KEPT = 30  # operators shorten long names when they derive others from them
 _DAEMONS_TOLERATE = {
     "not-ready": "NoExecute",
     "unreachable": "NoExecute",
@@ -30,13 +39,61 @@ _DAEMONS_TOLERATE = {
 _DELEGATES = {"Deployment": "ReplicaSet", "CronJob": "Job"}
 
 
+class OperatorWorkload(Workload, frozen=True, kw_only=True):
+    """One set of like pods that an operator runs. Its selector is the operator's own labels."""
+
+    source: Owner  # the custom object that asks for it
+    lone: bool = True  # whether that object has no other set
+    rivals: tuple[Selector, ...] = ()  # narrower selectors, of the object's other sets
+    identify: Callable[[int], tuple[str, dict[str, str]]] | None = None
+    completes: bool = False
+    restarts: bool = True
+
+
 def owns(workload: Workload, pod: Pod) -> bool:
+    if isinstance(workload, OperatorWorkload):
+        return _runs(workload, pod)
     if pod.owner is None:
-        adopts = bool(workload.selector) and not workload.type.endswith("Job")
-        return adopts and matches(workload.selector, pod.labels)
+        return _adopts(workload, pod)
     if pod.owner.kind == _DELEGATES.get(workload.type):
         return pod.owner.name.rpartition("-")[0] == workload.name
     return (pod.owner.kind, pod.owner.name) == (workload.type, workload.name)
+
+
+def exists(pod: Pod) -> bool:
+    """Whether the input shows a pod that is in the cluster, and not one to be created."""
+    return bool(pod.uid or pod.node)
+
+
+def _adopts(workload: Workload, pod: Pod) -> bool:
+    if not (workload.selector and matches(workload.selector, pod.labels)):
+        return False
+    if workload.type.endswith("Job") or HELM_HOOK in pod.annotations:
+        return False
+    # These really take only pods with a hash or a name of theirs. A running pod is still counted,
+    # since whoever writes one by hand beside a manifest means it for a replica.
+    if workload.type in ("Deployment", "StatefulSet"):
+        return _HASH in pod.labels or (exists(pod) and not workload.stored)
+    return True
+
+
+def _runs(workload: OperatorWorkload, pod: Pod) -> bool:
+    """Operators run pods through workloads of many kinds, so labels tell more than owners do."""
+    owner, source = pod.owner, workload.source
+    if owner is None and (HELM_HOOK in pod.annotations or not exists(pod)):
+        return False
+    if workload.selector and matches(workload.selector, pod.labels):
+        related = (
+            owner is None or source.name[:_NAME_KEPT] in owner.name or owner.name == workload.name
+        )
+        return related and not any(matches(rival, pod.labels) for rival in workload.rivals)
+    if owner is None or any(
+        not r.admits(pod.labels.get(r.key, r.values[0])) for r in workload.selector
+    ):
+        return False
+    if (owner.kind, owner.name) == (source.kind, source.name):
+        return workload.lone or pod.name.startswith(f"{workload.name}-")
+    return (owner.kind, owner.name) == (workload.type, workload.name)
 
 
 def replica_set(deployment: Workload, running: Iterable[Pod]) -> Workload:
@@ -57,7 +114,7 @@ def replica_set(deployment: Workload, running: Iterable[Pod]) -> Workload:
 def blank(workload: Workload) -> Pod:
     """A replica but for its name."""
     template, owner = workload.template, Owner(workload.type, workload.name, controller=True)
-    if workload.type.endswith("Job"):
+    if workload.type in ("Job", "CronJob") and not isinstance(workload, OperatorWorkload):
         names = dict.fromkeys(("job-name", "batch.kubernetes.io/job-name"), workload.name)
         template = template.replace(labels=template.labels | names)
     return template.replace(namespace=workload.namespace, owner=owner, uid="")
@@ -69,27 +126,76 @@ def alike(pod: Pod, stem: str, wanted: int, taken: Container[str]) -> Iterator[P
 
 
 def ordinals(workload: Workload, pod: Pod, taken: Container[str]) -> Iterator[Pod]:
-    """A StatefulSet's pods, each with its own name, labels and claims."""
-    claims = [each.metadata.name for each in workload.claim_templates]
+    """The pods of a StatefulSet or an operator, each with its own name, labels and claims."""
+    claims = {each.metadata.name: each for each in workload.claim_templates}
     others = tuple(volume for volume in pod.spec.volumes if volume.name not in claims)
+    for name, labels in identities(workload):
+        if (key := f"{pod.namespace}/{name}") not in taken:
+            own = tuple(Volume(n, ClaimName(claim_name(each, name))) for n, each in claims.items())
+            spec = pod.spec.replace(volumes=own + others) if own else pod.spec
+            yield pod.replace(key=key, labels=pod.labels | labels, spec=spec)
+
+
+def identities(workload: Workload) -> Iterator[tuple[str, dict[str, str]]]:
+    """The name of each replica, and the labels that it alone has."""
     for ordinal in range(workload.first_ordinal, workload.first_ordinal + workload.replicas):
         name = f"{workload.name}-{ordinal}"
-        if (key := f"{pod.namespace}/{name}") in taken:
-            continue
-        own = tuple(Volume(claim, ClaimName(f"{claim}-{name}")) for claim in claims)
-        labels = pod.labels | {
-            "statefulset.kubernetes.io/pod-name": name,
-            "apps.kubernetes.io/pod-index": str(ordinal),
-        }
-        spec = pod.spec.replace(volumes=own + others) if own else pod.spec
-        yield pod.replace(key=key, labels=labels, spec=spec)
+        if isinstance(workload, OperatorWorkload) and workload.identify:
+            yield workload.identify(ordinal)
+        else:
+            yield (
+                name,
+                {
+                    "statefulset.kubernetes.io/pod-name": name,
+                    "apps.kubernetes.io/pod-index": str(ordinal),
+                },
+            )
+
+
+def claim_name(template: ClaimTemplate, pod: str) -> str:
+    """A StatefulSet puts the pod's name last. An operator's description may put it elsewhere."""
+    name = template.metadata.name
+    return name.replace("$pod", pod) if "$pod" in name else f"{name}-{pod}"
+
+
+def ordinal_of(pod: Pod) -> int | None:
+    digits = pod.key.rpartition("-")[2]
+    return int(digits) if digits.isdecimal() and len(digits) < 20 else None
 
 
 def in_range(workload: Workload, pod: Pod) -> bool:
     """Whether a StatefulSet still wants a pod of this ordinal."""
-    digits = pod.key.rpartition("-")[2]
-    is_ordinal = digits.isdecimal() and len(digits) < 20
-    return not is_ordinal or 0 <= int(digits) - workload.first_ordinal < workload.replicas
+    ordinal = ordinal_of(pod)
+    return ordinal is None or 0 <= ordinal - workload.first_ordinal < workload.replicas
+
+
+def like(real: Pod) -> Pod:
+    """A new pod like a running one, but for its name."""
+
+    def settled(containers: tuple[PodContainer, ...]) -> tuple[PodContainer, ...]:
+        return tuple(replace(each, resizing=None) for each in containers)
+
+    spec = real.spec.replace(
+        containers=settled(real.spec.containers), init_containers=settled(real.spec.init_containers)
+    )
+    annotations = {key: value for key, value in real.annotations.items() if key != PROPOSED_CPUS}
+    return Pod(real.key, real.namespace, spec, real.labels, annotations, owner=real.owner)
+
+
+def copied(workload: OperatorWorkload, inferred: Pod, real: Pod) -> Pod:
+    """A replica that is modelled on one of the operator's real pods, sidecars and all."""
+    pod, wanted = like(real), inferred.spec
+    # Its own claims are made afresh, and so are constraints that name its own group.
+    shared = [
+        v
+        for v in pod.spec.volumes
+        if not (v.persistent_volume_claim and real.name in v.persistent_volume_claim.claim_name)
+    ]
+    spec = pod.spec.replace(volumes=tuple(shared))
+    grouped = any(term.match_label_keys for term in wanted.affinity.pod_affinity.required)
+    if grouped or workload.type == "DaemonSet":
+        spec = spec.replace(affinity=wanted.affinity, node_selector=wanted.node_selector)
+    return pod.replace(spec=spec, labels=real.labels | inferred.labels, owner=inferred.owner)
 
 
 def daemon_spec(pod: Pod) -> PodSpec:
@@ -111,6 +217,14 @@ def daemons(pod: Pod, stem: str, nodes: Iterable[Node]) -> Iterator[Pod]:
     for node in nodes:
         key = f"{pod.namespace}/{stem}-{node.name}"
         yield pod.replace(key=key, spec=_aimed_at(spec, node.name))
+
+
+def moved(daemon: Pod, node: Node) -> Pod:
+    """What a DaemonSet's pod or a static pod would be on another node."""
+    stem = daemon.owner.name if daemon.owner and daemon.owner.kind == "DaemonSet" else daemon.name
+    pod = like(daemon)
+    key = f"{pod.namespace}/{stem.removesuffix(f'-{daemon.node}')}-{node.name}"
+    return pod.replace(key=key, spec=_aimed_at(daemon_spec(pod), node.name))
 
 
 def node_of(daemon: Pod) -> str:

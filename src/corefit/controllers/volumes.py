@@ -12,6 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from corefit.controllers.replicas import claim_name
 from corefit.objects.meta import ApiObject, WatchEvent
 from corefit.objects.pod import Pod
 from corefit.objects.storage import (
@@ -114,7 +115,7 @@ class _VolumeControllers:
         key = pod.owner and workload_key(pod.owner.kind, pod.namespace, pod.owner.name)
         if owner := self._stored[Workload.kind].get(key or ""):
             for each in owner.claim_templates:
-                yield claim_from(each, f"{pod.namespace}/{each.metadata.name}-{pod.name}")
+                yield claim_from(each, f"{pod.namespace}/{claim_name(each, pod.name)}")
 
     def _settle(self, claim: PersistentVolumeClaim) -> PersistentVolumeClaim:
         classes, volumes = self._stored[StorageClass.kind], self._stored[PersistentVolume.kind]

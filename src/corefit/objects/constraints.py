@@ -83,6 +83,13 @@ class Affinity(Fields, frozen=True):
     pod_affinity: PodAffinity = PodAffinity()
     pod_anti_affinity: PodAffinity = PodAffinity()
 
+    @property
+    def pod_terms(self) -> list[PodTerm]:
+        """Every term about other pods, whether it attracts or repels, and is required or not."""
+        both = self.pod_affinity, self.pod_anti_affinity
+        preferred = [each.pod_affinity_term for affinity in both for each in affinity.preferred]
+        return [*self.pod_affinity.required, *self.pod_anti_affinity.required, *preferred]
+
 
 class SpreadConstraint(Fields, frozen=True):
     max_skew: _Positive

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec import Raw
 
 from corefit import documents, limits
 from corefit.errors import InputError, within
 from corefit.objects import misplaced, slips
+from corefit.objects.custom import is_inert, read_custom
 from corefit.objects.kinds import KINDS
 from corefit.objects.meta import Fields, WatchEvent
 
@@ -20,6 +22,7 @@ _RENDERERS = {
     "Chart.yaml": "helm template",
     **dict.fromkeys(("kustomization.yaml", "kustomization.yml"), "kubectl kustomize"),
 }
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _UNRENDERED = re.compile(r"\{\{-? *(\.[A-Z]|include |template )")
 
 
@@ -42,9 +45,11 @@ class _DocumentHead(Fields, frozen=True):
 
 
 def read_files(
-    paths: Iterable[str], note: Callable[[str], None] = lambda _: None
+    paths: Iterable[str], note: Callable[[str], None] = lambda _: None, namespace: str = ""
 ) -> list[WatchEvent]:
-    """The input as it is written."""
+    """The input as it is written. Objects that name no namespace are put in the one given."""
+    if namespace and not _NAMESPACE.fullmatch(namespace):
+        raise InputError(f"namespace: {namespace[:70]!r} is not a name such as team-a")
     events: list[WatchEvent] = []
     files = list(_files(paths := list(paths)))
     size = sum(Path(file).stat().st_size for file in files if os.path.isfile(file))  # noqa: PTH113
@@ -62,7 +67,7 @@ def read_files(
             elif len(found) == 1 and path in paths:
                 misplaced.refuse_alone(found[0])
             for number, document in enumerate(found, 1):
-                events += events_in(document, f"document {number}")
+                events += events_in(document, f"document {number}", namespace=namespace)
     return events
 
 
@@ -83,9 +88,13 @@ def _is_manifest(file: Path, folder: Path) -> bool:
 
 
 def events_in(
-    document: bytes | Raw, place: str, change: str = "LOADED", implied_kind: str = ""
+    document: bytes | Raw,
+    place: str,
+    change: str = "LOADED",
+    implied_kind: str = "",
+    namespace: str = "",
 ) -> Iterator[WatchEvent]:
-    """The objects in one JSON document. Kinds that have no bearing are skipped."""
+    """The objects in one JSON document. Kinds that can never run a pod are left out."""
     try:
         head = _head(document)
     except InputError as error:
@@ -95,7 +104,7 @@ def events_in(
     if head.items:
         misplaced.refuse_cut_off(head.api_version, kind)
     if head.object and head.type in ("ADDED", "MODIFIED", "DELETED"):
-        yield from events_in(head.object, place, head.type)
+        yield from events_in(head.object, place, head.type, namespace=namespace)
     elif head.object and head.type in ("BOOKMARK", "ERROR"):
         return
     elif head.items and (not kind or is_list):
@@ -104,26 +113,40 @@ def events_in(
         implied = kind.removesuffix("List") if _is_ours(kind.removesuffix("List"), group) else "-"
         _count_pods(items, implied)
         for index, item in enumerate(items):
-            yield from events_in(item, f"{place}, item {index + 1}", change, kind[:-4] and implied)
+            yield from events_in(
+                item, f"{place}, item {index + 1}", change, kind[:-4] and implied, namespace
+            )
     elif _is_ours(kind, group):
         name = head.metadata.name or head.metadata.generate_name
         if not name:
             raise InputError(f"{place}: {kind}: metadata.name is missing")
         try:
-            found = KINDS[kind].read(document)
+            found = KINDS[kind].read(_in_namespace(document, head, namespace))
             if not head.metadata.uid:
                 if _UNRENDERED.search(found.key):
                     raise InputError("this is a template; render it first, with `helm template`")
                 slips.check(kind, document)
         except InputError as error:
-            namespace = f"{head.metadata.namespace}/" if head.metadata.namespace else ""
-            raise InputError(f"{kind} {namespace}{name}: {error}") from None
+            prefix = f"{head.metadata.namespace}/" if head.metadata.namespace else ""
+            raise InputError(f"{kind} {prefix}{name}: {error}") from None
         yield WatchEvent(change, found)
     elif not kind:
         with within(place):
             misplaced.refuse_without_kind(document)
     elif (meant := slips.meant(kind, tuple(KINDS))) and _is_ours(meant, group) and not is_list:
         raise InputError(f"{place}: kind: {kind!r} should be written {meant}")
+    elif head.kind and not is_inert(kind, group):
+        with within(f"{place}: {kind}"):
+            custom = read_custom(kind, group, _in_namespace(document, head, namespace))
+        yield WatchEvent(change, custom)
+
+
+def _in_namespace(document: bytes | Raw, head: _DocumentHead, namespace: str) -> bytes | Raw:
+    if not namespace or head.metadata.namespace:
+        return document
+    fields = documents.decode(document, dict[str, Any])
+    fields["metadata"] = (fields.get("metadata") or {}) | {"namespace": namespace}
+    return msgspec.json.encode(fields)
 
 
 def _count_pods(items: Sequence[Raw], implied_kind: str = "") -> None:

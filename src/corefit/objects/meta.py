@@ -5,6 +5,8 @@ from typing import Annotated, ClassVar, NamedTuple, Protocol, TypeAlias
 import msgspec
 
 Int32: TypeAlias = Annotated[int, msgspec.Meta(ge=-(2**31), lt=2**31)]
+Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0)]
+Percentage: TypeAlias = Annotated[str, msgspec.Meta(pattern="^[0-9]{1,9}%$")]
 
 
 class Fields(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):

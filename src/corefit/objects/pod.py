@@ -19,7 +19,18 @@ from corefit.objects.unknown import unknowns
 REQUIRE = "corefit.dev/require"
 PROPOSED_CPUS = "corefit.dev/cpus"
 MIRROR = "kubernetes.io/config.mirror"
-_KEPT_ANNOTATIONS = ("corefit.dev/", "koordinator.sh/", MIRROR)
+HELM_HOOK = "helm.sh/hook"
+# Gang schedulers and queues declare a pod's group, and the domain that it wants, under these.
+GANG_ANNOTATIONS = (
+    "gang.scheduling.koordinator.sh/",
+    "kueue.x-k8s.io/",
+    "pod-group.scheduling.",
+    "scheduling.k8s.io/",
+    "scheduling.volcano.sh/",
+    "scheduling.x-k8s.io/",
+    "volcano.sh/",
+)
+_KEPT_ANNOTATIONS = ("corefit.dev/", "koordinator.sh/", MIRROR, HELM_HOOK, *GANG_ANNOTATIONS)
 _NONE: dict[str, str] = {}
 
 
@@ -39,6 +50,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     started: str = ""
     terminating: bool = False
     preempted: bool = False  # terminating because a scheduler preempted it
+    assumptions: tuple[str, ...] = ()  # what was inferred in making it, so answers are estimates
 
     @property
     def name(self) -> str:

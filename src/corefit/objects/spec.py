@@ -58,9 +58,12 @@ class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     scheduler_name: str = "default-scheduler"
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[Named, ...] = ()
-    # These two are ours, and no part of a manifest.
+    active_deadline_seconds: int | None = None  # a quota's scope can depend on it
+    # The rest are ours, and no part of a manifest.
     require: Level | None = field(default=None, name="corefit.require")
     unjudged: tuple[str, ...] = field(default=(), name="corefit.unjudged")
+    # Why the API server would refuse to create the pod, if it would.
+    forbidden: str = field(default="", name="corefit.forbidden")
 
     def replace(self, **changes: object) -> "PodSpec":
         """The one `PodSpec` that is like this but for the changes."""
@@ -106,6 +109,16 @@ class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     def requests(self) -> dict[str, int]:
         """What the pod takes from a node: millicpus, bytes and pieces."""
         return self._total({}, self.pod_level)
+
+    @cached_property
+    def limits(self) -> dict[str, int]:
+        """The pod's limits, added up as its requests are. Quotas and LimitRanges bound these."""
+        total = peak((each._replace(counted=each.limits) for each in self.sizes), {})
+        total |= self.resources.in_milli("spec.resources")[1]
+        for name, amount in quantity.in_milli(self.overhead, "spec.overhead").items():
+            if name in total:
+                total[name] += amount
+        return quantity.amounts(total)
 
     @cached_property
     def scored_requests(self) -> dict[str, int]:

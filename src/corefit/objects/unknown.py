@@ -17,7 +17,7 @@ from corefit.objects.spec import PodSpec
 
 # The rest of PodSpec in Kubernetes 1.34.
 _NO_BEARING = """
-    activeDeadlineSeconds automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks
+    automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks
     ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname hostnameOverride
     imagePullSecrets os readinessGates restartPolicy securityContext serviceAccount
     serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain

@@ -1,18 +1,28 @@
 """Workloads: objects that ask for replicas of a pod template."""
 
-from typing import Annotated, Any, ClassVar
+import zlib
+from typing import Any, ClassVar, Literal
 
 import msgspec
-from msgspec import Meta, Raw, field
+from msgspec import Raw, field
 
 from corefit import documents
 from corefit.errors import InputError, within
-from corefit.objects.meta import Fields, Namespaced, Owner
-from corefit.objects.pod import REQUIRE, Pod, read_pod
+from corefit.objects.meta import Count, Fields, Metadata, Namespaced, Owner, Percentage
+from corefit.objects.pod import HELM_HOOK, REQUIRE, Pod, read_pod
 from corefit.objects.selectors import LabelSelector, Selector, equal_to
 from corefit.objects.volumes import ClaimTemplate
 
-_Count = Annotated[int, Meta(ge=0)]
+
+class RollingUpdate(Fields, frozen=True):
+    max_surge: Count | Percentage | None = None
+    max_unavailable: Count | Percentage | None = None
+    partition: Count = 0
+
+
+class UpdateStrategy(Fields, frozen=True):
+    type: Literal["RollingUpdate", "Recreate", "OnDelete", ""] = "RollingUpdate"
+    rolling_update: RollingUpdate = RollingUpdate()
 
 
 class Workload(msgspec.Struct, frozen=True):
@@ -26,6 +36,13 @@ class Workload(msgspec.Struct, frozen=True):
     owner: Owner | None = None
     first_ordinal: int = 0
     claim_templates: tuple[ClaimTemplate, ...] = ()
+    stored: bool = False  # whether an API server has seen it
+    suspended: bool = False  # it runs no pods now, but will when it is resumed
+    paused: bool = False  # it runs its pods, but does not replace them
+    hook: str = ""  # when Helm creates it, if it is one of a chart's hooks
+    strategy: UpdateStrategy = UpdateStrategy()
+    # A digest of the parts of its template that restart pods without bearing on their placement.
+    settings_digest: int = 0
 
     @property
     def key(self) -> str:
@@ -37,7 +54,7 @@ def workload_key(type: str, namespace: str, name: str) -> str:
 
 
 class _Ordinals(Fields, frozen=True):
-    start: _Count = 0
+    start: Count = 0
 
 
 class _JobTemplate(Fields, frozen=True):
@@ -47,12 +64,15 @@ class _JobTemplate(Fields, frozen=True):
 class _WorkloadSpec(Fields, frozen=True):
     template: Raw = Raw()
     selector: dict[str, Any] = {}
-    replicas: _Count = 1
+    replicas: Count = 1
     ordinals: _Ordinals = _Ordinals()
     volume_claim_templates: tuple[ClaimTemplate, ...] = ()
-    parallelism: _Count = 1
-    completions: _Count | None = None
+    parallelism: Count = 1
+    completions: Count | None = None
     suspend: bool = False
+    paused: bool = False
+    strategy: UpdateStrategy | None = None
+    update_strategy: UpdateStrategy = UpdateStrategy()
     job_template: _JobTemplate | None = None
 
 
@@ -71,6 +91,28 @@ class WorkloadFields(Namespaced, frozen=True):
     status: _WorkloadStatus = _WorkloadStatus()
 
 
+class _Variable(Fields, frozen=True):
+    name: Any = ""
+    value: Any = ""
+
+
+class _Process(Fields, frozen=True):
+    command: Any = None
+    args: Any = None
+    env: list[_Variable] | None = None
+    env_from: Any = None
+
+
+class _Processes(Fields, frozen=True):
+    containers: list[_Process] | None = None
+    init_containers: list[_Process] | None = None
+
+
+class _TemplateSettings(Fields, frozen=True):
+    metadata: Metadata = field(default_factory=Metadata)
+    spec: _Processes = _Processes()
+
+
 def read_workload(type: str, document: bytes | Raw) -> Workload:
     given = documents.decode(document, WorkloadFields)
     spec, place = given.spec, "spec.template"
@@ -85,7 +127,8 @@ def read_workload(type: str, document: bytes | Raw) -> Workload:
     if misplaced and not given.metadata.uid:
         raise InputError(f"metadata.annotations[{REQUIRE}]: pods read it from {place}.metadata")
     replicas = _job_size(spec, given.status) if type.endswith("Job") else spec.replicas
-    if given.spec.suspend or given.metadata.deletion_timestamp:
+    suspended = bool(replicas) and (given.spec.suspend or spec.suspend)
+    if suspended or given.metadata.deletion_timestamp:
         replicas = 0
     selector = msgspec.json.encode(spec.selector)
     if type == "ReplicationController":
@@ -102,12 +145,31 @@ def read_workload(type: str, document: bytes | Raw) -> Workload:
         given.metadata.controller,
         spec.ordinals.start,
         spec.volume_claim_templates,
+        stored=bool(given.metadata.uid),
+        suspended=suspended,
+        paused=spec.paused,
+        hook=given.metadata.annotations.get(HELM_HOOK, ""),
+        strategy=spec.strategy or spec.update_strategy,
+        settings_digest=_digest(spec.template, template, place),
     )
+
+
+def _digest(document: Raw, template: Pod, place: str) -> int:
+    """It is 0 if the template has no such parts, as is so of every template in a snapshot."""
+    given = documents.decode(document, _TemplateSettings, field=place)
+    # `kubectl rollout restart` leaves its annotation in the cluster, but not in the manifest.
+    ignored = {"kubectl.kubernetes.io/restartedAt", *template.annotations}
+    parts = list[object](
+        sorted(a for a in given.metadata.annotations.items() if a[0] not in ignored)
+    )
+    for each in (*(given.spec.init_containers or ()), *(given.spec.containers or ())):
+        parts += filter(None, msgspec.structs.astuple(each))
+    return zlib.crc32(msgspec.json.encode(parts, order="sorted")) if parts else 0
 
 
 def _job_size(spec: _WorkloadSpec, status: _WorkloadStatus) -> int:
     ended = any(c.type in ("Complete", "Failed") and c.status == "True" for c in status.conditions)
-    if ended or spec.suspend:
+    if ended:
         return 0
     if spec.completions is None:  # a work queue: after one success no more pods start
         return 0 if status.succeeded else spec.parallelism

@@ -1,19 +1,22 @@
 """Reads a running cluster. Nothing here writes to it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from msgspec import Raw
 
 from corefit import documents
+from corefit.controllers.operators import kinds_to_list
 from corefit.errors import InputError
 from corefit.kube import resources
 from corefit.kube.client import Client, connect
+from corefit.kube.discovery import served
 from corefit.kube.errors import ApiError, Refused
 from corefit.kube.listing import Selection, list_all
 from corefit.kube.resources import Resource
+from corefit.objects.custom import read_custom
 from corefit.objects.kinds import KINDS
 from corefit.objects.meta import ApiObject, Global
 from corefit.planner.progress import Progress
@@ -39,10 +42,14 @@ class Listing(NamedTuple):
     notes: list[str]  # what is missing from it
 
 
-def read_cluster(kubeconfig: str | None, context: str | None, progress: Progress) -> Listing:
+def read_cluster(
+    kubeconfig: str | None, context: str | None, progress: Progress, given: Iterable[ApiObject] = ()
+) -> Listing:
+    """`given` are the objects of the files, which may describe more kinds to read."""
+
     async def read() -> Listing:
         async with connected(kubeconfig, context) as client:
-            return await list_cluster(client, progress)
+            return await list_cluster(client, progress, given)
 
     return asyncio.run(read())
 
@@ -56,11 +63,14 @@ async def connected(kubeconfig: str | None, context: str | None) -> AsyncIterato
         raise InputError(f"cannot read the cluster: {error}") from None
 
 
-async def list_cluster(client: Client, progress: Progress) -> Listing:
+async def list_cluster(
+    client: Client, progress: Progress, given: Iterable[ApiObject] = ()
+) -> Listing:
     """Every object that bears on placement, of the kinds that the user may list."""
     listing, forbidden = Listing([], []), []
-    with progress("Reading the cluster", len(LISTED)) as tick:
-        for resource in LISTED:
+    listed = [*LISTED, *await served(client, kinds_to_list(given))]
+    with progress("Reading the cluster", len(listed)) as tick:
+        for resource in listed:
             selection = Selection(resource, fields=_UNFINISHED * (resource is resources.PODS))
             try:
                 found = await list_all(client, selection)
@@ -81,8 +91,15 @@ def _readable(resource: Resource, found: list[Raw], notes: list[str]) -> Iterato
     """Whoever asks may be unable to mend somebody else's object, so it must not stop them."""
     for document in found:
         try:
-            yield Item(resource, document, KINDS[resource.kind].read(document))
+            yield Item(resource, document, _read(resource, document))
         except InputError as error:
             metadata = documents.decode(document, Global).metadata
             name = f"{metadata.namespace}/{metadata.name}".lstrip("/")
             notes.append(f"{resource.kind} {name} is left out: {error}")
+
+
+def _read(resource: Resource, document: Raw) -> ApiObject:
+    group, known = resource.api_version.rpartition("/")[0], KINDS.get(resource.kind)
+    if known and known.group == group:
+        return known.read(document)
+    return read_custom(resource.kind, group, document)

@@ -12,6 +12,7 @@ from corefit.errors import InputError
 from corefit.kube.client import Client
 from corefit.kube.errors import ApiError, Refused
 from corefit.kube.resources import NODES
+from corefit.objects.custom import CustomObject
 from corefit.objects.kinds import NodeResourceTopology
 from corefit.objects.node import Node
 from corefit.planner.live import Listing, connected, list_cluster
@@ -36,7 +37,7 @@ class Snapshot(NamedTuple):
 def take(kubeconfig: str | None, context: str | None, progress: Progress) -> Snapshot:
     async def run() -> Snapshot:
         async with connected(kubeconfig, context) as client:
-            listing = await list_cluster(client, progress)
+            listing = _without_custom(await list_cluster(client, progress))
             objects = [item.object for item in listing.items]
             reported = {each.key for each in objects if isinstance(each, NodeResourceTopology)}
             groups = group([n for n in objects if isinstance(n, Node) and n.name not in reported])
@@ -45,6 +46,16 @@ def take(kubeconfig: str | None, context: str | None, progress: Progress) -> Sna
             return snapshot
 
     return asyncio.run(run())
+
+
+def _without_custom(listing: Listing) -> Listing:
+    """An operator's object can hold a password in any field, so none is saved."""
+    items = [each for each in listing.items if not isinstance(each.object, CustomObject)]
+    kinds = sorted(
+        {each.resource.kind for each in listing.items if isinstance(each.object, CustomObject)}
+    )
+    note = f"{', '.join(kinds)}: not saved, since they may hold secrets; their pods are"
+    return Listing(items, listing.notes + [note] * bool(kinds))
 
 
 async def _ask_kubelet(client: Client, pool: NodeGroup, snapshot: Snapshot) -> None:

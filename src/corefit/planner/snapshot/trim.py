@@ -16,7 +16,7 @@ from corefit.allocator import config
 from corefit.kube.resources import TOPOLOGIES, Resource
 from corefit.nrt import schema
 from corefit.objects.kinds import KINDS
-from corefit.objects.pod import PodFields
+from corefit.objects.pod import GANG_ANNOTATIONS, HELM_HOOK, PodFields
 from corefit.objects.spec import PodSpec
 from corefit.objects.unknown import unknowns
 from corefit.objects.workloads import WorkloadFields
@@ -34,6 +34,8 @@ _ANNOTATIONS = (
     "topology.node.k8s.io/fingerprint",
     "volume.beta.kubernetes.io/storage-class",
     "volume.kubernetes.io/selected-node",
+    HELM_HOOK,
+    *GANG_ANNOTATIONS,
 )
 _WITHHELD = "(not saved)"
 

@@ -1,0 +1,177 @@
+"""Turn operators' objects into workloads, or say why that cannot be done."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+import msgspec
+
+from corefit import documents, limits
+from corefit.controllers.operators import databases, deployments, groups, kubevirt
+from corefit.controllers.operators.described import KindDescription, built_in
+from corefit.controllers.operators.pod_sets import (
+    Branch,
+    Description,
+    NotPlanned,
+    PodSet,
+    Surroundings,
+    merged,
+)
+from corefit.controllers.operators.unknown import LENDERS, why_unplanned
+from corefit.controllers.replicas import OperatorWorkload
+from corefit.controllers.skipped import Skipped, idle_hook
+from corefit.errors import InputError, within
+from corefit.objects.custom import CustomObject
+from corefit.objects.meta import ApiObject, Owner, WatchEvent
+from corefit.objects.pod import HELM_HOOK, REQUIRE, Pod, read_pod
+from corefit.objects.selectors import equal_to
+from corefit.objects.volumes import ClaimTemplate
+from corefit.objects.workloads import Workload
+
+_WITHOUT_NAMESPACES = ("karpenter.sh",)
+_IN_CODE: dict[tuple[str, str], Description] = {
+    ("argoproj.io", "Rollout"): deployments.argo_rollout,
+    ("apps.kruise.io", "UnitedDeployment"): deployments.united_deployment,
+    ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"): groups.leader_worker_set,
+    ("jobset.x-k8s.io", "JobSet"): groups.job_set,
+    ("trainer.kubeflow.org", "TrainJob"): groups.train_job,
+    ("kubeflow.org", "PyTorchJob"): groups.pytorch_job,
+    ("ray.io", "RayCluster"): groups.ray_cluster,
+    ("ray.io", "RayJob"): groups.ray_job,
+    ("ray.io", "RayService"): groups.ray_service,
+    ("postgresql.cnpg.io", "Cluster"): databases.postgres_cluster,
+    ("kafka.strimzi.io", "Kafka"): databases.kafka,
+    ("kafka.strimzi.io", "KafkaNodePool"): databases.kafka_node_pool,
+    ("scylla.scylladb.com", "ScyllaCluster"): databases.scylla_cluster,
+    ("elasticsearch.k8s.elastic.co", "Elasticsearch"): databases.elasticsearch,
+    ("kibana.k8s.elastic.co", "Kibana"): databases.kibana,
+    ("kubevirt.io", "VirtualMachine"): kubevirt.virtual_machine,
+    ("kubevirt.io", "VirtualMachineInstance"): kubevirt.instance,
+    ("kubevirt.io", "VirtualMachineInstanceReplicaSet"): kubevirt.replica_set,
+    ("pool.kubevirt.io", "VirtualMachinePool"): kubevirt.replica_set,
+}
+
+
+def kinds_to_list(objects: Iterable[ApiObject]) -> set[tuple[str, str]]:
+    """The groups and names of the custom kinds that are worth reading from a live cluster."""
+    given = (key for each in objects if isinstance(each, KindDescription) for key in each.by_kind())
+    return {
+        *built_in(),
+        *_IN_CODE,
+        *LENDERS,
+        *given,
+        ("karpenter.sh", "NodePool"),
+        ("keda.sh", "ScaledObject"),
+    }
+
+
+def expand(events: list[WatchEvent], skipped: list[Skipped]) -> Iterator[WatchEvent]:
+    """The events, with workloads in the place of custom objects. The rest go to `skipped`."""
+    operators = _Operators([each for _, each in events], skipped)
+    made: dict[str, list[OperatorWorkload]] = {}
+    for event in events:
+        change, each = event
+        if isinstance(each, CustomObject):
+            before = made.get(each.key, [])
+            made[each.key] = now = [] if change == "DELETED" else operators.workloads(each)
+            kept = {workload.key for workload in now}
+            yield from (WatchEvent("DELETED", old) for old in before if old.key not in kept)
+            yield from (WatchEvent(change, new) for new in now)
+        elif not isinstance(each, KindDescription):
+            yield event
+
+
+class _Operators:
+    def __init__(self, objects: list[ApiObject], skipped: list[Skipped]) -> None:
+        self._around, self._skipped = Surroundings(objects), skipped
+        self._descriptions: dict[tuple[str, str], Description] = {**built_in(), **_IN_CODE}
+        self._owners: set[tuple[str, str, str]] = set()  # what controls something in the input
+        self._present: dict[tuple[str, str, str], CustomObject] = {}
+        for each in objects:
+            if isinstance(each, KindDescription):
+                self._descriptions |= each.by_kind()
+            elif isinstance(each, CustomObject):
+                self._present[each.type, each.namespace, each.name] = each
+            if isinstance(each, Pod | Workload) and each.owner:
+                self._owners.add((each.owner.kind, each.namespace, each.owner.name))
+            elif (
+                isinstance(each, CustomObject)
+                and (owner := each.metadata.controller)
+                and (each.group, each.type) in _IN_CODE
+            ):
+                self._owners.add((owner.kind, each.namespace, owner.name))
+
+    def workloads(self, custom: CustomObject) -> list[OperatorWorkload]:
+        if custom.metadata.deletion_timestamp or self._has_described_owner(custom):
+            return []
+        name = f"{custom.namespace}/{custom.name}"
+        try:
+            with within(f"{custom.type} {name}"):
+                sets = self._pod_sets(custom)
+                for each in (each for each in sets if each.omitted):
+                    part = f"{custom.namespace}/{each.name}" if len(sets) > 1 else name
+                    self._skipped.append(Skipped(custom.type, part, each.omitted))
+                return [_workload(custom, each, sets) for each in sets if not each.omitted]
+        except (NotPlanned, InputError) as error:
+            # Whoever asks may be unable to mend what is already in the cluster.
+            if isinstance(error, InputError) and not custom.metadata.uid:
+                raise
+            # A stored object whose pods are in the input is counted through them.
+            if not (
+                custom.metadata.uid and (custom.type, custom.namespace, custom.name) in self._owners
+            ):
+                shown = custom.name if custom.group in _WITHOUT_NAMESPACES else name
+                self._skipped.append(Skipped(custom.type, shown, str(error)))
+            return []
+
+    def _pod_sets(self, custom: CustomObject) -> list[PodSet]:
+        root = Branch(custom.body)
+        if not (describe := self._descriptions.get((custom.group, custom.type))):
+            if reason := why_unplanned(custom):
+                raise NotPlanned(reason)
+            return []
+        if reason := idle_hook(root["metadata.annotations"].labels().get(HELM_HOOK, "")):
+            raise NotPlanned(reason)
+        return list(describe(custom, root, self._around))
+
+    def _has_described_owner(self, custom: CustomObject) -> bool:
+        """A RayJob's cluster, say, is counted with the RayJob."""
+        if not (owner := custom.metadata.controller):
+            return False
+        parent = self._present.get((owner.kind, custom.namespace, owner.name))
+        with suppress(NotPlanned, InputError):
+            return parent is not None and bool(self._pod_sets(parent))
+        return False
+
+
+def _workload(custom: CustomObject, pods: PodSet, siblings: list[PodSet]) -> OperatorWorkload:
+    if pods.replicas > limits.PODS:
+        raise InputError(limits.TOO_MANY_PODS)
+    ours: dict[str, dict[str, str]] = {"labels": dict(pods.labels)}
+    with within(f"the pods of {pods.name}"):
+        template = pods.pod or read_pod(
+            msgspec.json.encode(merged(pods.template, {"metadata": ours}))
+        )
+        claims = documents.decode(msgspec.json.encode(pods.claims), tuple[ClaimTemplate, ...])
+    notes = Branch(custom.body)["metadata.annotations"].labels()
+    if REQUIRE in notes and REQUIRE not in template.annotations and not custom.metadata.uid:
+        raise InputError(f"metadata.annotations[{REQUIRE}]: it must be on the pods' metadata")
+    inferred = f"the pods of a {custom.type} are inferred from it, and its operator may add to them"
+    return OperatorWorkload(
+        "DaemonSet" if pods.per_node else custom.type,
+        custom.namespace,
+        pods.name,
+        equal_to(pods.labels),
+        template.replace(assumptions=(inferred,)),
+        pods.replicas,
+        claim_templates=claims,
+        stored=bool(custom.metadata.uid),
+        source=Owner(custom.type, custom.name),
+        lone=len(siblings) == 1,
+        # A pod that has the labels of two sets belongs to the one that asks for more of them.
+        rivals=tuple(
+            equal_to(s.labels) for s in siblings if s.labels.items() > pods.labels.items()
+        ),
+        identify=pods.identify,
+        completes=pods.completes,
+        restarts=pods.restarts,
+    )

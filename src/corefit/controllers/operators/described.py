@@ -1,0 +1,122 @@
+"""Kinds that are described as data: ours in kinds.yaml, and a user's with `--kinds`."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from string import Template
+from typing import Annotated, ClassVar
+
+from msgspec import Meta, field
+
+from corefit import documents
+from corefit.controllers.operators.pod_sets import (
+    Branch,
+    NotPlanned,
+    PodSet,
+    Surroundings,
+    container,
+    has_ended,
+    placement,
+    pod_template,
+    refuse_if_suspended,
+)
+from corefit.objects.custom import CustomObject
+from corefit.objects.meta import Count, Fields
+
+_Path = Annotated[str, Meta(pattern=r"^[^\[\]{}$*\s]+$")]
+
+
+class _PodPaths(Fields, frozen=True, forbid_unknown_fields=True):
+    """Where one set of pods is described. Users keep these in files, so the names stay."""
+
+    name: str = ""
+    each: _Path | None = None
+    replicas: _Path | Count = 1
+    per_node: bool = False
+    template: _Path | None = None
+    resources: _Path | None = None
+    placement: _Path | None = None
+    claims: _Path | None = None
+    labels: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        if bool(self.template) == bool(self.resources):
+            raise ValueError("give either `template` or `resources`")
+
+
+class KindDescription(Fields, frozen=True, forbid_unknown_fields=True):
+    """It travels with the input's objects, as a CustomResourceDefinition would."""
+
+    kind: ClassVar[str] = "KindDescription"
+    group: str
+    types: str | tuple[str, ...] = field(name="kind")
+    pods: tuple[_PodPaths, ...]
+    job: bool = False
+    suspend: _Path | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.types}.{self.group}"
+
+    def by_kind(self) -> dict[tuple[str, str], "KindDescription"]:
+        types = (self.types,) if isinstance(self.types, str) else self.types
+        return {(self.group, each): self for each in types}
+
+    def __call__(self, custom: CustomObject, root: Branch, _: Surroundings) -> Iterator[PodSet]:
+        if self.job and has_ended(root):
+            return
+        if self.suspend:
+            refuse_if_suspended(root[self.suspend])
+        parts = [(paths, *found) for paths in self.pods for found in _parts(root, paths)]
+        if self.pods and not parts:
+            raise NotPlanned(f"it has nothing at {', '.join(str(p.each) for p in self.pods)}")
+        for paths, part, branch in parts:
+            pods = _pod_set(custom, paths, part, branch)
+            yield pods._replace(completes=self.job, restarts=not self.job)
+
+
+def read_descriptions(path: str | Path) -> list[KindDescription]:
+    return documents.load(path, list[KindDescription])
+
+
+@cache
+def built_in() -> dict[tuple[str, str], KindDescription]:
+    described = read_descriptions(Path(__file__).with_name("kinds.yaml"))
+    return {key: each for entry in described for key, each in entry.by_kind().items()}
+
+
+def _parts(root: Branch, paths: _PodPaths) -> list[tuple[str, Branch]]:
+    """The name of each set of pods, and the branch from which its paths start."""
+    if not paths.each:
+        return [(paths.name, root)]
+    if isinstance((found := root[paths.each]).value, dict):
+        return [(k.lower(), Branch(v, f"{found.path}.{k}")) for k, v in found.value.items() if v]
+    return [(each["name"].text(f"{paths.name}{n}"), each) for n, each in enumerate(found)]
+
+
+def _pod_set(custom: CustomObject, paths: _PodPaths, part: str, branch: Branch) -> PodSet:
+    if paths.template:
+        template = pod_template(branch[paths.template])
+    else:
+        template = {"spec": {"containers": [container("main", branch[paths.resources or ""])]}}
+    if paths.placement:
+        template = template | {"spec": template["spec"] | placement(branch[paths.placement])}
+    words = {"name": custom.name, "kind": custom.type, "part": part}
+    labels = {key: Template(value).safe_substitute(words) for key, value in paths.labels.items()}
+    if not (labels or part):  # a lone set is known by its selector, as a Deployment's pods are
+        labels = selected(branch["spec.selector"])
+    return PodSet(
+        f"{custom.name}-{part}" if part else custom.name,
+        branch[paths.replicas].count() if isinstance(paths.replicas, str) else paths.replicas,
+        template,
+        labels,
+        branch[paths.claims].items() if paths.claims else (),
+        per_node=paths.per_node,
+    )
+
+
+def selected(selector: Branch) -> dict[str, str]:
+    """The labels that a selector asks for, whether it has `matchLabels` or is a plain mapping."""
+    given = selector["matchLabels"].value if isinstance(selector.value, dict) else None
+    found = given or selector.value
+    return {k: v for k, v in found.items() if isinstance(v, str)} if isinstance(found, dict) else {}

@@ -1,0 +1,211 @@
+"""What an operator's description gives, and the means to write one.
+
+A description is a function from a custom object to the sets of like pods that its operator makes.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import msgspec
+
+from corefit import documents
+from corefit.objects import quantity
+from corefit.objects.custom import CustomObject
+from corefit.objects.meta import ApiObject, Count
+from corefit.objects.node import HOSTNAME, Node
+from corefit.objects.pod import Pod
+
+T = TypeVar("T")
+Json: TypeAlias = dict[str, Any]
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_PLACEMENT = (
+    "affinity",
+    "nodeSelector",
+    "priorityClassName",
+    "runtimeClassName",
+    "schedulerName",
+    "tolerations",
+    "topologySpreadConstraints",
+)
+_ENDINGS = ("Complete", "Completed", "Succeeded", "Failed")
+
+
+class NotPlanned(Exception):
+    """The object may run pods, but we cannot tell which. The message says why."""
+
+
+class PodSet(NamedTuple):
+    name: str
+    replicas: int
+    template: Json
+    labels: Mapping[str, str]  # the operator puts these on the set's pods, and on no others
+    claims: Sequence[Json] = ()  # as a StatefulSet's volumeClaimTemplates
+    # The name and the labels of the pod with an index, where that is not just `name-index`.
+    identify: Callable[[int], tuple[str, dict[str, str]]] | None = None
+    completes: bool = False  # a pod that has succeeded is not made again
+    restarts: bool = True  # a change to the object replaces the pods that run
+    per_node: bool = False
+    pod: Pod | None = None  # stands in for the template, where another workload has lent one
+    omitted: str = ""  # why its pods are not planned, if they are not
+
+
+class Branch:
+    """A place in an object's JSON. It knows its path, so that an error can name the field."""
+
+    def __init__(self, value: Any, path: str = "") -> None:
+        self.value, self.path = value, path
+
+    def __bool__(self) -> bool:
+        return self.value is not None
+
+    def __getitem__(self, path: str) -> "Branch":
+        """Follow a dotted path. What is missing or null gives a branch that is false."""
+        found = self
+        for name in filter(None, path.split(".")):
+            found = Branch(found.mapping().get(name), f"{found.path}.{name}".lstrip("."))
+        return found
+
+    def __iter__(self) -> Iterator["Branch"]:
+        return (Branch(each, f"{self.path}[{n}]") for n, each in enumerate(self.items()))
+
+    def read(self, into: type[T], default: T) -> T:
+        if self.value is None:
+            return default
+        return documents.decode(msgspec.json.encode(self.value), into, field=self.path)
+
+    def mapping(self) -> Json:
+        return self.value if isinstance(self.value, dict) else self.read(Json, {})
+
+    def items(self) -> list[Any]:
+        return [each for each in self.read(list[Any], []) if each is not None]
+
+    def labels(self) -> dict[str, str]:
+        return self.read(dict[str, str], {})
+
+    def count(self, default: int = 1) -> int:
+        return self.read(Count, default)
+
+    def text(self, default: str = "") -> str:
+        return self.read(str, "") or default
+
+    def flag(self, default: bool = False) -> bool:
+        return self.read(bool, default)
+
+    def amounts(self) -> dict[str, int]:
+        """A mapping of resources to quantities, in millicpus, bytes and pieces."""
+        return quantity.amounts(quantity.in_milli(self.mapping(), self.path))
+
+
+class Surroundings:
+    """The rest of the input, which some operators consult."""
+
+    def __init__(self, objects: Iterable[ApiObject]) -> None:
+        self._objects = list(objects)
+        self._keyed = {(each.kind, each.key): each for each in self._objects}
+        self._custom: dict[str, dict[tuple[str, str], CustomObject]] = {}
+        for each in self._objects:
+            if isinstance(each, CustomObject):
+                self._custom.setdefault(each.type, {})[each.namespace, each.name] = each
+        nodes = [each for each in self._objects if isinstance(each, Node)]
+        self.node_labels = {key for node in nodes for key in node.labels}
+        self.node_resources = {name for node in nodes for name in node.allocatable}
+        self._values: dict[str, set[tuple[str, str]]] = {}
+
+    def get(self, kind: str, key: str) -> ApiObject | None:
+        return self._keyed.get((kind, key))
+
+    def custom(self, kind: str, name: str, namespace: str | None) -> Branch:
+        """The custom object of this name. One with no namespace is looked for in all."""
+        known = self._custom.get(kind, {})
+        if namespace is None:
+            return Branch(next((each.body for each in known.values() if each.name == name), None))
+        return Branch(found.body if (found := known.get((namespace, name))) else None)
+
+    def all_custom(self, kind: str, namespace: str) -> list[Branch]:
+        known = self._custom.get(kind, {}).values()
+        return [Branch(each.body) for each in known if each.namespace == namespace]
+
+    def label_values(self, key: str, namespace: str) -> list[str]:
+        """The values that the pods of a namespace have for a label."""
+        if key not in self._values:
+            pods = (each for each in self._objects if isinstance(each, Pod) and key in each.labels)
+            self._values[key] = {(pod.namespace, pod.labels[key]) for pod in pods}
+        return sorted(value for where, value in self._values[key] if where == namespace)
+
+
+Description: TypeAlias = Callable[[CustomObject, Branch, Surroundings], Iterable[PodSet]]
+
+
+def has_ended(job: Branch) -> bool:
+    return any(
+        each["type"].value in _ENDINGS and each["status"].value == "True"
+        for each in job["status.conditions"]
+    )
+
+
+def refuse_if_suspended(suspend: Branch) -> None:
+    if suspend.flag():
+        raise NotPlanned("it is suspended")
+
+
+def pod_template(branch: Branch) -> Json:
+    if not branch["spec.containers"].items():
+        raise NotPlanned(f"it has no pod template at {branch.path}")
+    return branch.mapping()
+
+
+def placement(branch: Branch) -> Json:
+    """Those of a mapping's fields that have the name and meaning of a pod's constraints."""
+    return {name: branch[name].value for name in _PLACEMENT if branch[name]}
+
+
+def container(name: str, resources: Branch) -> Json:
+    return {"name": name, "resources": resources.mapping()}
+
+
+def helper(name: str, cpu: str, memory: str) -> Json:
+    """A container that an operator adds, whose requests equal its limits."""
+    return {"name": name, "resources": {"limits": {"cpu": cpu, "memory": memory}}}
+
+
+def claim(name: str, size: Branch, storage_class: Branch) -> Json:
+    spec = {
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": size.value or 0}},
+        "storageClassName": storage_class.value,
+    }
+    return {"metadata": {"name": name}, "spec": spec}
+
+
+def merged(base: Json, more: Json) -> Json:
+    """Mappings are merged at every depth, lists are joined, and otherwise the second wins."""
+    result = dict(base)
+    for name, value in more.items():
+        if isinstance(value, dict) and isinstance(base.get(name), dict):
+            result[name] = merged(base[name], value)
+        elif isinstance(value, list) and isinstance(base.get(name), list):
+            result[name] = base[name] + value
+        elif value is not None:
+            result[name] = value
+    return result
+
+
+def apart(labels: Mapping[str, str], key: str = HOSTNAME, required: bool = False) -> Json:
+    """An affinity that keeps a pod away from those with these labels."""
+    term = {"topologyKey": key, "labelSelector": {"matchLabels": labels}}
+    wish = {"weight": 100, "podAffinityTerm": term}
+    return {"podAntiAffinity": {REQUIRED: [term]} if required else {PREFERRED: [wish]}}
+
+
+def on_nodes_with(template: Json, requirement: Json) -> Json:
+    """Terms of node affinity are alternatives, so the requirement is added to each of them."""
+    given = Branch(template)[f"spec.affinity.nodeAffinity.{REQUIRED}.nodeSelectorTerms"]
+    terms = [
+        merged(t.mapping(), {"matchExpressions": [requirement]}) for t in given or Branch([{}])
+    ]
+    spec = Branch(template)["spec"]
+    of_nodes = spec["affinity.nodeAffinity"].mapping() | {REQUIRED: {"nodeSelectorTerms": terms}}
+    affinity = spec["affinity"].mapping() | {"nodeAffinity": of_nodes}
+    return template | {"spec": spec.mapping() | {"affinity": affinity}}

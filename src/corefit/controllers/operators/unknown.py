@@ -1,0 +1,74 @@
+"""Tell whether an object of a kind that nobody has described might run pods."""
+
+from corefit.objects.custom import CustomObject
+
+_RENDERS = "it stands for other manifests; render those and give them with -f"
+_ADDS_NODES = "the nodes that it would add are not planned; describe them with --pools"
+_RUNS_PODS = "it runs pods; describe its kind with --kinds"
+_KNOWN = {
+    ("argoproj.io", "Workflow"): _RUNS_PODS,
+    ("argoproj.io", "CronWorkflow"): _RUNS_PODS,
+    ("monitoring.coreos.com", "Prometheus"): _RUNS_PODS,
+    ("monitoring.coreos.com", "Alertmanager"): _RUNS_PODS,
+    ("scylla.scylladb.com", "ScyllaDBMonitoring"): _RUNS_PODS,
+    ("tekton.dev", "PipelineRun"): _RUNS_PODS,
+    ("tekton.dev", "TaskRun"): _RUNS_PODS,
+    ("karpenter.sh", "NodePool"): _ADDS_NODES,
+    ("karpenter.sh", "Provisioner"): _ADDS_NODES,
+    ("karpenter.sh", "NodeClaim"): _ADDS_NODES,
+    ("argoproj.io", "Application"): _RENDERS,
+    ("argoproj.io", "ApplicationSet"): _RENDERS,
+    ("helm.cattle.io", "HelmChart"): _RENDERS,
+    ("helm.toolkit.fluxcd.io", "HelmRelease"): _RENDERS,
+    ("kustomize.toolkit.fluxcd.io", "Kustomization"): _RENDERS,
+    ("template.openshift.io", "Template"): _RENDERS,
+    ("apps.kruise.io", "SidecarSet"): "the containers that it would inject are not counted",
+    ("apps.kruise.io", "WorkloadSpread"): "the constraints that it would inject are not applied",
+}
+_COUNTS = ("replicas", "instances", "members", "count", "size")
+# These only lend their templates or sizes to objects of other kinds.
+LENDERS = (
+    ("trainer.kubeflow.org", "TrainingRuntime"),
+    ("trainer.kubeflow.org", "ClusterTrainingRuntime"),
+    ("instancetype.kubevirt.io", "VirtualMachineInstancetype"),
+    ("instancetype.kubevirt.io", "VirtualMachineClusterInstancetype"),
+)
+
+
+def why_unplanned(custom: CustomObject) -> str:
+    """Empty if nothing in the object suggests a pod."""
+    if known := _KNOWN.get((custom.group, custom.type)):
+        return known
+    body = {key: value for key, value in custom.body.items() if key not in ("metadata", "status")}
+    if (custom.group, custom.type) not in LENDERS and (path := _sign_of_pods(body, "")):
+        return f"it may run pods (see {path.lstrip('.')}); describe its kind with --kinds"
+    return ""
+
+
+def _sign_of_pods(value: object, path: str) -> str | None:
+    """The path of a template, of a container's size, or of replicas of some program."""
+    if isinstance(value, list):
+        inner = (_sign_of_pods(each, f"{path}[{n}]") for n, each in enumerate(value))
+    elif isinstance(value, dict):
+        sizes = (value.get(side) for side in ("requests", "limits"))
+        counted = {name for name in _COUNTS if isinstance(value.get(name), int)}
+        if (
+            any(isinstance(each, dict) and any(map(_is_compute, each)) for each in sizes)
+            or (value.keys() & {"cpu", "cpus", "cores"} and "memory" in value)
+            or (counted and value.keys() & {"image", "version"})
+            # A topic's replicas are copies of its data, and not pods.
+            or (path == ".spec" and counted - {"count", "size"} and "partitions" not in value)
+            or any(value.get(name) for name in ("containers", "podTemplate", "podSpec"))
+            or ("image" in value and value.keys() & {"command", "args", "script", "source", "env"})
+        ):
+            return path or "its fields"
+        inner = (_sign_of_pods(each, f"{path}.{key}") for key, each in value.items())
+    else:
+        return None
+    return next(filter(None, inner), None)
+
+
+def _is_compute(resource: str) -> bool:
+    return (
+        resource in ("cpu", "memory", "gpu") or resource.startswith("hugepages-") or "/" in resource
+    )

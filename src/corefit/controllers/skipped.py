@@ -1,0 +1,34 @@
+"""What might run pods, and is not planned."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+_HOOKS_OF_A_RELEASE = {"pre-install", "post-install", "pre-upgrade", "post-upgrade"}
+_NAMED_IN_A_NOTE = 3
+
+
+class Skipped(msgspec.Struct, frozen=True):
+    kind: str
+    name: str  # namespace/name, or the name alone for a kind that has no namespaces
+    reason: str
+
+
+def idle_hook(hook: str) -> str:
+    """Why an object with this `helm.sh/hook` is no part of installing its chart, if it is not."""
+    runs = not hook or _HOOKS_OF_A_RELEASE & {each.strip() for each in hook.split(",")}
+    return "" if runs else f"it is a Helm {hook} hook, which an install or upgrade does not run"
+
+
+def notes_on(skipped: Iterable[Skipped]) -> Iterator[str]:
+    """One note for each kind and reason, so that a large dump does not drown the answer."""
+    alike: dict[tuple[str, str], list[str]] = {}
+    for each in skipped:
+        alike.setdefault((each.kind, each.reason), []).append(each.name)
+    for (kind, reason), names in alike.items():
+        yield f"not planned: {kind} {some_of(names)}: {reason}"
+
+
+def some_of(names: list[str]) -> str:
+    more = len(names) - _NAMED_IN_A_NOTE
+    return ", ".join(names[:_NAMED_IN_A_NOTE]) + f" and {more:,} more" * (more > 0)
