@@ -14,7 +14,7 @@ from pathlib import Path
 
 from bench.figure import Figure
 from corefit.allocator.settings import BY_CACHE, FULL_CORES, Settings
-from corefit.engine.profile import Profile
+from corefit.engine import Profile
 from corefit.hardware.machine import Machine
 from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import Pod, read_pod

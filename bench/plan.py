@@ -12,15 +12,13 @@ from pathlib import Path
 from statistics import median
 
 from bench.figure import Figure
-from corefit.engine.core import Engine
-from corefit.engine.decisions import Placement
-from corefit.engine.profile import Profile
+from corefit.engine import Bind, Engine, Profile
 from corefit.objects.kinds import KINDS
 from corefit.objects.manifests import read_files
+from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.plan import Planner
 from corefit.planner.pools import everywhere
 from corefit.planner.scenario import compose
-from corefit.planner.world import World
 from lab import workloads
 from lab.race import race
 
@@ -113,13 +111,15 @@ def each_of(number, work):
 
 
 def deciding(folder):
-    world = World(compose(read_files([str(folder)]), [], Profile()))
+    world = SimulatedCluster(compose(read_files([str(folder)]), [], Profile()))
     return each_of(PODS, Planner(world).run)
 
 
 def churn(rng):
     """Each arrival evicts random pods until the fleet is 80% full again."""
-    engine = World(compose([], [everywhere(EPYC, None, "cachefit", NODES)], Profile())).engine
+    engine = SimulatedCluster(
+        compose([], [everywhere(EPYC, None, "cachefit", NODES)], Profile())
+    ).engine
     templates = {size: as_read(pinned(0, size)) for size in SIZES}
     running, names, free = [], count(), int(0.8 * NODES * 126)
 
@@ -160,8 +160,8 @@ def preemptions():
     urgent = as_read(workloads.pod(0, "web", millicpus=8000, priority=100))
 
     def preempt(pod):
-        assert not isinstance(engine.decide(pod), Placement)
-        for victim in engine.preemptions(pod)[0].victims:
+        assert not isinstance(engine.schedule(pod), Bind)
+        for victim in engine.candidates(pod)[0].victims:
             engine.delete(victim.kind, victim.key)
         place(engine, pod)
 
@@ -190,4 +190,4 @@ def as_read(manifest):
 
 
 def place(engine, pod):
-    engine.commit(pod, engine.decide(pod))
+    engine.commit(engine.schedule(pod))

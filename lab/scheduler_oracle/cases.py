@@ -6,11 +6,11 @@ import re
 
 import msgspec
 
-from corefit.engine.config import parse_config
+from corefit.engine.config.parse import parse_config
 from corefit.objects.manifests import events_in
 from corefit.planner import explain
+from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.scenario import compose
-from corefit.planner.world import World
 
 # What the post-filter step appends to a message. No node said it.
 _APPENDED = re.compile(r"( no new claims to deallocate.*| preemption: .*|(?<=\.) not found)$")
@@ -41,7 +41,7 @@ def differences(case):
     """A line for each probe that corefit answers otherwise than kube-scheduler did."""
     (profile,) = parse_config(msgspec.json.encode(configuration(case))).profiles.values()
     objects = msgspec.json.encode(case["objects"] + [probe["pod"] for probe in case["probes"]])
-    world = World(compose(list(events_in(objects, case["name"])), [], profile))
+    world = SimulatedCluster(compose(list(events_in(objects, case["name"])), [], profile))
     expected = {pod_key(probe["pod"]): probe["expect"] for probe in case["probes"]}
     pending = {pod.key: pod for pod in world.settled()}  # with the replicas that owners lack
     results = msgspec.to_builtins(explain.results(world, [pending[key] for key in expected]))

@@ -3,10 +3,11 @@
 import pytest
 
 from corefit.controllers.control_plane import play
-from corefit.engine.decisions import Placement
+from corefit.engine import Bind
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import HOSTNAME
 from corefit.objects.pod import Pod
+from tests.engine.making import decide
 from tests.engine.storage import (
     DRIVER,
     Site,
@@ -35,9 +36,9 @@ def decisions(*objects, later=()):
         engine.put(each)
     for each in played:
         if isinstance(each, Pod):
-            found.append(engine.decide(each))
-            if isinstance(found[-1], Placement):
-                engine.commit(each, found[-1])
+            found.append(decide(engine, each))
+            if isinstance(found[-1], Bind):
+                engine.commit(found[-1])
     return found
 
 

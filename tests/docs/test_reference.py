@@ -7,9 +7,9 @@ import click
 import pytest
 
 from corefit.cli import main
-from corefit.engine.core import Engine
+from corefit.engine import Engine
 from corefit.scheduler.backlog import Backlog
-from corefit.scheduler.metrics import Metrics
+from corefit.scheduler.metrics import SchedulerMetrics
 from tests.agent.node_files import Node
 from tests.docs.manual import ROOT, column, inline, rows
 
@@ -108,7 +108,9 @@ def test_events():
 
 def test_metrics():
     """The agent's are made by whichever of its parts run, so they are found in the source."""
-    families = [(m.type, m.name) for m in Metrics(Engine(), Backlog(1, 1)).registry.collect()]
+    families = [
+        (m.type, m.name) for m in SchedulerMetrics(Engine(), Backlog(1, 1)).registry.collect()
+    ]
     made = r'(Counter|Gauge|Histogram|Summary)\w*\(\s*"(\w+)",'
     families += re.findall(made, source("src/corefit/agent/**/*.py"))
     real = {name + "_total" * (kind.lower() == "counter") for kind, name in families}

@@ -5,13 +5,11 @@ To cover a new kind of object, add a method to `CHANGES`, and a pod that reads i
 
 import random
 
-from corefit.engine.core import Engine
-from corefit.engine.decisions import Placement
-from corefit.engine.profile import Profile
+from corefit.engine import Bind, Engine, Profile
 from corefit.objects.node import HOSTNAME, ZONE
 from corefit.objects.pod import Pod
 from tests.engine import making
-from tests.engine.making import PREFERRED, REQUIRED
+from tests.engine.making import PREFERRED, REQUIRED, decide
 
 APPS = ("web", "db")
 NAMESPACES = ("shop", "bank")
@@ -61,8 +59,8 @@ class Churn(random.Random):
         """An engine that has seen only today's objects. Ledgers are history, so they are copied."""
         objects = self.sample(list(self.objects.values()), len(self.objects))
         engine = making.engine_of(*objects, profile=self.profile)
-        for name, host in self.uncached.cluster.named.items():
-            engine.set_ledger(name, host.ledger)
+        for name, info in self.uncached.nodes().items():
+            engine.set_ledger(name, info.ledger)
         return engine
 
     def put(self, new):
@@ -167,7 +165,7 @@ class Churn(random.Random):
         kubelet = making.ledger("kubelet", cpu_options=options, topology_policy=alignment)
         idle = making.ledger("kubelet", cpu_policy="none")
         ledger = self.choice([None, idle, *[kubelet, making.ledger("cachefit")] * 3])
-        if (name := self.choice(self.names)) in self.cached.cluster.named:
+        if self.cached.node(name := self.choice(self.names)):
             for engine in self.engines:
                 engine.set_ledger(name, ledger)
 
@@ -200,10 +198,10 @@ class Churn(random.Random):
     def schedule(self):
         pod = self.new_pod()
         self.delete(pod)
-        if isinstance(placement := self.cached.decide(pod), Placement):
-            self.objects[pod.kind, pod.key] = pod = pod.replace(node=placement.node)
+        if isinstance(placement := decide(self.cached, pod), Bind):
+            self.objects[pod.kind, pod.key] = placement.pod
             for engine in self.engines:
-                engine.commit(pod, placement)
+                engine.commit(placement)
 
     def update_pod(self):
         if pod := self.any_pod():

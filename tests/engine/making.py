@@ -5,9 +5,7 @@ import json
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import Settings
-from corefit.engine.core import Engine
-from corefit.engine.decisions import Placement
-from corefit.engine.explanation import explain
+from corefit.engine import Bind, Engine, Preempt
 from corefit.hardware import synthetic
 from corefit.objects.kinds import KINDS
 from corefit.objects.node import HOSTNAME, ZONE
@@ -65,23 +63,29 @@ def spread(app, key=ZONE, when="DoNotSchedule", **more):
 
 
 def engine_of(*objects, profile=None, cached=True):
-    engine = Engine(profile, cached)
+    engine = Engine(profile, cached=cached)
     for each in objects:
         engine.put(each)
     return engine
 
 
+def decide(engine, pod, verdicts=None):
+    """The pod's Bind or, if it fits nowhere as things stand, its Wait."""
+    decision = engine.schedule(pod, verdicts)
+    return decision.wait if isinstance(decision, Preempt) else decision
+
+
 def place(engine, pod):
     """Decide and commit. Returns the node."""
-    placement = engine.decide(pod)
-    assert isinstance(placement, Placement), placement.message
-    engine.commit(pod.replace(node=placement.node), placement)
+    placement = decide(engine, pod)
+    assert isinstance(placement, Bind), placement.message
+    engine.commit(placement)
     return placement.node
 
 
 def feasible(engine, pod):
-    return list(explain(engine, pod).scores)
+    return list(engine.explain(pod).scores)
 
 
 def points(engine, pod, rule):
-    return {node: scores.get(rule) for node, scores in explain(engine, pod).scores.items()}
+    return {node: scores.get(rule) for node, scores in engine.explain(pod).scores.items()}

@@ -2,11 +2,11 @@
 
 import json
 
-from corefit.engine.core import Engine
-from corefit.engine.decisions import Unplaced
-from corefit.engine.explanation import explain
+from corefit.engine import Engine, VolumeReservation, Wait
+from corefit.engine.rules.volumes.claims import claim_keys
 from corefit.objects.kinds import KINDS
 from corefit.objects.node import HOSTNAME
+from tests.engine.making import decide
 
 DRIVER = "disk.example.com"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
@@ -105,7 +105,7 @@ class Site:
     """An engine that takes manifests. It starts with the nodes a and b."""
 
     def __init__(self, *objects, profile=None, cached=True):
-        self.engine = Engine(profile, cached)
+        self.engine = Engine(profile, cached=cached)
         self.put(node("a"), node("b"), *objects)
 
     def put(self, *objects):
@@ -117,24 +117,29 @@ class Site:
             self.engine.delete(each.kind, each.key)
 
     def feasible(self, pod):
-        return " ".join(sorted(explain(self.engine, read(pod)).scores))
+        return " ".join(sorted(self.engine.explain(read(pod)).scores))
 
     def why_not(self, pod):
-        return self.engine.decide(read(pod)).message.partition(": ")[2].removesuffix(".")
+        return decide(self.engine, read(pod)).message.partition(": ")[2].removesuffix(".")
 
     def place(self, pod):
         """Returns its node, or None."""
-        if isinstance(decision := self.engine.decide(read(pod)), Unplaced):
+        if isinstance(decision := decide(self.engine, read(pod)), Wait):
             return None
-        self.engine.commit(read(pod), decision)
+        self.engine.commit(decision)
         return decision.node
 
     def bindings(self, name):
-        return {key.partition("/")[2]: to for key, to in self.engine.bindings(f"default/{name}")}
+        """What is reserved for the claims of a pod that has been placed, by claim."""
+        placed = self.engine.pod(f"default/{name}")
+        reserved = (
+            self.engine.get(VolumeReservation, key) for key in (placed and claim_keys(placed)) or ()
+        )
+        return {each.key.partition("/")[2]: each.volume for each in reserved if each}
 
     def wakes(self, pod, put=(), delete=()):
         """Whether these changes would have a waiting pod tried again."""
-        waiting = self.engine.decide(read(pod))
+        waiting = decide(self.engine, read(pod))
         self.engine.news()
         self.put(*put)
         self.delete(*delete)

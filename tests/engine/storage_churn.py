@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from corefit.engine.claims import Promise
+from corefit.engine import VolumeReservation
 from corefit.objects.node import HOSTNAME, ZONE
 from corefit.objects.storage import PersistentVolume, PersistentVolumeClaim
 from corefit.objects.volumes import EBS
@@ -21,7 +21,7 @@ CHANGES = {
     "change_driver": 1,
     "change_capacity": 3,
     "change_attachment": 2,
-    "keep_a_promise": 2,
+    "keep_a_reservation": 2,
 }
 
 
@@ -47,14 +47,14 @@ class StorageChurn(Churn):
             getattr(self, *self.choices(list(CHANGES), list(CHANGES.values())))()
 
     def rebuilt(self):
-        """Promises are history too."""
+        """Reservations are history too."""
         engine = super().rebuilt()
-        for promise in self.promises():
-            engine.put(promise)
+        for reservation in self.reservations():
+            engine.put(reservation)
         return engine
 
-    def promises(self):
-        cached, uncached = (list(e.cluster.facts.all(Promise, "default")) for e in self.engines)
+    def reservations(self):
+        cached, uncached = (list(e.all(VolumeReservation, "default")) for e in self.engines)
         assert cached == uncached
         return cached
 
@@ -100,10 +100,10 @@ class StorageChurn(Churn):
     # What happens
 
     def schedule(self):
-        """A volume is promised again only if it has since been kept for the second claim."""
-        before = self.promises()
+        """A volume is reservationd again only if it has since been kept for the second claim."""
+        before = self.reservations()
         super().schedule()
-        after = self.promises()
+        after = self.reservations()
         for new in (each for each in after if each.volume and each not in before):
             if self.objects[PersistentVolume.kind, new.volume].claim != new.key:
                 assert [each for each in after if each.volume == new.volume] == [new]
@@ -136,13 +136,13 @@ class StorageChurn(Churn):
         given = storage.attachment(self.choice(VOLUMES), self.choice(self.names))
         self.put_or_delete(storage.read(given))
 
-    def keep_a_promise(self):
+    def keep_a_reservation(self):
         """Half of it at a time, as the two watches would tell it."""
-        if promises := self.promises():
-            promise = self.choice(promises)
-            claim = self.objects[PersistentVolumeClaim.kind, promise.key]
-            if not (volume := self.objects.get((PersistentVolume.kind, promise.volume))):
-                self.put(replace(claim, node=promise.node))
+        if reservations := self.reservations():
+            reservation = self.choice(reservations)
+            claim = self.objects[PersistentVolumeClaim.kind, reservation.key]
+            if not (volume := self.objects.get((PersistentVolume.kind, reservation.volume))):
+                self.put(replace(claim, node=reservation.node))
             elif self.chance(0.5):
                 self.put(replace(volume, claim=claim.key, free=False))
             else:

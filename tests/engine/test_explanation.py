@@ -1,7 +1,6 @@
 import pytest
 
-from corefit.engine.decisions import Placement
-from corefit.engine.explanation import Miss, explain, is_pinned, nearest_miss, placement_on, ranked
+from corefit.engine import Bind, Miss, Reason
 from tests.engine.churn import Churn
 from tests.engine.making import engine_of, node, pod
 
@@ -19,29 +18,27 @@ def test_the_decision_is_the_best_of_the_nodes_that_the_explanation_lists(seed):
     for _ in range(60):
         churn.step()
         sort = churn.choice(churn.sorts)
-        decision, scores, obstacles, _ = explanation = explain(engine, sort)
-        if not isinstance(decision, Placement):
-            assert engine.shapes.of(sort).veto or not len(engine.diagnose(sort).feasible)
-            miss = nearest_miss(engine, sort, obstacles)
-            assert not obstacles or miss.reasons or miss.lacking
+        explanation = engine.explain(sort)
+        decision, scores = explanation.decision, explanation.scores
+        if not isinstance(decision, Bind):
+            assert not scores
+            assert not explanation.ruled_out or explanation.nearest_miss().reasons
             continue
-        assert sorted(each.node for each in ranked(engine, sort, explanation)) == list(scores)
-        offers = (placement_on(engine.cluster.named[name], sort) for name in scores)
-        if pinning := list(filter(is_pinned, offers)):
-            assert span(decision) == min(map(span, pinning))
-        else:
+        assert sorted(each.node for each in explanation.ranked()) == list(scores)
+        if not (sort.spec.demand and sort.spec.demand.pinned):
             assert decision.node == max(scores, key=lambda name: sum(scores[name].values()))
+        # Where the pod prefers no node to another, the span alone decides.
+        elif len({tuple(map(each.get, explanation.heeded)) for each in scores.values()}) == 1:
+            pinning = [each for each in map(explanation.on, scores) if each.is_pinned]
+            assert not pinning or span(decision) == min(map(span, pinning))
 
 
 def test_the_nearest_miss_is_one_that_room_could_mend_and_lacks_least():
     engine = engine_of(node("a", unschedulable=True), node("b", cpu=1), node("c", cpu=3))
-    web = pod("web", cpu=4)
-    assert nearest_miss(engine, web, explain(engine, web).obstacles) == Miss(
-        "c", [], {"cpu": (4000, 3000)}
-    )
+    lack = Reason("Insufficient cpu", "cpu", "NodeResourcesFit", detail="cpu: needs 4, has 3 free")
+    assert engine.explain(pod("web", cpu=4)).nearest_miss() == Miss("c", [lack])
 
 
 def test_the_nearest_miss_names_every_fault_and_not_only_the_first():
-    engine, web = engine_of(node("a", cpu=1, unschedulable=True)), pod("web", cpu=4)
-    miss = nearest_miss(engine, web, explain(engine, web).obstacles)
-    assert (miss.reasons, list(miss.lacking)) == (["node(s) were unschedulable"], ["cpu"])
+    miss = engine_of(node("a", cpu=1, unschedulable=True)).explain(pod("web", cpu=4)).nearest_miss()
+    assert [each.rule for each in miss.reasons] == ["NodeUnschedulable", "NodeResourcesFit"]

@@ -2,7 +2,7 @@ import pytest
 
 from corefit.errors import InputError
 from corefit.hardware.cpuset import show
-from corefit.nrt.read import ledger_of, machine_of, names_cpus
+from corefit.nrt.read import ledger_of, machine_of
 from tests.nrt.samples import encoded, koordinator, pod
 
 REPORT, DB = encoded(koordinator()), pod("db", 2)
@@ -20,7 +20,7 @@ def test_its_ledger_has_the_kubelets_settings_and_both_kinds_of_holder():
     assert (show(ledger.holders[DB.key]), show(ledger.free)) == ("1,5", "2,6")
     assert ledger.offer(pod("odd", 1).spec.demand).reason == "SMTAlignmentError"
     assert ledger.assumptions
-    assert names_cpus(ledger)
+    assert ledger.policy.names_cpus
 
 
 def test_a_holder_that_has_gone_is_freed():

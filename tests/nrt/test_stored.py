@@ -11,7 +11,7 @@ from corefit.allocator.offer import Block, Grant, Room, Tally
 from corefit.allocator.settings import Settings
 from corefit.errors import InputError
 from corefit.hardware import cpuset
-from corefit.nrt.read import is_ours, ledger_of, machine_of, names_cpus
+from corefit.nrt.read import is_ours, ledger_of, machine_of
 from corefit.nrt.write import document
 from tests.nrt.samples import GIB, MACHINE, encoded, exporter, ledger, ours, pod, with_attributes
 
@@ -27,7 +27,7 @@ def test_a_ledger_comes_back_whole(policy, dialect):
     assert ledger_of(text, [A, B, FRACTION]) == ledger_of(text, None) == before
     assert machine_of(text) == MACHINE
     assert is_ours(text)
-    assert names_cpus(before)
+    assert before.policy.names_cpus
 
 
 def test_only_pods_that_are_both_reported_and_bound_hold_anything():

@@ -2,7 +2,7 @@ import pytest
 
 from corefit.errors import InputError
 from corefit.hardware.cpuset import show
-from corefit.nrt.read import ledger_of, machine_of, names_cpus
+from corefit.nrt.read import ledger_of, machine_of
 from tests.nrt.samples import GIB, encoded, exporter, nfd, nri_plugins
 
 CPUS = {"cpu": (8, 8, 8)}
@@ -18,7 +18,7 @@ def test_counts_give_a_ledger_but_no_machine():
     assert free_by_node(ledger) == [2, 6]
     assert ledger.policy.reserved.bit_count() == 2
     assert ledger.assumptions
-    assert not names_cpus(ledger)
+    assert not ledger.policy.names_cpus
     with pytest.raises(InputError, match="does not name all of the node's CPUs"):
         machine_of(encoded(nfd()))
 
@@ -55,14 +55,14 @@ def test_a_tree_that_names_its_cpus_is_a_machine():
     assert [show(cache.cpus) for cache in machine.l3] == ["0-3", "4-7"]
     assert "taken for a core" in machine.assumptions[0]
     assert show(ledger.free) == "1-14"
-    assert names_cpus(ledger)
+    assert ledger.policy.names_cpus
 
 
 def test_a_tree_does_not_name_cpus_that_are_held():
     ledger = ledger_of(encoded(nri_plugins(shared="8-9")))
     assert free_by_node(ledger) == [7, 2]
     assert len(ledger.policy.machine.l3) == 2
-    assert not names_cpus(ledger)
+    assert not ledger.policy.names_cpus
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_bad_input(options, message):
 def test_the_public_names_and_no_others():
     assert dir(api) == ["InputError", "Machine", "Pinning", "Plan", "pin", "plan", "read_machine"]
     assert all(getattr(api, name) for name in api.__all__)
-    assert not hasattr(api, "World")
+    assert not hasattr(api, "SimulatedCluster")
 
 
 def test_the_manual_s_example(monkeypatch):
@@ -70,3 +70,16 @@ def test_the_manual_s_example(monkeypatch):
     monkeypatch.chdir(ROOT)
     failed, tried = doctest.testfile("docs/python.md", module_relative=False)
     assert tried and not failed
+
+
+def test_changing_a_result_changes_no_other_and_no_later_one():
+    def planned():
+        return api.plan(SHOP, pools=POOLS).results
+
+    first, expected = planned(), msgspec.json.encode(planned())
+    for result in first:
+        assert "mine" not in result.cpus
+        result.cpus["mine"] = ""
+        for span in result.spans.values():
+            span.clear()
+    assert msgspec.json.encode(planned()) == expected

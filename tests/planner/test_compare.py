@@ -5,15 +5,25 @@ from pathlib import Path
 import pytest
 import yaml
 
-from corefit.engine.decisions import Placement
-from corefit.engine.profile import Profile
+from corefit.engine import Bind, Profile
 from corefit.objects.manifests import read_files
+from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.compare import compare
 from corefit.planner.plan import Planner
 from corefit.planner.pools import everywhere
 from corefit.planner.scenario import compose
-from corefit.planner.world import World
-from tests.planner.questions import ALIGNED, MACHINE, STATIC, node, pod, running
+from tests.planner.questions import (
+    ALIGNED,
+    MACHINE,
+    STATIC,
+    ZONE,
+    node,
+    pod,
+    running,
+    spread,
+    term,
+    workload,
+)
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -57,7 +67,7 @@ def test_a_rejected_pod_holds_nothing_and_is_not_tried_again(scenario):
     _, _, wide, small = runs["stock"].plan.results
     assert (wide.node, small.node) == (None, "a")
     assert wide.message.startswith("TopologyAffinityError on a: ")
-    assert set(runs["stock"].world.ledgers["a"].holders) == {"default/y", "default/small"}
+    assert set(runs["stock"].cluster.ledgers["a"].holders) == {"default/y", "default/small"}
     assert runs["scheduler"].plan.summary.placed == 4
 
 
@@ -78,19 +88,19 @@ def test_stock_picks_the_nodes_of_a_plan_that_knows_no_topology(scenario, seed):
         objects.append({"type": "ADDED", "object": live[-1]})
         if len(live) > 18:
             objects.append({"type": "DELETED", "object": live.pop(chance.randrange(len(live)))})
-    blind = Planner(World(scenario(objects, machine=None))).run()
+    blind = Planner(SimulatedCluster(scenario(objects, machine=None))).run()
     runs = compare(scenario(objects))
     victims = {key for each in blind for key in each.victims}
     assert [result.node for result in runs["stock"].plan.results] == [
         each.decision.node
-        if isinstance(each.decision, Placement) and each.pod.key not in victims
+        if isinstance(each.decision, Bind) and each.pod.key not in victims
         else None
         for each in blind
     ]
     for run in runs.values():
-        for name, ledger in run.world.ledgers.items():
+        for name, ledger in run.cluster.ledgers.items():
             ledger.validate()
-            assert ledger.held.keys() == run.world.engine.cluster.named[name].pods.keys()
+            assert ledger.held.keys() == run.cluster.engine.nodes()[name].pods.keys()
 
 
 def test_running_pods_go_in_start_order_before_pending_ones_and_daemons_stay(scenario):
@@ -104,7 +114,7 @@ def test_running_pods_go_in_start_order_before_pending_ones_and_daemons_stay(sce
     ]
     for run in compare(scenario(objects)).values():
         assert [r.pod[8:] for r in run.plan.results] == ["early", "late", "new"]
-        assert "default/daemon" in run.world.ledgers["b"].holders
+        assert "default/daemon" in run.cluster.ledgers["b"].holders
 
 
 @pytest.mark.parametrize(
@@ -125,7 +135,7 @@ def test_a_later_event_does_not_put_a_pod_back(scenario):
     for run in compare(
         scenario([*map(node, "ab"), old, {"type": "MODIFIED", "object": old}])
     ).values():
-        assert run.world.engine.cluster.located["default/p"].name == "a"
+        assert run.cluster.engine.pod("default/p").node == "a"
 
 
 def test_a_report_gives_only_machine_and_settings(ask):
@@ -158,3 +168,19 @@ def test_no_gain_is_said_and_status_1_means_that_no_way_fits(ask):
 def test_unknown_topology_is_not_reported_as_no_gain(ask):
     result = ask.run("compare", [node("n"), pod("a", 4)], machine=None)
     assert result.stdout.endswith("so there is nothing to compare.\n")
+
+
+@pytest.mark.parametrize(("nodes", "crowded"), [("abc", 0), ("ab", 2), ("a", 3)])
+def test_replicas_that_share_a_node_against_their_wish_are_counted(ask, nodes, crowded):
+    wish = [{"weight": 100, "podAffinityTerm": term("log")}]
+    apart = {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": wish}}
+    answer = ask("compare", [*map(node, nodes), workload("log", 3, 2, affinity=apart)])
+    assert column(answer, "crowded") == [crowded] * 3
+
+
+@pytest.mark.parametrize(("room", "crowded"), [(15, 0), (2, 3)])
+def test_replicas_in_a_zone_that_is_past_its_skew_are_counted(ask, room, crowded):
+    nodes = [node("a", labels={ZONE: "a"}), node("b", room, labels={ZONE: "b"})]
+    soft = [spread("log")[0] | {"whenUnsatisfiable": "ScheduleAnyway"}]
+    answer = ask("compare", [*nodes, workload("log", 4, 2, topologySpreadConstraints=soft)])
+    assert column(answer, "crowded") == [crowded] * 3

@@ -191,3 +191,15 @@ def test_a_refusal_that_rests_on_unseen_devices_is_estimated(ask, command):
         (None, "exact"),
         (None, "estimated"),
     ]
+
+
+def test_room_is_kept_for_a_nominated_pod_whose_victim_is_leaving(ask):
+    doomed = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
+    victim = running("victim", 8, "a")
+    victim["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    victim["status"]["conditions"] = [doomed]
+    nominee = pod("nominee", 12, priority=5, status={"nominatedNodeName": "a"})
+    objects = [node("a"), victim, pod("earlier", "6500m", priority=5), nominee]
+    earlier, nominee = ask("plan", objects)["results"]
+    assert (earlier["node"], nominee["node"], nominee["victims"]) == (None, "a", ["default/victim"])
+    assert ask("explain", objects, "--pod", "earlier")["results"][0]["node"] is None

@@ -8,12 +8,13 @@ import aiohttp
 import msgspec
 from msgspec.structs import replace
 
-from corefit.engine.config import parse_config
+from corefit.engine import Bind
+from corefit.engine.config.parse import parse_config
 from corefit.kube.watch import Change
-from corefit.scheduler import cycle, decider
+from corefit.scheduler import attempts, decider
 from corefit.scheduler.extender import Extender
 from corefit.scheduler.intake import Intake
-from corefit.scheduler.state import State
+from corefit.scheduler.state import SchedulerState
 from tests.scheduler.objects import configuration
 
 
@@ -23,7 +24,7 @@ class Simulation:
         config = parse_config(msgspec.json.encode(configuration(**fields)))
         exact = {name: replace(p, require_exact=True) for name, p in config.profiles.items()}
         self.config = config._replace(profiles=exact)
-        self.state = State(self.config)
+        self.state = SchedulerState(self.config)
         self.intake = Intake(self.state)
         self.now = 1000.0
         self.objects = {}
@@ -52,16 +53,24 @@ class Simulation:
         self.now += after
         self.state.expire(self.now)
         placed = asyncio.run(self._decide())
-        for name, node in placed.items() if confirm else ():
-            cycle.bound(self.state, self.binds[name], self.now)
-            self.update(name, spec={"nodeName": node})
+        for name in placed if confirm else ():
+            attempts.bound(self.state, self.binds[name], self.now)
+            self.confirm(name)
         return placed
 
-    def ticket(self, name):
-        return self.state.backlog.tickets[f"default/{name}"]
+    def confirm(self, name):
+        """The watch shows the pod as its Binding left it."""
+        binding, metadata = self.binds[name], self.objects["Pod", name]["metadata"]
+        annotations = metadata.get("annotations", {}) | binding.annotations
+        self.update(
+            name, spec={"nodeName": binding.pod.node}, metadata={"annotations": annotations}
+        )
+
+    def queued(self, name):
+        return self.state.backlog.pods[f"default/{name}"]
 
     def why(self, name):
-        return self.ticket(name).verdict.message
+        return self.queued(name).judged.message
 
     def metric(self, sample, **labels):
         return self.state.metrics.registry.get_sample_value(sample, labels)
@@ -73,11 +82,11 @@ class Simulation:
         placed = {}
         async with aiohttp.ClientSession() as session:
             extenders = [Extender(e, session, self.state.documents) for e in self.config.extenders]
-            while ticket := cycle.next_ticket(self.state, self.now):
-                match await decider.decide(self.state, extenders, ticket, lambda: self.now):
-                    case cycle.Bind(pod=pod) as bind:
-                        placed[pod.name], self.binds[pod.name] = pod.node, bind
-                    case decider.Evict(victims=victims):
+            while queued := attempts.next_pod(self.state, self.now):
+                match await decider.decide(self.state, extenders, queued, lambda: self.now):
+                    case attempts.Binding(bind=Bind(pod=pod)) as binding:
+                        placed[pod.name], self.binds[pod.name] = pod.node, binding
+                    case decider.Eviction(victims=victims):
                         self.evicted += (each.name for each in victims)
         return placed
 

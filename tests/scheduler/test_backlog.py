@@ -72,5 +72,5 @@ def test_a_standby_keeps_nothing_of_pods_that_have_gone():
     for n in range(100):
         sim.put(pod(f"p{n}"))
         sim.delete(f"p{n}")
-    assert not sim.state.backlog.tickets
+    assert not sim.state.backlog.pods
     assert not sim.state.backlog._queue._heap

@@ -86,7 +86,7 @@ def test_a_pod_stays_counted_unless_its_bind_is_known_to_have_failed(script, sen
     sim = Simulation(node("a"), pod("p"))
     server = Server(sim, *script).bind_all()
     assert (len(server.sent), [each.reason for each in server.events]) == (sent, [event])
-    assert ("default/p" in sim.state.engine.cluster.located) == (event == "Scheduled")
+    assert bool(sim.state.engine.pod("default/p")) == (event == "Scheduled")
 
 
 def test_a_leader_whose_term_has_ended_sends_nothing_and_forgets_its_decisions():
@@ -94,7 +94,7 @@ def test_a_leader_whose_term_has_ended_sends_nothing_and_forgets_its_decisions()
     server = Server(sim)
     server.leading = False
     server.bind_all()
-    assert (server.sent, server.events, sim.state.engine.cluster.located) == ([], [], {})
+    assert (server.sent, server.events, sim.state.engine.pods_on("a")) == ([], [], [])
     assert sim.run() == {"p": "a", "q": "a"}
 
 
@@ -113,6 +113,29 @@ def test_a_bind_is_not_sent_if_the_node_can_no_longer_take_the_pod(change, why):
     change(sim)
     assert Server(sim).bind_all().sent == []
     assert why in sim.why("p")
+
+
+def replace_by_a_smaller(sim):
+    sim.delete("a", "Node")
+    sim.put(node("a", 20))
+
+
+@pytest.mark.parametrize(
+    ("change", "bound"),
+    [
+        (replace_by_a_smaller, 22),
+        (lambda sim: sim.put(node("a", 20)), 22),
+        (lambda sim: sim.put(pod("foreign", 80, nodeName="a", schedulerName="other")), 22),
+        (lambda sim: sim.put(node("a", 100, unschedulable=True)), 0),
+        (lambda sim: sim.put(node("a", 100, taints=[{"key": "k", "effect": "NoSchedule"}])), 0),
+        (lambda sim: sim.update("a", "Node", metadata={"labels": {"new": "label"}}), 100),
+    ],
+)
+def test_queued_binds_are_judged_again_when_their_node_changes(change, bound):
+    sim = Simulation(node("a", 100), *(pod(f"p{n}", "900m") for n in range(100)))
+    sim.run(confirm=False)
+    change(sim)
+    assert len(Server(sim).bind_all().sent) == bound
 
 
 def test_a_burst_of_pods_with_claims_makes_few_requests_at_once():

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter
 
 from corefit.objects.pod import read_pod
 from corefit.scheduler import events
-from corefit.scheduler.ticket import Ticket, Verdict
+from corefit.scheduler.queued import QueuedPod, ScheduledCondition
 from tests.scheduler.objects import pod
 
 LONG = read_pod(json.dumps(pod("a" * 235 + "." + "b" * 17)).encode())
@@ -30,11 +30,11 @@ def test_a_full_backlog_drops_events_and_counts_them(monkeypatch):
 
 
 def test_a_waiting_pod_is_told_again_when_the_reason_changes_or_its_event_grows_old():
-    ticket, old = Ticket(LONG, 0), events.REPEAT_AFTER
+    queued, old = QueuedPod(LONG, 0), events.REPEAT_AFTER
 
     def told(message, now):
-        ticket.verdict = Verdict(message=message)
-        return events.why_waiting(ticket, now) is not None
+        queued.judged = ScheduledCondition(message=message)
+        return events.why_waiting(queued, now) is not None
 
     turns = ("full", 0), ("full", 1), ("tainted", 2), ("tainted", old), ("tainted", old + 2)
     assert [told(*turn) for turn in turns] == [True, False, True, False, True]

@@ -1,7 +1,7 @@
 import pytest
 
 from corefit.objects.workloads import Workload, workload_key
-from corefit.scheduler import cycle
+from corefit.scheduler import attempts
 from corefit.scheduler.statuses import status_patch
 from tests.scheduler.objects import node, pod, report, requiring
 from tests.scheduler.simulation import Simulation
@@ -43,8 +43,8 @@ def test_a_pod_counts_from_its_decision_whatever_stale_news_of_it_comes():
 def test_a_failed_bind_frees_the_room_and_backs_the_pod_off():
     sim = Simulation(node("a", 1), pod("first"))
     sim.run(confirm=False)
-    cycle.fail(sim.state, sim.ticket("first"), "refused", sim.now)
-    assert sim.ticket("first").verdict.reason == "SchedulerError"
+    attempts.fail(sim.state, sim.queued("first"), "refused", sim.now)
+    assert sim.queued("first").judged.reason == "SchedulerError"
     assert sim.metric("scheduler_pending_pods", queue="backoff") == 1
     assert sim.run(after=0.5) == {}
     assert sim.run(after=1) == {"first": "a"}
@@ -53,11 +53,11 @@ def test_a_failed_bind_frees_the_room_and_backs_the_pod_off():
 def test_a_failed_bind_leaves_a_later_pod_of_the_same_name_alone():
     sim = Simulation(node("a", 1), pod("p"))
     sim.run(confirm=False)
-    old = sim.ticket("p")
+    old = sim.queued("p")
     sim.delete("p")
     sim.put(pod("p"), pod("next"))
     assert sim.run(confirm=False) == {"p": "a"}
-    cycle.fail(sim.state, old, "refused", sim.now)
+    attempts.fail(sim.state, old, "refused", sim.now)
     assert sim.run(after=20) == {}
 
 
@@ -75,12 +75,12 @@ def test_a_bind_that_is_not_ours_moves_the_pod_and_is_counted_by_a_leader(leadin
 def test_a_status_is_written_only_while_it_differs():
     sim = Simulation(pod("p"))
     sim.run()
-    ticket = sim.ticket("p")
-    assert list(sim.state.unshown) == [ticket]
-    patch = status_patch(ticket)
-    assert patch["metadata"] == {"resourceVersion": ticket.version}
+    queued = sim.queued("p")
+    assert list(sim.state.unshown) == [queued]
+    patch = status_patch(queued)
+    assert patch["metadata"] == {"resourceVersion": queued.version}
     sim.update("p", status={"conditions": patch["status"]["conditions"]})
-    sim.state.forget_verdicts()
+    sim.state.forget_conditions()
     sim.run()
     assert (sim.attempts(), sim.state.unshown) == (2, {})
 
@@ -109,17 +109,17 @@ def test_an_unreadable_node_is_absent_and_an_unreadable_report_is_none():
     sim = Simulation(node("a"), node("b"), broken, pod("p", pinned=True))
     sim.update("a", "Node", status={"allocatable": {"cpu": "lots"}})
     assert sim.run() == {"p": "b"}
-    assert sim.binds["p"].placement.certainty == "unknown"
+    assert sim.binds["p"].bind.certainty == "unknown"
 
 
 def test_a_deleted_workload_is_forgotten():
     spec = {"selector": {"matchLabels": {"a": "b"}}, "template": pod("template")}
     metadata = {"name": "web", "namespace": "default"}
     sim = Simulation({"kind": "ReplicaSet", "metadata": metadata, "spec": spec})
-    facts, key = sim.state.engine.cluster.facts, workload_key("ReplicaSet", "default", "web")
-    assert facts.peek(Workload, key)
+    engine, key = sim.state.engine, workload_key("ReplicaSet", "default", "web")
+    assert engine.get(Workload, key)
     sim.delete("web", "ReplicaSet")
-    assert not facts.peek(Workload, key)
+    assert not engine.get(Workload, key)
 
 
 def test_each_profile_judges_its_own_pods_in_one_cluster():

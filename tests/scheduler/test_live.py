@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from corefit.scheduler.cycle import MISALIGNED
+from corefit.scheduler.attempts import MISALIGNED
 from tests.cluster import until
 from tests.scheduler.conftest import ROOT
 from tests.scheduler.live import QUICK, bound, condition, create, events, node_of, told

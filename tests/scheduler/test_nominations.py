@@ -1,4 +1,4 @@
-from corefit.scheduler import cycle
+from corefit.scheduler import attempts
 from tests.scheduler.objects import near, node, pod, report
 from tests.scheduler.simulation import Simulation
 
@@ -8,7 +8,7 @@ def preempting():
     sim = Simulation(node("a"), pod("v1", 2, nodeName="a"), pod("v2", 2, nodeName="a"))
     sim.put(pod("urgent", 4, priority=5, metadata={"labels": {"app": "db"}}))
     assert sim.run() == {}
-    assert (sorted(sim.evicted), sim.ticket("urgent").nominated) == (["v1", "v2"], "a")
+    assert (sorted(sim.evicted), sim.queued("urgent").nominated) == (["v1", "v2"], "a")
     return sim
 
 
@@ -46,7 +46,7 @@ def test_a_higher_priority_takes_the_nomination():
     sim = preempting()
     sim.put(pod("dire", 4, priority=9))
     sim.run()
-    assert (sim.ticket("dire").nominated, sim.ticket("urgent").nominated) == ("a", "")
+    assert (sim.queued("dire").nominated, sim.queued("urgent").nominated) == ("a", "")
     sim.delete("v1")
     sim.delete("v2")
     assert sim.run(after=2) == {"dire": "a"}
@@ -67,12 +67,12 @@ def test_a_nomination_ends_when_its_node_can_no_longer_help():
     sim = preempting()
     sim.put(node("a", unschedulable=True))
     sim.run(after=2)
-    assert sim.ticket("urgent").nominated == ""
+    assert sim.queued("urgent").nominated == ""
 
 
 def test_a_failed_eviction_is_tried_again():
     sim = preempting()
-    cycle.give_up_room(sim.state, sim.ticket("urgent"), "forbidden", sim.now)
+    attempts.give_up_room(sim.state, sim.queued("urgent"), "forbidden", sim.now)
     sim.run(after=20)
     assert len(sim.evicted) == 4
 

@@ -1,12 +1,14 @@
 import json
 
+import pytest
+
 from corefit.allocator.offer import Grant, Offer
+from corefit.engine.topology import ledgers
 from corefit.hardware import cpuset
 from corefit.nrt.write import document
 from corefit.objects.pod import read_pod
-from corefit.scheduler import reports
-from corefit.scheduler.cycle import MISALIGNED
-from corefit.scheduler.reports import AWAITED, FIRST_REPORT_WAIT
+from corefit.scheduler.agents import AWAITED, FIRST_REPORT_WAIT
+from corefit.scheduler.attempts import MISALIGNED
 from tests.scheduler.objects import agent_lease, ledger, node, pod, report, requiring
 from tests.scheduler.simulation import Simulation
 
@@ -47,7 +49,7 @@ def test_a_report_is_believed_and_the_pods_that_it_lacks_are_replayed():
     sim.put(holding(sim.objects["Pod", "reported"], "12-15", policy="cachefit"))
     sim.put(pod("next", 4, pinned=True))
     sim.run()
-    holders = sim.state.engine.cluster.named["a"].ledger.holders
+    holders = sim.state.engine.nodes()["a"].ledger.holders
     assert sorted(map(cpuset.show, holders.values())) == ["12-15", "4-7", "8-11"]
     assert holders["default/reported"] == cpuset.parse("12-15")
     assert holders["default/next"] == proposed(sim, "next")
@@ -60,8 +62,37 @@ def test_a_report_may_come_before_its_node_and_before_its_pod():
         sim.run()
         sim.put(item)
     sim.run()
-    holders = sim.state.engine.cluster.named["a"].ledger.holders
+    holders = sim.state.engine.nodes()["a"].ledger.holders
     assert holders == {"default/early": cpuset.parse("12-15")}
+
+
+def relabel(sim):
+    sim.update("a", "Node", metadata={"labels": {"new": "label"}})
+    return sim
+
+
+def renew_lease(sim):
+    sim.run(after=41)
+    sim.put(agent_lease("a"))
+    return sim
+
+
+def restart(sim):
+    return Simulation(*reversed(sim.objects.values()))
+
+
+@pytest.mark.parametrize("upset", [relabel, renew_lease, restart])
+def test_our_proposals_count_while_the_agent_is_slow_to_report(upset):
+    sim = Simulation(node("a", 15), report("a", policy="cachefit"), agent_lease("a"))
+    sim.put(*(pod(f"p{n}", 2, pinned=True) for n in range(7)))
+    sim.run()
+    held = {name: proposed(sim, name) for name in ("p0", "p1", "p3", "p5")}
+    for name in ("p2", "p4", "p6"):  # Each cache of four is now half full.
+        sim.delete(name)
+    sim = upset(sim)
+    sim.put(pod("wide", 4, pinned=True, metadata=requiring("l3")))
+    assert sim.run() == {}
+    assert sim.state.engine.ledger("a").holders == {f"default/{n}": c for n, c in held.items()}
 
 
 def test_a_change_of_policy_or_the_loss_of_a_report_is_followed():
@@ -84,7 +115,7 @@ def test_a_node_is_exact_only_while_its_agent_renews_its_lease():
     assert sim.run(after=39) == {"p": "a"}
     sim.put(needy("q"), pod("easy", 2, pinned=True))
     assert sim.run(after=2) == {"easy": "a"}
-    assert sim.binds["easy"].placement.certainty == "estimated"
+    assert sim.binds["easy"].bind.certainty == "estimated"
     assert "no exactly known topology" in sim.why("q")
     sim.put(agent_lease("a"))
     assert sim.run(after=2) == {"q": "a"}
@@ -122,10 +153,10 @@ def test_the_gauge_of_misaligned_pods_follows_all_like_pods_though_one_is_retrie
 
 
 def test_a_fault_of_ours_in_reading_a_report_costs_only_that_report(monkeypatch):
-    monkeypatch.setattr(reports, "ledger_of", lambda *_: 1 / 0)
+    monkeypatch.setattr(ledgers, "ledger_of", lambda *_, **__: 1 / 0)
     sim = Simulation(node("a", 15), report("a"), pod("p", pinned=True))
     assert sim.run() == {"p": "a"}
-    assert sim.binds["p"].placement.certainty == "unknown"
+    assert sim.binds["p"].bind.certainty == "unknown"
 
 
 def test_a_proposal_that_a_pod_wrote_itself_does_not_survive_its_bind():

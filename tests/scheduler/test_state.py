@@ -3,7 +3,7 @@ import random
 from collections import Counter
 
 from corefit.nrt.schema import KIND
-from corefit.scheduler import cycle
+from corefit.scheduler import attempts
 from corefit.scheduler.rejections import LONGEST_PAUSE
 from tests.scheduler.objects import agent_lease, node, pod, rejection, replica_of, report
 from tests.scheduler.simulation import Simulation
@@ -19,7 +19,7 @@ def churn(sim, chance, number):
         sim.put(pod(f"p{number}-{index}", size, pinned=True, metadata=owner, priority=priority))
     for placed, host in sim.run(after=5, confirm=False).items():
         if chance.random() < 0.2:
-            cycle.fail(sim.state, sim.ticket(placed), "refused", sim.now)
+            attempts.fail(sim.state, sim.queued(placed), "refused", sim.now)
         else:
             status = rejection() if chance.random() < 0.1 else {}
             sim.update(placed, spec={"nodeName": host}, status=status)
@@ -56,4 +56,4 @@ def test_nothing_is_kept_of_what_has_gone():
         sim.delete(name, kind)
     sim.run(after=3 * LONGEST_PAUSE)
     assert held(sim.state) == before
-    assert (sim.state.engine.cluster.named, sim.state.engine.cluster.located) == ({}, {})
+    assert (sim.state.engine._cluster.named, sim.state.engine._cluster.located) == ({}, {})

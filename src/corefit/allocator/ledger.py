@@ -81,6 +81,12 @@ class Ledger:
             removed += grant.blocks
         return self._with(shared, held, removed=removed)
 
+    def resize(self, pod: str, demand: Demand) -> "Ledger":
+        """The ledger once a running pod's resources have been changed in place."""
+        without = self.release(pod)
+        offer = self.policy.resize(without.room, demand, self.held[pod])
+        return without.commit(pod, offer) if offer else self
+
     def finish_init(self, pod: str, container: str) -> "Ledger":
         """Free what only this init container held. The kubelet never does; `cachefit` does."""
         grants = self.held.get(pod, ())

@@ -83,6 +83,10 @@ class Policy(ABC):
         """What a pod would get that comes with a proposal."""
         return self.offer(room, demand)
 
+    def resize(self, room: Room, demand: Demand, had: tuple[Grant, ...]) -> Offer | None:
+        """What a running pod holds once it asks for this instead. None if it is left as it is."""
+        return None
+
     def tally(self, before: Room, added: Blocks, removed: Blocks, after: Blocks) -> Tally | None:
         """Its own books of memory after a change, if they no longer match what is held."""
         return None

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from corefit.cli.output import counted, printable
 from corefit.cli.tables import ROWS, numbers, table
-from corefit.planner.capacity import Capacity, Result
+from corefit.planner.capacity import Capacity, WorkloadCapacity
 
 
 def show(capacity: Capacity) -> RenderableType:
@@ -21,7 +21,7 @@ def show(capacity: Capacity) -> RenderableType:
     return Group(_table(capacity.results), "", *lines, "", *_together(capacity))
 
 
-def _table(results: list[Result]) -> Table:
+def _table(results: list[WorkloadCapacity]) -> Table:
     counts = numbers("PENDING", "FITS", "IDEAL", "SCATTERED")
     shown = table("WORKLOAD", *counts, "LIMITED BY", left_out=len(results) - ROWS)
     if len(results) > ROWS:

@@ -7,10 +7,7 @@ from itertools import islice
 from rich.text import Text
 
 from corefit.cli.output import counted, printable
-from corefit.engine.core import Engine
-from corefit.engine.decisions import Placement, Preemption
-from corefit.engine.explanation import Explanation, Miss, explain, is_pinned, nearest_miss, ranked
-from corefit.objects import quantity
+from corefit.engine import Bind, Engine, Explanation, Miss
 from corefit.objects.pod import Pod
 from corefit.planner.explain import Alike
 from corefit.planner.results import pinned
@@ -38,29 +35,27 @@ def _who(pods: list[Pod]) -> Text:
 
 
 def _answer(engine: Engine, pod: Pod) -> Iterator[Text]:
-    explanation = explain(engine, pod)
+    explanation = engine.explain(pod)
     decision = explanation.decision
-    nodes = counted(int(engine.cluster.columns.present.sum()), "node")
-    if isinstance(decision, Placement):
+    nodes = counted(explanation.nodes, "node")
+    if isinstance(decision, Bind):
         fits = f" fits {len(explanation.scores):,} of {nodes}, and goes to {decision.node}."
         yield _line((fits, "green"))
-        yield from _why_there(engine, pod, explanation, decision)
-    elif veto := engine.shapes.of(pod).veto:
+        yield from _why_there(pod, explanation, decision)
+    elif decision.veto:
         yield _line((" is held back, whatever the node.", "red"))
-        yield _line((veto.message, ""))
+        yield _line((decision.veto.text, ""))
     else:
         yield _line((f" fits 0 of {nodes}.", "red"))
-        yield from _reasons(engine, explanation)
-        if miss := nearest_miss(engine, pod, explanation.obstacles):
+        yield from _reasons(explanation)
+        if miss := explanation.nearest_miss():
             yield from _miss(miss)
-        yield from _evictions(engine, pod, explanation.preemptions)
+        yield from _evictions(pod, explanation)
 
 
-def _why_there(
-    engine: Engine, pod: Pod, explanation: Explanation, decision: Placement
-) -> Iterator[Text]:
-    best = list(islice(ranked(engine, pod, explanation), _NODES))
-    pins, scores = is_pinned(decision), [explanation.scores[each.node] for each in best]
+def _why_there(pod: Pod, explanation: Explanation, decision: Bind) -> Iterator[Text]:
+    best = list(islice(explanation.ranked(), _NODES))
+    pins, scores = explanation.by_span, [explanation.scores[each.node] for each in best]
     held = [pinned(each.ledger, each.offer) for each in best]
     rows = [("bold", ["", *(each.node for each in best)])]
     for name in held[0].cpus:
@@ -69,7 +64,7 @@ def _why_there(
             ("", [f"CPUs of {name}", *(each.cpus.get(name, "-") for each in held)]),
             ("", ["  span", *(f"{s['l3']} L3, {s['numa']} NUMA" if s else "-" for s in spans)]),
         ]
-    counting = [rule for rule in scores[0] if engine.rules[rule].preference or not pins]
+    counting = [rule for rule in scores[0] if rule in explanation.heeded]
     for rule in counting:
         points = [str(each[rule]) for each in scores]
         rows.append(("dim" if len(set(points)) == 1 else "", [rule, *points]))
@@ -81,40 +76,41 @@ def _why_there(
     if pod.nominated == decision.node:
         yield Text("It was nominated to this node, which is tried first.")
     elif pins and best[1:]:
-        yield Text("A pinned pod takes the least span, the best total, then the snuggest node.")
+        yield Text("A pinned pod takes its preferences, then the least span and snuggest node.")
     for warning in decision.offer.warnings if decision.offer else ():
         yield _line(("Warning: ", "yellow"), (warning, ""))
     noted = decision.ledger.assumptions if decision.ledger else ()
     yield from (_titled("Assumed", each) for each in decision.assumptions if each not in noted)
-    if explanation.obstacles:
+    if explanation.ruled_out:
         yield Text("Ruled out:", "bold")
-        yield from (Text("  ") + line for line in _reasons(engine, explanation))
+        yield from (Text("  ") + line for line in _reasons(explanation))
 
 
-def _reasons(engine: Engine, explanation: Explanation) -> Iterator[Text]:
+def _reasons(explanation: Explanation) -> Iterator[Text]:
     nodes: defaultdict[str, list[str]] = defaultdict(list)
-    for obstacle in explanation.obstacles:
-        nodes[obstacle.reason] += [engine.cluster.hosts[row].name for row in obstacle.rows]
+    for reason, names in explanation.ruled_out:
+        nodes[reason.text] += names
     width = max((len(f"{len(names):,}") for names in nodes.values()), default=0)
-    for reason, names in sorted(nodes.items(), key=lambda item: -len(item[1])):
+    for text, names in sorted(nodes.items(), key=lambda item: -len(item[1])):
         which = f" ({_some(sorted(names), _NODES)})"
-        yield _line((f"{len(names):>{width},} {reason}", ""), (which, "dim"))
+        yield _line((f"{len(names):>{width},} {text}", ""), (which, "dim"))
 
 
 def _miss(miss: Miss) -> Iterator[Text]:
     yield _titled("Nearest miss", miss.node)
-    lacking = [
-        f"{name}: needs {quantity.show(name, wanted)}, has {quantity.show(name, free)} free"
-        for name, (wanted, free) in miss.lacking.items()
-    ]
-    for fault in filter(None, [*miss.reasons, *lacking, miss.advice]):
-        yield _line((f"  {fault.removeprefix('node(s) ')}", ""))
+    for reason in miss.reasons:
+        # What a node lacks says all that "Insufficient cpu" does.
+        if not (reason.resource and reason.detail):
+            yield _line((f"  {reason.text.removeprefix('node(s) ')}", ""))
+        if reason.detail:
+            yield _line((f"  {reason.detail}", ""))
 
 
-def _evictions(engine: Engine, pod: Pod, plans: list[Preemption]) -> Iterator[Text]:
+def _evictions(pod: Pod, explanation: Explanation) -> Iterator[Text]:
+    plans = explanation.candidates
     if pod.spec.preemption_policy == "Never":
         yield _titled("Preemption", "none, as its preemptionPolicy is Never")
-    elif not engine.profile.preempts:
+    elif not explanation.profile.preempts:
         yield _titled("Preemption", "none, as --config turns it off")
     elif not plans:
         yield _titled("Preemption", f"no victims found among pods of priority below {pod.priority}")

@@ -4,7 +4,7 @@ import os
 
 from msgspec.structs import replace
 
-from corefit.engine.profile import Profile
+from corefit.engine import Profile
 from corefit.errors import InputError
 
 _VARIABLE = "KUBE_MAX_PD_VOLS"

@@ -1,176 +1,253 @@
-"""The engine: tell it what the cluster holds, and ask it where a pod should go."""
+"""The engine: tell it what the cluster holds, ask where a pod should go, and commit the answer."""
 
-from collections import Counter
-
-import numpy as np
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from corefit.allocator.ledger import Ledger
-from corefit.allocator.offer import Offer
-from corefit.engine import preemption
-from corefit.engine.claims import Binding, Promises, remarks
-from corefit.engine.cluster import Cluster
-from corefit.engine.columns import Ints
-from corefit.engine.decisions import Opinion, Placement, Preemption, Unplaced
-from corefit.engine.diagnosis import Diagnosis, diagnose, summary, unplaced
-from corefit.engine.facts import ROOM, Topic
-from corefit.engine.host import ABSENT, Host
-from corefit.engine.pinning import Pinning
-from corefit.engine.profile import Profile
-from corefit.engine.ranking import INFEASIBLE, Ranking
-from corefit.engine.replay import past_init, replayed, start_order
-from corefit.engine.rules import RULES
-from corefit.engine.rules.volume_binding import VolumeBinding
-from corefit.engine.shapes import Shape, Shapes
+from corefit.engine import capacity
+from corefit.engine.config.profile import Profile
+from corefit.engine.explanation import Explanation
+from corefit.engine.framework.cycle import Cycle
+from corefit.engine.framework.decisions import Bind, Candidate, Decision, NodeVerdicts, Preempt
+from corefit.engine.framework.ranking import CacheStats
+from corefit.engine.preemption.budgets import spend
+from corefit.engine.state.cluster import Cluster, Transaction
+from corefit.engine.state.node_info import ABSENT, NodeInfo, PodSet
+from corefit.engine.state.nominations import Nominations
+from corefit.engine.state.reservations import Reservations
+from corefit.engine.state.store import ROOM, Kind, Topic
+from corefit.engine.topology.ledgers import Ledgers, Reporting, packed
+from corefit.engine.topology.pinning import Topology
+from corefit.engine.topology.replay import replayed, resized
+from corefit.objects.kinds import NodeResourceTopology
 from corefit.objects.meta import ApiObject
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 
 
 class Engine:
-    def __init__(self, profile: Profile | None = None, cached: bool = True) -> None:
-        self.profile = profile or Profile()
-        self.cluster = cluster = Cluster()
-        self.rules = {rule.name: rule(cluster, self.profile) for rule in RULES}
-        self.shapes = Shapes(cluster, list(self.rules.values()), self.profile, cached)
-        self._pinning = Pinning(cluster, cached)
-        self._promises = Promises(cluster)
-        self._any_ledger = False
-        self._priorities: Counter[int] = Counter()
-        cluster.on_pod.append(self._count_priority)
+    def __init__(
+        self,
+        profiles: Profile | Mapping[str, Profile] | None = None,
+        reporting: Reporting | None = None,
+        cached: bool = True,
+    ) -> None:
+        """Of several profiles, a pod gets the one that it names, or else the first."""
+        self.stats = CacheStats()
+        self._cluster = cluster = Cluster()
+        self._nominations, self._reservations = Nominations(cluster), Reservations(cluster)
+        self._ledgers = Ledgers(cluster, self._nominations.all, reporting or Reporting())
+        if not isinstance(profiles, Mapping):
+            profiles = {"": profiles or Profile()}
+        topology = Topology(cluster, cached)
+        self._cycles = {
+            name: Cycle(profile, topology, self._nominations, self.stats, cached)
+            for name, profile in profiles.items()
+        }
+        self._first_cycle = next(iter(self._cycles.values()))
+
+    # Events go in.
 
     def put(self, new: ApiObject) -> None:
-        """Add or update an object. A pod counts only while it is bound and unfinished."""
+        """Add or update an object. A pod counts while it is bound or nominated, and unfinished."""
         if isinstance(new, Pod):
             self._put_pod(new)
         elif isinstance(new, Node):
-            self.cluster.set_node(new.name, new)
+            self._cluster.set_node(new.name, new)
         else:
-            self.cluster.set_object(new.kind, new.key, new)
+            stored = packed(new) if isinstance(new, NodeResourceTopology) else new
+            self._cluster.set_object(new.kind, new.key, stored)
+            self._reservations.observe(new.kind, new.key, new)
 
     def delete(self, kind: str, key: str) -> None:
         if kind == Pod.kind:
-            self.cluster.remove_pod(key)
+            self._nominations.drop(key)
+            self._remove_pod(key)
         elif kind == Node.kind:
-            self.cluster.set_node(key, ABSENT)
+            self._cluster.set_node(key, ABSENT)
         else:
-            self.cluster.set_object(kind, key, None)
+            self._cluster.set_object(kind, key, None)
+            self._reservations.observe(kind, key, None)
 
-    def set_ledger(self, node: str, ledger: Ledger | None, reported: bool = False) -> None:
-        """Give a known node its ledger. Its pods that the ledger lacks are replayed onto it."""
-        host = self.cluster.named[node]
-        host.reported = reported
-        for pod in sorted(host.pods.values(), key=start_order):
-            ledger = ledger and replayed(ledger, pod, reported)
-        if ledger != host.ledger:
-            self._any_ledger = True
-            self.cluster.set_ledger(host, ledger)
-            self.cluster.facts.news.add(ROOM)
+    def set_ledger(self, node: str, ledger: Ledger | None) -> None:
+        """Give a known node the ledger that holds while it has no usable report."""
+        self._ledgers.give(node, ledger)
 
     def end_init(self, pod_key: str) -> None:
         """Free what a pod held only for its init containers, where its node's policy would."""
-        host = self.cluster.located.get(pod_key)
-        if host and host.ledger and (ledger := past_init(host.ledger, pod_key)) is not host.ledger:
-            self.cluster.set_ledger(host, ledger)
-            self.cluster.facts.news.add(ROOM)
+        if (info := self._cluster.located.get(pod_key)) and info.ledger:
+            self._cluster.set_ledger(info.name, info.ledger.past_init(pod_key))
+
+    def take_back(self, pod_key: str) -> None:
+        """A pod was counted on a node, but never ran there, so later pods were mispredicted."""
+        if info := self._cluster.located.get(pod_key):
+            self._ledgers.read_again(info)
+        self.delete(Pod.kind, pod_key)
+
+    def evict(self, victim: Pod) -> None:
+        """Delete a pod, and charge that to its disruption budgets as their controller would."""
+        spend(self._cluster, victim)
+        self.delete(Pod.kind, victim.key)
+
+    def announce_room(self) -> None:
+        """A node that the caller's verdicts had closed is open again."""
+        self._cluster.store.news.add(ROOM)
 
     def news(self) -> set[Topic]:
         """What has happened since the last call that could help a waiting pod."""
-        news, self.cluster.facts.news = self.cluster.facts.news, set()
+        self._ledgers.refresh()
+        news, self._cluster.store.news = self._cluster.store.news, set()
         return news
 
-    def decide(self, pod: Pod, opinion: Opinion | None = None) -> Placement | Unplaced:
-        """Where the pod should go. Asking changes nothing."""
-        shape = self.shapes.of(pod)
-        if shape.veto:
-            message = summary(self.cluster, shape.veto.message)
-            return Unplaced(message, frozenset(shape.helped_by(shape.veto)))
-        found = None
-        if nominated := self.cluster.named.get(pod.nominated):
-            found = self._choose(pod, shape, opinion, nominated)
-        if found := found or self._choose(pod, shape, opinion):
-            host = self.cluster.hosts[found[0]]
-            assumed = remarks(self.cluster.facts, pod) if pod.spec.volumes else ()
-            return Placement(host.name, host.ledger, found[1], assumed)
-        return unplaced(self.cluster, self.diagnose(pod, opinion).obstacles)
+    # Decisions come out.
 
-    def commit(self, pod: Pod, placement: Placement) -> None:
-        """Count the pod where it was just decided to go. Deleting it undoes this."""
-        host = self.cluster.named[placement.node]
-        if host.ledger and placement.offer:
-            host.ledger = host.ledger.commit(pod.key, placement.offer)
-        if pod.spec.volumes and isinstance(rule := self.rules[VolumeBinding.name], VolumeBinding):
-            self._promises.make(pod, host.name, rule.bindings(pod, host.row))
-        self.cluster.add_pod(pod, host)
+    def schedule(self, pod: Pod, verdicts: NodeVerdicts | None = None) -> Decision:
+        """What should become of a pending pod. Asking changes nothing."""
+        return self._cycle(pod).schedule(pod, verdicts)
 
-    def bindings(self, pod_key: str) -> tuple[Binding, ...]:
-        """What `commit` assumed for the pod's claims. Each goes when its claim is seen bound."""
-        return self._promises.to(pod_key)
+    def commit(self, decision: Decision) -> Sequence[str]:
+        """Act on a decision. Returns the keys of the pods that lose their nomination to it.
 
-    def diagnose(self, pod: Pod, opinion: Opinion | None = None) -> Diagnosis:
-        """Every node that would take the pod, and why the others would not. Mind the veto."""
-        return diagnose(self.shapes.of(pod), pod.spec.demand, self._pinning, opinion)
+        A bound pod counts from now on, until it is deleted or taken back. A preempting pod is
+        nominated, and its victims are for the caller to evict.
+        """
+        if isinstance(decision, Bind):
+            self._assume(decision)
+            return ()
+        if isinstance(decision, Preempt):
+            pod, (node, victims, _) = decision.wait.pod, decision.candidate
+            outranked = self._nominations.outranked(node, pod.priority)
+            for key in outranked:
+                self._nominations.drop(key)
+            self._nominations.set(pod, node, frozenset(each.uid or each.key for each in victims))
+            return outranked
+        if not decision.leaving:
+            self._nominations.drop(decision.pod.key)
+        return ()
 
-    def preemptions(self, pod: Pod) -> list[Preemption]:
-        """For a pod that fits nowhere: the ways to make room for it, the best first."""
-        allowed = self.profile.preempts and pod.spec.preemption_policy != "Never"
-        if not allowed or pod.priority <= min(self._priorities, default=pod.priority):
-            return []
-        shape = self.shapes.of(pod)
-        return [] if shape.veto else preemption.candidates(pod, shape, self.cluster)
+    def objection(self, bind: Bind) -> str:
+        """Why a committed bind had better not be sent after all, if there is a reason."""
+        pod, cycle = bind.pod, self._cycle(bind.pod)
+        info = self._cluster.named.get(pod.node)
+        if not info or info.node is ABSENT:
+            return "the node has gone"
+        if cycle.demand(pod) and info.ledger and pod.key not in info.ledger.held:
+            return "the node's latest report leaves no room for the pod"
+        if info.disturbances != bind.disturbances:
+            itself = PodSet([info.pods[pod.key]])
+            # The other filters weigh the pod against those that were placed after it.
+            for check in (each for each in cycle.prepare(pod).filters if each.local):
+                if check.fails_on(info, itself):
+                    return "the node has changed, and no longer takes the pod"
+        return ""
 
-    def _choose(
-        self, pod: Pod, shape: Shape, opinion: Opinion | None, only: Host | None = None
-    ) -> tuple[int, Offer | None] | None:
-        if not self.cluster.hosts:
-            return None
-        demand = pod.spec.demand if self._any_ledger else None
-        if demand and demand.pinned:
-            wishes = shape.ranking(preferences_only=True)
-            totals = self._totals(wishes, opinion, only)
-            any_wishes = bool(wishes.live_scores or opinion)
-            if pinned := self._pinning.fits(demand).best_pinned(totals, any_wishes):
-                return pinned
-        totals = self._totals(shape.ranking(), opinion, only)
-        row = self.cluster.columns.first_highest(totals)
-        if totals[row] == INFEASIBLE:
-            return None
-        if not (demand and (ledger := self.cluster.hosts[row].ledger)):
-            return row, None
-        if isinstance(offer := ledger.offer(demand), Offer):
-            return row, offer
-        return self._pinning.fits(demand).best_admitting(totals)
+    def transaction(self) -> Transaction:
+        self._ledgers.refresh()
+        return Transaction(self._cluster)
 
-    def _totals(self, ranking: Ranking, opinion: Opinion | None, only: Host | None) -> Ints:
-        if not (opinion or only):
-            return ranking.totals()
-        named, (reasons, bonus) = self.cluster.named, opinion or Opinion()
-        refused = np.full(len(ranking), only is not None)
-        if only:
-            refused[only.row] = False
-        refused[[named[name].row for name in reasons if name in named]] = True
-        extra = np.zeros(len(ranking), np.int64)
-        for name in bonus.keys() & named.keys():
-            extra[named[name].row] = bonus[name]
-        totals = ranking.totals(refused)
-        return np.where(totals == INFEASIBLE, INFEASIBLE, totals + extra - extra.min())
+    # These questions change nothing either.
+
+    def feasible(self, pod: Pod, verdicts: NodeVerdicts | None = None) -> list[str]:
+        rows = self._cycle(pod).diagnose(pod, verdicts).feasible
+        return [self._cluster.infos[row].name for row in rows.tolist()]
+
+    def candidates(self, pod: Pod, verdicts: NodeVerdicts | None = None) -> list[Candidate]:
+        """Every way to make room for a pod that fits nowhere, the least harmful first."""
+        return self._cycle(pod).candidates(pod, verdicts)
+
+    def explain(self, pod: Pod) -> Explanation:
+        return Explanation(self._cycle(pod), pod)
+
+    def remarks(self, pod: Pod) -> tuple[str, ...]:
+        """What the rules assume of a pod, wherever it goes."""
+        return self._cycle(pod).prepare(pod).remarks
+
+    def is_crowded(self, pod: Pod) -> bool:
+        """Whether a bound pod shares its node or zone with pods that it would rather avoid."""
+        scores, info = self._cycle(pod).prepare(pod).scores, self._cluster.located[pod.key]
+        return any(score.is_crowded(info) for _, _, score in scores)
+
+    def headroom(self, pod: Pod) -> capacity.Headroom:
+        return capacity.headroom(self._cycle(pod), pod)
+
+    def most_copies(self, pod: Pod) -> int:
+        """No more replicas than this can fit, however they bear on one another."""
+        return int(capacity.most_copies(self._cycle(pod), pod)[1].sum())
+
+    def fewest_nodes(self, pods: Iterable[Pod], like: Collection[str]) -> int | Pod:
+        return capacity.fewest_nodes(self._cycle, pods, like)
+
+    # The state may be read, but not written.
+
+    def nodes(self) -> dict[str, NodeInfo]:
+        """Every node, with the pods that are bound to it."""
+        self._ledgers.refresh()
+        self._nominations.stand_before(None)
+        return {name: info for name, info in self._cluster.named.items() if info.node is not ABSENT}
+
+    def node(self, name: str) -> Node | None:
+        info = self._cluster.named.get(name)
+        return info.node if info and info.node is not ABSENT else None
+
+    def ledger(self, node: str) -> Ledger | None:
+        self._ledgers.refresh()
+        return info.ledger if (info := self._cluster.named.get(node)) else None
+
+    def pod(self, key: str) -> Pod | None:
+        """The pod, if it is bound."""
+        info = self._cluster.located.get(key)
+        return info.pods[key] if info and key not in self._nominations.all else None
+
+    def pods_on(self, node: str) -> list[Pod]:
+        pods = info.pods if (info := self._cluster.named.get(node)) else {}
+        return [pod for key, pod in pods.items() if key not in self._nominations.all]
+
+    def get(self, kind: type[Kind], key: str) -> Kind | None:
+        return self._cluster.store.peek(kind, key)
+
+    def all(self, kind: type[Kind], namespace: str = "") -> Collection[Kind]:
+        return self._cluster.store.all(kind, namespace)
+
+    def _cycle(self, pod: Pod) -> Cycle:
+        self._ledgers.refresh()
+        return self._cycles.get(pod.spec.scheduler_name, self._first_cycle)
+
+    def _assume(self, bind: Bind) -> None:
+        pod, cluster = bind.pod, self._cluster
+        self._nominations.drop(pod.key)
+        ledger = cluster.named[pod.node].ledger
+        if ledger and bind.rejection:
+            return cluster.set_ledger(pod.node, ledger.after_rejection(bind.rejection.partial))
+        if ledger and bind.offer:
+            ledger = ledger.commit(pod.key, bind.offer)
+        if bind.reservations:
+            self._reservations.reserve(pod.key, bind.reservations)
+        return cluster.set_pod(pod.node, pod.key, pod, ledger)
 
     def _put_pod(self, pod: Pod) -> None:
-        cluster = self.cluster
-        if host := cluster.located.get(pod.key):
-            old = host.pods[pod.key]
-            # A pod's volumes never change, so other volumes mean another pod.
-            same = (pod.uid, pod.spec.volumes) == (old.uid, old.spec.volumes)
-            same = same and pod.spec.demand == old.spec.demand
-            if same and pod.node == host.name and not pod.finished:
-                return cluster.replace_pod(pod)
-            cluster.remove_pod(pod.key)
-        if pod.node and not pod.finished:
-            host = cluster.host(pod.node)
-            host.ledger = host.ledger and replayed(host.ledger, pod, host.reported)
-            cluster.add_pod(pod, host)
+        cluster, counts = self._cluster, bool(pod.node) and not pod.finished
+        if (old := self.pod(pod.key)) and counts and _is_same_pod(old, pod):
+            info = cluster.named[pod.node]
+            info.disturbances += pod.spec is not old.spec
+            ledger = info.ledger and resized(info.ledger, old, pod, info.origin.reported)
+            return cluster.set_pod(pod.node, pod.key, pod, ledger)
+        if old:
+            self._remove_pod(pod.key)
+        self._nominations.set(pod, "" if pod.node or pod.finished else pod.nominated)
+        if counts:
+            info = cluster.info(pod.node)
+            info.disturbances += 1
+            if pod.spec.demand:  # The node's report may have come before the pod did.
+                self._ledgers.read_again(info)
+            ledger = info.ledger and replayed(info.ledger, pod, info.origin.reported)
+            cluster.set_pod(pod.node, pod.key, pod, ledger)
         return None
 
-    def _count_priority(self, pod: Pod, host: Host, sign: int) -> None:
-        self._priorities[pod.priority] += sign
-        if not self._priorities[pod.priority]:
-            del self._priorities[pod.priority]
+    def _remove_pod(self, key: str) -> None:
+        if info := self._cluster.located.get(key):
+            self._cluster.set_pod(info.name, key, None, info.ledger and info.ledger.release(key))
+            self._reservations.give_back(key)
+
+
+def _is_same_pod(old: Pod, new: Pod) -> bool:
+    """A pod's node and volumes never change, and one from a manifest has no UID to go by."""
+    return (old.uid, old.node, old.spec.volumes) == (new.uid, new.node, new.spec.volumes)

@@ -1,123 +1,129 @@
 """Everything that went into one decision."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from corefit.allocator.offer import Offer
-from corefit.engine import amounts
-from corefit.engine.core import Engine
-from corefit.engine.decisions import Opinion, Placement, Preemption, Unplaced
-from corefit.engine.diagnosis import Obstacle
-from corefit.engine.host import Host
-from corefit.engine.rules.taints import UNTOLERATED
-from corefit.objects.constraints import untolerated
+from corefit.engine.framework.cycle import Cycle
+from corefit.engine.framework.decisions import Bind, Candidate, NodeVerdicts, Preempt, Reason, Wait
+from corefit.engine.framework.rule import Divisible
+from corefit.engine.state import amounts
+from corefit.engine.state.node_info import NodeInfo
 from corefit.objects.pod import Pod
-
-
-class Explanation(NamedTuple):
-    decision: Placement | Unplaced
-    scores: dict[str, dict[str, int]]  # by feasible node, then by rule; weighted
-    obstacles: list[Obstacle]
-    preemptions: list[Preemption]
 
 
 class Miss(NamedTuple):
     """All that stands between a pod and one node."""
 
     node: str
-    reasons: list[str]
-    lacking: dict[str, tuple[int, int]]  # by resource: wanted, and free
-    advice: str = ""
+    reasons: list[Reason]  # each with what is at fault there
 
 
-def explain(engine: Engine, pod: Pod) -> Explanation:
-    decision, shape = engine.decide(pod), engine.shapes.of(pod)
-    if shape.veto:
-        return Explanation(decision, {}, [], [])
-    obstacles, rows = engine.diagnose(pod)
-    if isinstance(decision, Unplaced):
-        return Explanation(decision, {}, obstacles, engine.preemptions(pod))
-    points = {
-        rule.name: (weight * score.points(rows)).tolist()
-        for rule, weight, score in shape.scores
-        if not score.skipped
-    }
-    scores = {
-        engine.cluster.hosts[row].name: {rule: each[index] for rule, each in points.items()}
-        for index, row in enumerate(rows)
-    }
-    return Explanation(decision, dict(sorted(scores.items())), obstacles, [])
+class Explanation:
+    """Its parts are worked out as they are read, so read them before the engine is used again."""
+
+    def __init__(self, cycle: Cycle, pod: Pod) -> None:
+        self._cycle, self._pod, self._infos = cycle, pod, cycle.cluster.infos
+        decision = cycle.schedule(pod)
+        self.decision: Bind | Wait = decision.wait if isinstance(decision, Preempt) else decision
+        self.profile, self.nodes = cycle.profile, cycle.cluster.size
+        self._shape = cycle.prepare(pod)
+        self._obstacles, self._feasible = cycle.diagnose(pod)
+
+    @cached_property
+    def scores(self) -> dict[str, dict[str, int]]:
+        """The weighted points of each feasible node, by rule."""
+        rows = self._feasible
+        points = {
+            rule.name: (weight * score.points(rows)).tolist()
+            for rule, weight, score in self._shape.scores
+            if len(rows) and not score.skipped
+        }
+        by_node = {
+            self._infos[row].name: {rule: each[index] for rule, each in points.items()}
+            for index, row in enumerate(rows)
+        }
+        return dict(sorted(by_node.items()))
+
+    @property
+    def by_span(self) -> bool:
+        """Whether the node was chosen in the order for pinned pods, and not by its total."""
+        pinned = isinstance(self.decision, Bind) and self.decision.is_pinned
+        return pinned and not self.profile.stock
+
+    @property
+    def heeded(self) -> set[str]:
+        """The rules whose points counted."""
+        scores = self._shape.scores
+        return {rule.name for rule, _, _ in scores if rule.preference or not self.by_span}
+
+    @property
+    def ruled_out(self) -> list[tuple[Reason, list[str]]]:
+        """Each reason, with the nodes that give it."""
+        return [(o.reason, [self._infos[row].name for row in o.rows]) for o in self._obstacles]
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        return self._cycle.candidates(self._pod) if isinstance(self.decision, Wait) else []
+
+    def on(self, node: str) -> Bind:
+        """What the pod would get on one of the feasible nodes."""
+        return self._cycle.bind_to(self._cycle.cluster.named[node], self._pod, self._shape)
+
+    def ranked(self) -> Iterator[Bind]:
+        """The feasible nodes, the best first."""
+        passed: dict[str, str] = {}
+        decision: object = self.decision
+        # Totals do not order a pinned pod's nodes, so ask where it would go without each in turn.
+        while isinstance(decision, Bind) and (not passed or self.by_span):
+            yield decision
+            passed[decision.node] = ""
+            decision = self._cycle.schedule(self._pod, NodeVerdicts(passed))
+        by_total = sorted(self.scores, key=lambda name: -sum(self.scores[name].values()))
+        yield from (self.on(name) for name in by_total if name not in passed)
+
+    def nearest_miss(self) -> Miss | None:
+        """The node that breaks the fewest lasting rules, then fewest in all, then lacks least."""
+        past_filters = [
+            (self._infos[row], each.reason)
+            for each in self._obstacles
+            if not each.check
+            for row in each.rows
+        ]
+        if past_filters:
+            info, reason = min(past_filters, key=lambda each: (-_free_cpus(each[0]), each[0].name))
+            advice = reason.refusal.advice if reason.refusal else ""
+            return Miss(info.name, [reason._replace(detail=advice)])
+        if not self._obstacles:
+            return None
+        columns = self._cycle.cluster.columns
+        rows = np.array(sorted(columns.present.nonzero()[0], key=lambda row: self._infos[row].name))
+        lasting, broken, short = np.zeros((3, len(rows)))
+        for check in self._shape.filters:
+            failing = check.fails(rows)
+            broken += failing
+            lasting += failing * (not check.curable)
+            for name, amount in check.requests.items() if isinstance(check, Divisible) else ():
+                short += (1 - amounts.spare(columns, name)[rows] / min(amount, amounts.HUGE)).clip(
+                    0
+                )
+        return self.miss(self._infos[rows[np.lexsort((short, broken, lasting))[0]]].name)
+
+    def miss(self, node: str) -> Miss:
+        """Every filter that a node fails, not only the first."""
+        info = self._cycle.cluster.named[node]
+        row = np.array([info.row])
+        reasons = [
+            check.explain(reason._replace(rule=self._shape.origin(check)[0]), info)
+            for check in self._shape.filters
+            if check.fails(row)[0]
+            for reason, some in check.reasons(row)
+            if len(some)
+        ]
+        return Miss(node, list(dict.fromkeys(reasons)))
 
 
-def is_pinned(placement: Placement) -> bool:
-    return placement.offer is not None and any(grant.cpus for grant in placement.offer.grants)
-
-
-def placement_on(host: Host, pod: Pod) -> Placement:
-    """For a node that is known to be feasible."""
-    answer = host.ledger and pod.spec.demand and host.ledger.offer(pod.spec.demand)
-    return Placement(host.name, host.ledger, answer if isinstance(answer, Offer) else None)
-
-
-def ranked(engine: Engine, pod: Pod, explanation: Explanation) -> Iterator[Placement]:
-    """The feasible nodes, the best first."""
-    decision, scores, _, _ = explanation
-    passed: dict[str, str] = {}
-    # Totals do not order the nodes that pin, so ask where the pod would go without each in turn.
-    while isinstance(decision, Placement) and (not passed or is_pinned(decision)):
-        yield decision
-        passed[decision.node] = ""
-        decision = engine.decide(pod, Opinion(passed))
-    for name in sorted(scores, key=lambda name: -sum(scores[name].values())):
-        if name not in passed:
-            yield placement_on(engine.cluster.named[name], pod)
-
-
-def nearest_miss(engine: Engine, pod: Pod, obstacles: list[Obstacle]) -> Miss | None:
-    """The node that breaks the fewest lasting rules, then the fewest in all, then lacks least."""
-    hosts, columns = engine.cluster.hosts, engine.cluster.columns
-    if not obstacles:
-        return None
-    refused = [
-        (-_free_cpus(hosts[row]), hosts[row].name, each.reason, each.refusal.advice)
-        for each in obstacles
-        if each.refusal
-        for row in each.rows
-    ]
-    if refused:  # these passed every filter
-        _, name, reason, advice = min(refused)
-        return Miss(name, [reason], {}, advice)
-    rows = np.array(sorted(columns.present.nonzero()[0], key=lambda row: hosts[row].name))
-    failing = {each: each.fails(rows) for each in engine.shapes.of(pod).filters}
-    wanted = {
-        name: min(amount, amounts.HUGE) for name, amount in pod.spec.requests.items() if amount
-    }
-    free = {name: amounts.spare(columns, name)[rows].clip(0) for name in wanted}
-    none = np.zeros(len(rows))
-    lasting = sum((mask for each, mask in failing.items() if not each.curable), none)
-    short = sum(((1 - free[name] / wanted[name]).clip(0) for name in wanted), none)
-    best = np.lexsort((short, sum(failing.values(), none), lasting))[0]
-    reasons = {
-        reason: True
-        for each, mask in failing.items()
-        if mask[best]
-        for reason, some in each.reasons(rows[[best]])
-        if len(some)
-    }
-    lacking = {
-        name: (pod.spec.requests[name], int(free[name][best]))
-        for name in wanted
-        if reasons.pop(f"Insufficient {name}", False)
-    }
-    host, advice = hosts[rows[best]], ""
-    if reasons.get(UNTOLERATED):  # kube-scheduler does not say which
-        taints = untolerated(host.node.taints, pod.spec.tolerations)
-        written = (f"{t.key}={t.value}".removesuffix("=") + f":{t.effect}" for t in taints)
-        advice = f"to go there, tolerate {', '.join(written)}"
-    return Miss(host.name, list(reasons), lacking, advice)
-
-
-def _free_cpus(host: Host) -> int:
-    return host.ledger.free.bit_count() if host.ledger else 0
+def _free_cpus(info: NodeInfo) -> int:
+    return info.ledger.free.bit_count() if info.ledger else 0

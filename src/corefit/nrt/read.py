@@ -49,11 +49,6 @@ def is_ours(document: bytes) -> bool:
     return stored.VERSION in _attributes(document)
 
 
-def names_cpus(ledger: Ledger) -> bool:
-    """If not, its CPU numbers only stand in for counts, and must not be shown."""
-    return ledger.policy.names_cpus
-
-
 def _attributes(document: bytes) -> dict[str, str]:
     return schema.by_name(documents.decode(document, schema.Head).attributes)
 

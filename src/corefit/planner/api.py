@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias, TypeVar, get_args
 
 import msgspec
 
@@ -17,6 +17,7 @@ from corefit.objects.manifests import events_in, read_files
 from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import Pod
 from corefit.planner import machines
+from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.kubelet_files import read_ledger
 from corefit.planner.pin import Node
 from corefit.planner.pin import Result as Pinning
@@ -24,10 +25,10 @@ from corefit.planner.plan import Planner
 from corefit.planner.question import pose
 from corefit.planner.results import Plan
 from corefit.planner.run import concluded
-from corefit.planner.world import World
 
 __all__ = ["InputError", "Machine", "Pinning", "Plan", "pin", "plan", "read_machine"]
 
+_Answer = TypeVar("_Answer")
 _Path: TypeAlias = str | os.PathLike[str]
 _Input: TypeAlias = _Path | Mapping[str, Any]
 
@@ -84,9 +85,14 @@ def plan(
         nodes,
         _text(config),
     )
-    run = concluded(Planner(world := World(scenario), retry).run(), world)
+    run = concluded(Planner(cluster := SimulatedCluster(scenario), retry).run(), cluster)
     _tell([*scenario.notes, *run.notes])
-    return run.plan
+    return _unshared(run.plan, Plan)
+
+
+def _unshared(answer: _Answer, kind: type[_Answer]) -> _Answer:
+    """Like pods share parts of their results with a cache, which a caller must not reach."""
+    return msgspec.json.decode(msgspec.json.encode(answer), type=kind)
 
 
 def _events(inputs: Iterable[_Input]) -> list[WatchEvent]:

@@ -10,8 +10,8 @@ from corefit.errors import InputError
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
+from corefit.planner.cluster import is_pending
 from corefit.planner.scenario import Scenario
-from corefit.planner.world import is_pending
 
 
 def unbound(pod: Pod) -> Pod:

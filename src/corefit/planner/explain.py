@@ -6,14 +6,11 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from corefit.engine.core import Engine
-from corefit.engine.decisions import Certainty, Placement, Preemption
-from corefit.engine.explanation import explain, placement_on
-from corefit.engine.shapes import shape_key
+from corefit.engine import Bind, Candidate, Certainty, Engine, shape_key
 from corefit.errors import InputError
 from corefit.objects.pod import Pod
+from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.results import doubting, pinned
-from corefit.planner.world import World
 
 
 class Alike(NamedTuple):
@@ -23,7 +20,7 @@ class Alike(NamedTuple):
     fit: bool
 
 
-class Result(msgspec.Struct, frozen=True, kw_only=True):
+class Explained(msgspec.Struct, frozen=True, kw_only=True):
     """Why one pod goes where it does."""
 
     pod: str  # namespace/name
@@ -40,16 +37,17 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     assumptions: tuple[str, ...] = ()  # why it is `estimated`
 
 
-def pick(world: World, pending: list[Pod], name: str) -> Pod:
+def pick(cluster: SimulatedCluster, pending: list[Pod], name: str) -> Pod:
     """The pending pod that a `name` or a `namespace/name` means."""
     found = [pod for pod in pending if name in (pod.key, pod.name)]
     if len(found) == 1:
         return found[0]
     if found:
         raise InputError(f"--pod: {name} could be any of {_some(found)}")
-    for key, host in world.engine.cluster.located.items():
-        if name in (key, host.pods[key].name):
-            raise InputError(f"--pod: {key} is not pending: it is bound to {host.name}")
+    for info in cluster.engine.nodes().values():
+        for pod in info.pods.values():
+            if name in (pod.key, pod.name):
+                raise InputError(f"--pod: {pod.key} is not pending: it is bound to {info.name}")
     like = [pod for pod in pending if name in pod.key] or pending
     others = f"; there is {_some(like)}" if like else ""
     raise InputError(f"--pod: no pending pod is named {name}{others}")
@@ -67,27 +65,28 @@ def _grouped(pods: Iterable[Pod]) -> Iterable[list[Pod]]:
 
 
 def judge(engine: Engine, pods: Iterable[Pod]) -> list[Alike]:
-    return [Alike(each, isinstance(engine.decide(each[0]), Placement)) for each in _grouped(pods)]
+    return [Alike(each, isinstance(engine.schedule(each[0]), Bind)) for each in _grouped(pods)]
 
 
-def results(world: World, pods: list[Pod]) -> list[Result]:
-    nowhere = Result(pod="", certainty=world.certainty, assumptions=world.assumptions)
-    found: dict[str, Result] = {}
+def results(cluster: SimulatedCluster, pods: list[Pod]) -> list[Explained]:
+    nowhere = Explained(pod="", certainty=cluster.certainty, assumptions=cluster.assumptions)
+    found: dict[str, Explained] = {}
     for alike in _grouped(pods):
-        result = _result(world.engine, alike[0], nowhere)
+        result = _result(cluster.engine, alike[0], nowhere)
         found |= {pod.key: replace(result, pod=pod.key) for pod in alike}
     return [found[pod.key] for pod in pods]
 
 
-def _result(engine: Engine, pod: Pod, nowhere: Result) -> Result:
-    decision, scores, _, preemptions = explain(engine, pod)
-    if not isinstance(decision, Placement):
-        preemption = _preemption(preemptions) if preemptions else None
+def _result(engine: Engine, pod: Pod, nowhere: Explained) -> Explained:
+    explanation = engine.explain(pod)
+    decision, scores = explanation.decision, explanation.scores
+    if not isinstance(decision, Bind):
+        preemption = _preemption(explanation.candidates) if explanation.candidates else None
         certainty, doubts = doubting(nowhere.certainty, nowhere.assumptions, decision.assumptions)
         nowhere = replace(nowhere, certainty=certainty, assumptions=doubts)
         return replace(nowhere, message=decision.message, preemption=preemption)
-    offers = (placement_on(engine.cluster.named[name], pod) for name in scores if pod.spec.demand)
-    return Result(
+    offers = (explanation.on(name) for name in scores if pod.spec.demand)
+    return Explained(
         pod=pod.key,
         node=decision.node,
         certainty=decision.certainty,
@@ -101,7 +100,7 @@ def _result(engine: Engine, pod: Pod, nowhere: Result) -> Result:
     )
 
 
-def _preemption(plans: list[Preemption]) -> dict[str, object]:
+def _preemption(plans: list[Candidate]) -> dict[str, object]:
     candidates = {
         node: {"victims": [pod.key for pod in victims], "pdbViolations": violations}
         for node, victims, violations in plans

@@ -1,59 +1,78 @@
 """Play a scenario, and place each pod that is pending in it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from corefit.allocator.offer import Refusal
-from corefit.engine.budgets import spend
-from corefit.engine.decisions import Placement, Unplaced
-from corefit.engine.queue import Queue
+from corefit.engine import Bind, Preempt, Queue, Wait
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import Pod
-from corefit.planner.world import World, is_pending
-
-_UNTRIED = Unplaced("", frozenset())
-_MADE_AGAIN = Unplaced("", frozenset())  # untried too, but not among the input's pods
+from corefit.planner.cluster import SimulatedCluster, is_pending
 
 
 @dataclass(slots=True)
 class Outcome:
     pod: Pod
-    decision: Placement | Unplaced = _UNTRIED
+    decision: Bind | Wait | None = None  # none until it has been tried
     victims: tuple[str, ...] = ()
     successors: tuple["Outcome", ...] = ()  # the pods that controllers make in the victims' place
     warnings: tuple[str, ...] = ()  # besides those of its offer
-    rejection: Refusal | None = None  # by the kubelet, when the node was chosen blind
+    preempted_by: str = ""
+    replacement: "Outcome | None" = None  # what its controller then made in its place
+
+    @property
+    def placed(self) -> bool:
+        return isinstance(self.decision, Bind) and not self.decision.rejection
 
 
 class Planner:
+    """It stands in for the API server and the controllers: what is decided happens at once."""
+
     def __init__(
-        self, world: World, retry: bool = True, tick: Callable[[], None] = lambda: None
+        self, cluster: SimulatedCluster, retry: bool = True, tick: Callable[[], None] = lambda: None
     ) -> None:
-        """`tick` is called once for each pod, when it is first tried."""
-        self.world, self.engine = world, world.engine
-        self.outcomes: list[Outcome] = []  # in the order of the input
+        """`tick` is called once for each pod, when it arrives."""
+        self._cluster, self._engine = cluster, cluster.engine
+        self._outcomes: list[Outcome] = []  # in the order of the input
         self._retry, self._tick = retry, tick
         self._current: dict[str, Outcome] = {}  # of the pods that still exist
+        self._untried: set[str] = set()
         self._queue = Queue()
         self._starting: list[str] = []  # placed pods whose init containers are taken to run still
         self._after_init: dict[str, CpuSet] = {}  # by node: CPUs that such containers gave back
 
     def run(self) -> list[Outcome]:
-        for pod in self.world.pending:
-            self._arrive(pod)
-        self._place_waiting()
-        for event in self.world.later:
+        """Place the pods that are pending from the start, and then play what happens later."""
+        self.place(self._cluster.pending)
+        for event in self._cluster.later:
             if isinstance(event.object, Pod):
                 self._pod_changed(event.type, event.object)
             else:
-                self.world.apply(event)
+                self._cluster.apply(event)
             self._place_waiting()
-        return self.outcomes
+        return self._outcomes
 
-    def _arrive(self, pod: Pod) -> None:
-        self.outcomes.append(self._enqueue(Outcome(pod)))
+    def place(self, pods: Iterable[Pod]) -> list[Outcome]:
+        outcomes = list(map(self._arrive, pods))
+        self._place_waiting()
+        return outcomes
+
+    def end_inits(self) -> bool:
+        """Let the init containers of the pods placed so far end. Did that free anything?"""
+        engine, freed = self._engine, False
+        while self._starting:
+            if (pod := engine.pod(self._starting.pop())) and (before := engine.ledger(pod.node)):
+                engine.end_init(pod.key)
+                if (after := engine.ledger(pod.node)) and after.room != before.room:
+                    cpus, freed = after.free & ~before.free, True
+                    self._after_init[pod.node] = self._after_init.get(pod.node, 0) | cpus
+        return freed
+
+    def _arrive(self, pod: Pod) -> Outcome:
+        self._untried.add(pod.key)
+        self._outcomes.append(outcome := self._enqueue(Outcome(pod)))
+        return outcome
 
     def _enqueue(self, outcome: Outcome) -> Outcome:
         self._current[outcome.pod.key] = outcome
@@ -65,77 +84,93 @@ class Planner:
         if change == "DELETED" or pod.node or pod.finished or not known or known.pod.uid != pod.uid:
             self._current.pop(pod.key, None)
             self._queue.remove(pod.key)
-            self.world.apply(WatchEvent(change, pod))
+            self._cluster.apply(WatchEvent(change, pod))
             if change != "DELETED" and is_pending(pod):
                 self._arrive(pod)
-        elif host := self.engine.cluster.located.get(pod.key):  # the input cannot know that
-            self.engine.put(pod.replace(node=host.name))
+        elif bound := self._engine.pod(pod.key):  # The input cannot know where we put it.
+            annotations = pod.annotations | bound.annotations
+            self._engine.put(pod.replace(node=bound.node, annotations=annotations))
         elif pod.terminating:
             self._queue.remove(pod.key)
+            self._engine.delete(Pod.kind, pod.key)
         elif pod.key in self._queue.pods and pod != known.pod:
             known.pod = pod
+            self._engine.put(pod)
             self._queue.add(pod)
 
     def _place_waiting(self) -> None:
-        engine, queue = self.engine, self._queue
+        engine, queue = self._engine, self._queue
         queue.wake(engine.news())
         while pod := queue.pop():
-            outcome = self._current[pod.key]
-            if outcome.decision is _UNTRIED:
+            if pod.key in self._untried:
+                self._untried.remove(pod.key)
                 self._tick()
-            decision = engine.decide(pod)
-            if isinstance(decision, Unplaced) and decision.misaligned and self._wait_for_inits():
-                decision = engine.decide(pod)
-            if isinstance(decision, Unplaced):
-                decision = self._preempt(outcome) or decision
-            outcome.decision = decision
-            if isinstance(decision, Placement):
-                self.bind(outcome, decision)
-            if isinstance(decision, Unplaced) and self._retry:
+            outcome = self._current[pod.key]
+            outcome.decision = decision = self._decide(outcome)
+            engine.commit(decision)
+            if isinstance(decision, Wait) and self._retry:
+                outcome.pod = pod.replace(nominated="") if pod.nominated else pod
                 queue.park(pod, decision.helped_by)
             else:
                 queue.remove(pod.key)
+            if isinstance(decision, Bind) and decision.offer:
+                self._note_inits(outcome, decision)
             queue.wake(engine.news())
 
-    def bind(self, outcome: Outcome, placement: Placement) -> None:
-        self.engine.commit(outcome.pod, placement)
-        if not (offer := placement.offer):
-            return
-        if outcome.pod.spec.init_containers:
-            self._starting.append(outcome.pod.key)
-        if (lent := self._after_init.get(placement.node)) and (
-            late := lent & cpuset.union(grant.cpus for grant in offer.grants)
-        ):
-            outcome.warnings += (f"it waits for an init container to free {cpuset.show(late)}",)
+    def _decide(self, outcome: Outcome) -> Bind | Wait:
+        pod, engine = outcome.pod, self._engine
+        if isinstance(decision := engine.schedule(pod), Bind):
+            return decision
+        wait = decision.wait if isinstance(decision, Preempt) else decision
+        if wait.leaving:  # A live scheduler would wait for them to go.
+            for victim in wait.leaving:
+                engine.delete(Pod.kind, victim.key)
+                self._note_eviction(outcome, victim)
+            return self._decide(outcome)
+        if wait.refusals and self._retry and self.end_inits():
+            return self._decide(outcome)
+        return self._preempt(outcome, decision) if isinstance(decision, Preempt) else wait
 
-    def _wait_for_inits(self) -> bool:
-        """Let the init containers of the pods placed so far end. Did that free anything?"""
-        if not self._retry:
-            return False
-        freed = False
-        while self._starting:
-            host = self.engine.cluster.located.get(key := self._starting.pop())
-            if host and (before := host.ledger):
-                self.engine.end_init(key)
-                if host.ledger and host.ledger.room != before.room:
-                    cpus, freed = host.ledger.free & ~before.free, True
-                    self._after_init[host.name] = self._after_init.get(host.name, 0) | cpus
-        return freed
-
-    def _preempt(self, outcome: Outcome) -> Placement | Unplaced | None:
-        if not (ways := self.engine.preemptions(outcome.pod)):
-            return None
-        node, victims, violations = ways[0]
+    def _preempt(self, outcome: Outcome, preempt: Preempt) -> Bind | Wait:
+        """The evictions stand only if the pod then fits."""
+        engine, (node, victims, violations) = self._engine, preempt.candidate
+        with engine.transaction() as transaction:
+            outranked = engine.commit(preempt)
+            for victim in victims:
+                engine.evict(victim)
+            if not isinstance(bind := engine.schedule(outcome.pod.replace(nominated=node)), Bind):
+                return preempt.wait
+            transaction.keep()
+        for other in filter(None, map(self._current.get, outranked)):
+            other.pod = other.pod.replace(nominated="")
         if violations:
             outcome.warnings += (f"a disruption budget protects {violations:,} of its victims",)
         for victim in victims:
-            spend(self.engine.cluster, victim)
-            self.engine.delete(Pod.kind, victim.key)
-            outcome.victims += (victim.key,)
-            if placed := self._current.get(victim.key):
-                placed.warnings += (f"it is later preempted by {outcome.pod.key}",)
-            # A static pod is its kubelet's, and one that is ending has been replaced already.
-            if victim.owner and victim.owner.kind != "Node" and not victim.terminating:
-                again = victim.replace(node="", nominated="", phase="Pending", started="")
-                outcome.successors += (self._enqueue(Outcome(again, _MADE_AGAIN)),)
-        return self.engine.decide(outcome.pod.replace(nominated=node))
+            self._note_eviction(outcome, victim)
+        return bind
+
+    def _note_eviction(self, outcome: Outcome, victim: Pod) -> None:
+        outcome.victims += (victim.key,)
+        placed = self._current.get(victim.key) or Outcome(victim)
+        placed.preempted_by = outcome.pod.key
+        # A static pod is its kubelet's, and one that is ending has been replaced already.
+        if victim.owner and victim.owner.kind != "Node" and not victim.terminating:
+            again = victim.replace(node="", nominated="", phase="Pending", started="")
+            placed.replacement = self._enqueue(Outcome(again))
+            outcome.successors += (placed.replacement,)
+
+    def _note_inits(self, outcome: Outcome, bind: Bind) -> None:
+        if outcome.pod.spec.init_containers:
+            self._starting.append(outcome.pod.key)
+        if (lent := self._after_init.get(bind.node)) and bind.offer:
+            late = lent & cpuset.union(grant.cpus for grant in bind.offer.grants)
+            if late:
+                outcome.warnings += (f"it waits for an init container to free {cpuset.show(late)}",)
+
+
+def pending_after(cluster: SimulatedCluster, pods: Iterable[Pod]) -> list[Pod]:
+    """Place the pods as a plan would, and let their init containers end. Returns those left."""
+    planner = Planner(cluster)
+    outcomes = planner.place(pods)
+    planner.end_inits()
+    return [each.pod for each in outcomes if not each.placed]

@@ -6,7 +6,7 @@ from msgspec import Raw
 
 from corefit import documents
 from corefit.allocator.settings import PolicyName
-from corefit.engine.profile import Profile
+from corefit.engine import Profile, parse_config
 from corefit.errors import InputError, within
 from corefit.hardware.machine import Machine
 from corefit.objects import slips
@@ -37,8 +37,6 @@ def pose(
 
 def _read_profile(path: str) -> Profile:
     """The profile in a KubeSchedulerConfiguration. Of several, it is the one named corefit."""
-    from corefit.engine.config import parse_config
-
     document = bytes(documents.load(path, Raw))
     with within(path):
         config = parse_config(document)

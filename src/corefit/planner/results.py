@@ -4,15 +4,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Grant, Offer, Policy
-from corefit.engine.decisions import Certainty, Placement
-from corefit.engine.ranking import CacheStats
+from corefit.engine import Bind, CacheStats, Certainty, Wait, is_ideal
 from corefit.hardware import cpuset
-from corefit.nrt.read import names_cpus
+from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.plan import Outcome
-from corefit.planner.world import World
 
 
 class Result(msgspec.Struct, frozen=True, gc=False):
@@ -41,6 +40,8 @@ class Summary(msgspec.Struct, frozen=True, rename="camel"):
     victims: int
     nodes: int
     cache: CacheStats
+    # Only a comparison counts the pods that share a node or a zone against their own wish.
+    crowded: int | UnsetType = UNSET
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -48,11 +49,11 @@ class Plan(msgspec.Struct, frozen=True):
     summary: Summary
 
 
-def answer(outcomes: list[Outcome], world: World) -> Plan:
-    fleet, doubts = world.certainty, world.assumptions
+def answer(outcomes: list[Outcome], cluster: SimulatedCluster, crowded: int | UnsetType) -> Plan:
+    fleet, doubts = cluster.certainty, cluster.assumptions
     results = [_result(outcome, fleet, doubts) for outcome in outcomes]
     placed = sum(result.node is not None for result in results)
-    rejected = sum(outcome.rejection is not None for outcome in outcomes)
+    rejected = sum(isinstance(each.decision, Bind) and not each.placed for each in outcomes)
     preemptors = [outcome for outcome in outcomes if outcome.victims]
     summary = Summary(
         pods=len(results),
@@ -61,15 +62,16 @@ def answer(outcomes: list[Outcome], world: World) -> Plan:
         rejected=rejected,
         pinned=sum(result.ideal is not None for result in results),
         ideal=sum(result.ideal is True for result in results),
-        stranded_cpus=world.held_for_init("kubelet"),
+        stranded_cpus=cluster.held_for_init(freed_later=False),
         victims=sum(len(each.victims) for one in preemptors for each in (one, *_made_again(one))),
-        nodes=int(world.engine.cluster.columns.present.sum()),
-        cache=world.engine.shapes.stats,
+        nodes=len(cluster.engine.nodes()),
+        cache=cluster.engine.stats,
+        crowded=crowded,
     )
     return Plan(results, summary)
 
 
-class Pinned(NamedTuple):
+class PinnedCpus(NamedTuple):
     """As in a `Result`. Empty unless the pod is pinned to CPUs that can be named."""
 
     cpus: dict[str, str] = {}
@@ -77,32 +79,23 @@ class Pinned(NamedTuple):
     ideal: bool | None = None
 
 
-_UNPINNED = Pinned()
+_UNPINNED = PinnedCpus()
 
 
-def pinned(ledger: Ledger | None, offer: Offer | None) -> Pinned:
-    if ledger and offer and names_cpus(ledger):
+def pinned(ledger: Ledger | None, offer: Offer | None) -> PinnedCpus:
+    if ledger and offer and ledger.policy.names_cpus:
         return _pinned(ledger.policy, offer.grants)
     return _UNPINNED
 
 
-def is_ideal(ledger: Ledger | None, offer: Offer | None) -> bool | None:
-    return pinned(ledger, offer).ideal
-
-
 @lru_cache(maxsize=1 << 12)
-def _pinned(policy: Policy, grants: tuple[Grant, ...]) -> Pinned:
+def _pinned(policy: Policy, grants: tuple[Grant, ...]) -> PinnedCpus:
     machine, cpus = policy.machine, {g.container: g.cpus for g in grants if g.cpus}
     spans = {container: machine.span(each) for container, each in cpus.items()}
-    ideal = [
-        spans[grant.container].l3 == machine.fewest_caches(grant.cpus.bit_count())
-        for grant in grants
-        if grant.cpus and grant.role != "init"
-    ]
-    return Pinned(
+    return PinnedCpus(
         {container: cpuset.show(each) for container, each in cpus.items()},
         {container: span._asdict() for container, span in spans.items()},
-        all(ideal) if ideal else None,
+        is_ideal(policy, grants),
     )
 
 
@@ -115,20 +108,28 @@ def doubting(
 
 def _result(outcome: Outcome, fleet: Certainty, doubts: tuple[str, ...]) -> Result:
     key, decision, victims = outcome.pod.key, outcome.decision, outcome.victims
-    if not isinstance(decision, Placement):
+    if decision is None:
+        message = f"preempted by {outcome.preempted_by}, and not made again"
+        return Result(key, None, fleet, message=message, victims=victims, assumptions=doubts)
+    if isinstance(decision, Wait):
         message = decision.message
         certainty, doubts = doubting(fleet, doubts, decision.assumptions)
         return Result(key, None, certainty, message=message, victims=victims, assumptions=doubts)
     node, ledger, offer = decision.node, decision.ledger, decision.offer
     certainty, doubts = decision.certainty, decision.assumptions
-    if outcome.rejection:
-        message = f"{outcome.rejection.reason} on {node}: {outcome.rejection.message}"
-        certainty, doubts = doubting(certainty, doubts, outcome.rejection.assumptions)
+    if rejection := decision.rejection:
+        message = f"{rejection.reason} on {node}: {rejection.message}"
         return Result(key, None, certainty, message=message, victims=victims, assumptions=doubts)
-    warnings = offer.warnings + outcome.warnings if offer else outcome.warnings
+    warnings = offer.warnings + _warnings(outcome) if offer else _warnings(outcome)
     if outcome.successors:
         warnings += tuple(map(_fate, _made_again(outcome)))
     return Result(key, node, certainty, *pinned(ledger, offer), "", victims, warnings, doubts)
+
+
+def _warnings(outcome: Outcome) -> tuple[str, ...]:
+    if outcome.preempted_by:
+        return *outcome.warnings, f"it is later preempted by {outcome.preempted_by}"
+    return outcome.warnings
 
 
 def _made_again(outcome: Outcome) -> list[Outcome]:
@@ -140,9 +141,9 @@ def _made_again(outcome: Outcome) -> list[Outcome]:
 
 
 def _fate(outcome: Outcome) -> str:
-    if not isinstance(decision := outcome.decision, Placement):
-        fate = f"stays pending: {decision.message}"
+    if not isinstance(decision := outcome.decision, Bind):
+        fate = f"stays pending: {decision and decision.message}"
     else:
-        fate = f"{'is rejected by' if outcome.rejection else 'goes to'} {decision.node}"
+        fate = f"{'is rejected by' if decision.rejection else 'goes to'} {decision.node}"
         fate += f", where it preempts {', '.join(outcome.victims)}" if outcome.victims else ""
-    return "; ".join([f"{outcome.pod.key} is made again, and {fate}", *outcome.warnings])
+    return "; ".join([f"{outcome.pod.key} is made again, and {fate}", *_warnings(outcome)])

@@ -2,18 +2,22 @@
 
 from typing import NamedTuple
 
+from msgspec import UNSET, UnsetType
+
+from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.plan import Outcome
 from corefit.planner.results import Plan, answer
-from corefit.planner.world import World
 
 
 class Run(NamedTuple):
     plan: Plan
     outcomes: list[Outcome]
-    world: World  # as it is at the end
+    cluster: SimulatedCluster  # as it is at the end
     notes: list[str]
 
 
-def concluded(outcomes: list[Outcome], world: World) -> Run:
-    notes = list(world.notes(outcome.pod for outcome in outcomes))
-    return Run(answer(outcomes, world), outcomes, world, notes)
+def concluded(
+    outcomes: list[Outcome], cluster: SimulatedCluster, crowded: int | UnsetType = UNSET
+) -> Run:
+    notes = list(cluster.notes(outcome.pod for outcome in outcomes))
+    return Run(answer(outcomes, cluster, crowded), outcomes, cluster, notes)

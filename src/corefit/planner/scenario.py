@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from corefit import limits
 from corefit.controllers.control_plane import play
-from corefit.engine.profile import Profile
+from corefit.engine import Profile
 from corefit.errors import InputError
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import Node

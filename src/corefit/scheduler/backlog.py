@@ -5,10 +5,8 @@ import math
 from collections.abc import Iterable
 from itertools import takewhile
 
-from corefit.engine.facts import Topic
-from corefit.engine.queue import Queue
-from corefit.engine.shapes import shape_key
-from corefit.scheduler.ticket import Ticket
+from corefit.engine import Queue, Topic, shape_key
+from corefit.scheduler.queued import QueuedPod
 
 RETRY_ANYWAY = 300
 _TICKS_A_SECOND = 10
@@ -18,40 +16,40 @@ class Backlog:
     """A moment is a topic like any other: it is in the news once it has come."""
 
     def __init__(self, first_backoff: float, longest_backoff: float) -> None:
-        self.tickets: dict[str, Ticket] = {}
-        self.waiting: dict[Ticket, float] = {}  # when each was last tried, the earliest first
+        self.pods: dict[str, QueuedPod] = {}
+        self.waiting: dict[QueuedPod, float] = {}  # when each was last tried, the earliest first
         self._first_backoff, self._longest_backoff = first_backoff, longest_backoff
         self._queue = Queue()
         self._alarms: list[int] = []
         self._alarms_set: set[int] = set()
 
-    def holds(self, ticket: Ticket) -> bool:
-        return self.tickets.get(ticket.pod.key) is ticket
+    def holds(self, queued: QueuedPod) -> bool:
+        return self.pods.get(queued.pod.key) is queued
 
-    def add(self, ticket: Ticket) -> None:
+    def add(self, queued: QueuedPod) -> None:
         """A new or changed pod is tried at once."""
-        self.tickets[ticket.pod.key] = ticket
-        self.waiting.pop(ticket, None)
-        ticket.not_before = 0
-        self._queue.add(ticket.pod)
+        self.pods[queued.pod.key] = queued
+        self.waiting.pop(queued, None)
+        queued.not_before = 0
+        self._queue.add(queued.pod)
 
-    def remove(self, key: str) -> Ticket | None:
-        if ticket := self.tickets.pop(key, None):
-            self.excuse(ticket)
-        return ticket
+    def remove(self, key: str) -> QueuedPod | None:
+        if queued := self.pods.pop(key, None):
+            self.excuse(queued)
+        return queued
 
-    def excuse(self, ticket: Ticket) -> None:
-        """Take the pod out of the queue, but keep its ticket."""
-        self.waiting.pop(ticket, None)
-        self._queue.remove(ticket.pod.key)
+    def excuse(self, queued: QueuedPod) -> None:
+        """Take the pod out of the queue, but remember it until it is bound."""
+        self.waiting.pop(queued, None)
+        self._queue.remove(queued.pod.key)
 
     def wake(self, news: Iterable[Topic]) -> None:
         self._queue.wake(news)
 
     def retry_overdue(self, now: float) -> None:
-        for ticket in takewhile(lambda t: self.waiting[t] + RETRY_ANYWAY <= now, self.waiting):
-            if ticket.not_before <= now:
-                self._queue.retry(ticket.pod.key)
+        for queued in takewhile(lambda t: self.waiting[t] + RETRY_ANYWAY <= now, self.waiting):
+            if queued.not_before <= now:
+                self._queue.retry(queued.pod.key)
 
     def misaligned(self) -> int:
         """Of like pods only the first is woken, so the one tried last speaks for them all."""
@@ -59,41 +57,41 @@ class Backlog:
         latest = {shape: each.misaligned for shape, each in zip(shapes, self.waiting, strict=True)}
         return sum(latest[shape] for shape in shapes)
 
-    def pop(self, now: float) -> Ticket | None:
+    def pop(self, now: float) -> QueuedPod | None:
         """The next pod to try. Follow with `add`, `excuse`, `park` or `hold`."""
         while self._alarms and self._alarms[0] <= now * _TICKS_A_SECOND:
             self._alarms_set.remove(tick := heapq.heappop(self._alarms))
             self._queue.wake([tick])
         while pod := self._queue.pop():
-            ticket = self.tickets[pod.key]
-            if ticket.not_before <= now:
-                return ticket
-            self._wait_out_backoff(ticket)
+            queued = self.pods[pod.key]
+            if queued.not_before <= now:
+                return queued
+            self._wait_out_backoff(queued)
         return None
 
-    def park(self, ticket: Ticket, helped_by: frozenset[Topic], now: float, alone: bool) -> None:
+    def park(self, queued: QueuedPod, helped_by: frozenset[Topic], now: float, alone: bool) -> None:
         """The pod did not fit. It is tried again when that may have changed."""
-        self._back_off(ticket, now)
-        ticket.alone = alone
-        self._queue.park(ticket.pod, helped_by, alone)
+        self._back_off(queued, now)
+        queued.alone = alone
+        self._queue.park(queued.pod, helped_by, alone)
 
-    def hold(self, ticket: Ticket, now: float, until: float = 0) -> None:
+    def hold(self, queued: QueuedPod, now: float, until: float = 0) -> None:
         """The attempt went wrong. The pod is tried again after its back-off, and no sooner."""
-        self._queue.add(ticket.pod)
-        self._back_off(ticket, now)
-        ticket.not_before = max(ticket.not_before, until)
-        ticket.alone = True
+        self._queue.add(queued.pod)
+        self._back_off(queued, now)
+        queued.not_before = max(queued.not_before, until)
+        queued.alone = True
 
-    def _back_off(self, ticket: Ticket, now: float) -> None:
-        pause = self._first_backoff * 2 ** min(ticket.failures, 30)
-        ticket.not_before = now + min(pause, self._longest_backoff)
-        ticket.failures += 1
-        self.waiting.pop(ticket, None)
-        self.waiting[ticket] = now
+    def _back_off(self, queued: QueuedPod, now: float) -> None:
+        pause = self._first_backoff * 2 ** min(queued.failures, 30)
+        queued.not_before = now + min(pause, self._longest_backoff)
+        queued.failures += 1
+        self.waiting.pop(queued, None)
+        self.waiting[queued] = now
 
-    def _wait_out_backoff(self, ticket: Ticket) -> None:
-        tick = math.ceil(ticket.not_before * _TICKS_A_SECOND)
+    def _wait_out_backoff(self, queued: QueuedPod) -> None:
+        tick = math.ceil(queued.not_before * _TICKS_A_SECOND)
         if tick not in self._alarms_set:
             self._alarms_set.add(tick)
             heapq.heappush(self._alarms, tick)
-        self._queue.park(ticket.pod, frozenset([tick]), ticket.alone)
+        self._queue.park(queued.pod, frozenset([tick]), queued.alone)

@@ -13,7 +13,7 @@ from corefit.kube.client import Client
 from corefit.kube.errors import ApiError
 from corefit.kube.resources import EVENTS
 from corefit.objects.pod import Pod
-from corefit.scheduler.ticket import Ticket
+from corefit.scheduler.queued import QueuedPod
 
 WRITERS = 4
 BACKLOG = 50_000
@@ -24,7 +24,7 @@ _LONGEST_NAME = 253
 log = logging.getLogger(__name__)
 
 
-class Event(NamedTuple):
+class PodEvent(NamedTuple):
     reason: str
     action: str
     pod: Pod
@@ -32,25 +32,25 @@ class Event(NamedTuple):
     related: Pod | None = None
 
 
-def scheduled(pod: Pod) -> Event:
-    return Event("Scheduled", "Binding", pod, f"Successfully assigned {pod.key} to {pod.node}")
+def scheduled(pod: Pod) -> PodEvent:
+    return PodEvent("Scheduled", "Binding", pod, f"Successfully assigned {pod.key} to {pod.node}")
 
 
-def why_waiting(ticket: Ticket, now: float) -> Event | None:
+def why_waiting(queued: QueuedPod, now: float) -> PodEvent | None:
     """None while the pod's last event says the same."""
-    note, when = ticket.told
-    if not ticket.verdict or (ticket.verdict.message == note and now < when + REPEAT_AFTER):
+    note, when = queued.told
+    if not queued.judged or (queued.judged.message == note and now < when + REPEAT_AFTER):
         return None
-    ticket.told = ticket.verdict.message, now
-    return Event("FailedScheduling", "Scheduling", ticket.pod, ticket.verdict.message)
+    queued.told = queued.judged.message, now
+    return PodEvent("FailedScheduling", "Scheduling", queued.pod, queued.judged.message)
 
 
-def preempted(victim: Pod, by: Pod) -> Event:
+def preempted(victim: Pod, by: Pod) -> PodEvent:
     note = f"Preempted by pod {by.uid} on node {victim.node}"
-    return Event("Preempted", "Preempting", victim, note, by)
+    return PodEvent("Preempted", "Preempting", victim, note, by)
 
 
-def body(event: Event, nanoseconds: int, host: str) -> dict[str, object]:
+def body(event: PodEvent, nanoseconds: int, host: str) -> dict[str, object]:
     controller, suffix = (event.related or event.pod).spec.scheduler_name, f".{nanoseconds:x}"
     when = datetime.fromtimestamp(nanoseconds / 1e9, UTC)
     return {
@@ -78,9 +78,9 @@ class Recorder:
     ) -> None:
         self._client, self._host, self._dropped = client, host, dropped
         self._binds_wait = binds_wait
-        self._backlog: asyncio.Queue[tuple[Event, int]] = asyncio.Queue(BACKLOG)
+        self._backlog: asyncio.Queue[tuple[PodEvent, int]] = asyncio.Queue(BACKLOG)
 
-    def record(self, event: Event) -> None:
+    def record(self, event: PodEvent) -> None:
         if self._backlog.full():
             self._dropped.inc()
         else:

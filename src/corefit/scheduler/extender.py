@@ -9,8 +9,7 @@ import msgspec
 from msgspec import Raw
 
 from corefit import documents
-from corefit.engine import config
-from corefit.engine.decisions import Preemption
+from corefit.engine import Candidate, ExtenderConfig, TlsConfig
 from corefit.errors import within
 from corefit.kube.credentials import tls_context
 from corefit.objects.pod import Pod
@@ -32,23 +31,23 @@ class Filtered(NamedTuple):
     hopeless: set[str]  # where no preemption would help
 
 
-class _Answer(msgspec.Struct, rename=lambda name: name.replace("_", "")):
+class _ExtenderAnswer(msgspec.Struct, rename=lambda name: name.replace("_", "")):
     """Go reads keys in any case, so an answer's are lowered before it is read."""
 
 
-class _Metadata(_Answer):
+class _NodeName(_ExtenderAnswer):
     name: str
 
 
-class _Node(_Answer):
-    metadata: _Metadata
+class _NodeItem(_ExtenderAnswer):
+    metadata: _NodeName
 
 
-class _Nodes(_Answer):
-    items: list[_Node] = []
+class _Nodes(_ExtenderAnswer):
+    items: list[_NodeItem] = []
 
 
-class _Outcome(_Answer):
+class _Outcome(_ExtenderAnswer):
     error: str = ""
 
 
@@ -59,21 +58,21 @@ class _Filtered(_Outcome):
     failed_and_unresolvable_nodes: dict[str, str] = {}
 
 
-class _Priority(_Answer):
+class _Priority(_ExtenderAnswer):
     host: str = ""
     score: int = 0
 
 
-class _Victim(_Answer):
+class _Victim(_ExtenderAnswer):
     uid: str
 
 
-class _Victims(_Answer):
+class _Victims(_ExtenderAnswer):
     pods: list[_Victim] = []
     num_pdb_violations: int = 0
 
 
-class _Preempted(_Answer):
+class _Preempted(_ExtenderAnswer):
     node_name_to_meta_victims: dict[str, _Victims] = {}
 
 
@@ -81,7 +80,7 @@ class Extender:
     """Each call raises `ExtenderError` if the extender fails, or answers nonsense."""
 
     def __init__(
-        self, settings: config.Extender, session: aiohttp.ClientSession, known: Documents
+        self, settings: ExtenderConfig, session: aiohttp.ClientSession, known: Documents
     ) -> None:
         self.settings = settings
         self._session, self._known = session, known
@@ -112,8 +111,8 @@ class Extender:
         return {each.host: each.score * weight * _POINTS for each in scores or ()}
 
     async def preempt(
-        self, pod: Pod, plans: Sequence[Preemption], residents: Mapping[str, Mapping[str, Pod]]
-    ) -> list[Preemption]:
+        self, pod: Pod, plans: Sequence[Candidate], residents: Mapping[str, Mapping[str, Pod]]
+    ) -> list[Candidate]:
         """`residents` holds the pods on each plan's node, by UID."""
         brief = self.settings.node_cache_capable
         victims = {
@@ -135,7 +134,7 @@ class Extender:
             if node not in victims or uids.keys() - residents[node].keys():
                 raise self._error(f"it chose victims that are not to be had on node {node}")
             if pods := tuple(residents[node][uid] for uid in uids):
-                kept.append(Preemption(node, pods, chosen.num_pdb_violations))
+                kept.append(Candidate(node, pods, chosen.num_pdb_violations))
         return kept
 
     async def bind(self, pod: Pod) -> None:
@@ -190,12 +189,12 @@ def _lowered(value: Any, depth: int = 4) -> Any:
     return [_lowered(each, depth) for each in value] if isinstance(value, list) else value
 
 
-def _tls(settings: config.Extender) -> ssl.SSLContext:
+def _tls(settings: ExtenderConfig) -> ssl.SSLContext:
     def pem(data: bytes, path: str) -> bytes:
         with within(path):
             return data or (documents.read_bytes(path) if path else b"")
 
-    given = settings.tls_config or config.TlsConfig()
+    given = settings.tls_config or TlsConfig()
     ca = pem(given.ca_data, given.ca_file)
     certificate, key = pem(given.cert_data, given.cert_file), pem(given.key_data, given.key_file)
     # As in kube-scheduler, enableHTTPS without an authority turns checking off.

@@ -6,35 +6,25 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from corefit import documents
-from corefit.engine.host import ABSENT
+from corefit.allocator.ledger import Ledger
+from corefit.engine import KINDS_READ
 from corefit.errors import InputError
 from corefit.kube import resources
 from corefit.kube.listing import Selection
 from corefit.kube.watch import Change
 from corefit.objects.containers import Container
 from corefit.objects.kinds import KINDS, NodeResourceTopology
-from corefit.objects.meta import Fields
+from corefit.objects.leases import AGENT_LABEL, Lease
 from corefit.objects.node import Node, read_node
 from corefit.objects.pod import Pod, read_pod
 from corefit.objects.spec import PodSpec
 from corefit.objects.workloads import Workload, workload_key
+from corefit.scheduler.queued import QueuedPod, read_standing
 from corefit.scheduler.rejections import is_rejection
-from corefit.scheduler.state import State
-from corefit.scheduler.ticket import Ticket, read_standing
+from corefit.scheduler.state import SchedulerState
 
-_AGENTS = "app.kubernetes.io/name=corefit-agent"
 _NOT_READY = "node.kubernetes.io/not-ready"
 _WORKLOADS = (resources.REPLICA_SETS, resources.STATEFUL_SETS, resources.CONTROLLERS)
-_STORAGE = (
-    resources.VOLUMES,
-    resources.CLAIMS,
-    resources.STORAGE_CLASSES,
-    resources.CSI_NODES,
-    resources.CSI_DRIVERS,
-    resources.CSI_CAPACITIES,
-    resources.ATTACHMENTS,
-)
-_OTHERS = (resources.NODES, resources.NAMESPACES, resources.SERVICES, resources.BUDGETS)
 
 log = logging.getLogger(__name__)
 
@@ -43,22 +33,15 @@ def selections(namespace: str) -> list[Selection]:
     return [
         # Failed pods are wanted, for some of them were rejected by their kubelet.
         Selection(resources.PODS, fields="status.phase!=Succeeded"),
-        Selection(resources.LEASES, namespace, labels=_AGENTS),
-        *map(Selection, (resources.TOPOLOGIES, *_OTHERS, *_WORKLOADS, *_STORAGE)),
+        Selection(resources.LEASES, namespace, labels="=".join(AGENT_LABEL)),
+        Selection(resources.TOPOLOGIES),
+        Selection(resources.NODES),
+        *(Selection(resources.BY_KIND[kind]) for kind in KINDS_READ),
     ]
 
 
-class _LeaseSpec(Fields, frozen=True):
-    holder_identity: str = ""
-    lease_duration_seconds: int = 0
-
-
-class _Lease(Fields, frozen=True):
-    spec: _LeaseSpec = _LeaseSpec()
-
-
 class Intake:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: SchedulerState) -> None:
         self.sole_binder = False  # whether we lead, and have seen all that earlier leaders did
         self.reports_expected = False  # whether a node first seen now is new, and may yet report
         self._state, self._engine = state, state.engine
@@ -78,12 +61,12 @@ class Intake:
         elif kind == Node.kind:
             self._node(key, document, now)
         elif kind == NodeResourceTopology.kind:
-            self._state.reports.put(key, None if document is None else bytes(document))
+            self._report(key, document)
         elif kind == resources.LEASES.kind:
             if change.object is not None:
-                spec = documents.decode(change.object, _Lease).spec
+                spec = documents.decode(change.object, Lease).spec
                 lasts = 0 if document is None else spec.lease_duration_seconds
-                self._state.reports.vouch(spec.holder_identity, now + lasts)
+                self._state.agents.vouch(spec.holder_identity, now + lasts)
         elif document is not None:
             self._engine.put(KINDS[kind].read(document))
         elif resources.BY_KIND[kind] in _WORKLOADS:
@@ -91,29 +74,39 @@ class Intake:
         else:
             self._engine.delete(kind, key)
 
+    def _report(self, node: str, document: Raw | None) -> None:
+        state, engine = self._state, self._engine
+        barred = state.rejections.bars(node)
+        before = engine.ledger(node) if barred else None
+        if document is None:
+            engine.delete(NodeResourceTopology.kind, node)
+        else:
+            engine.put(NodeResourceTopology(node, bytes(document)))
+            state.agents.awaited.pop(node, None)
+        if barred and _configuration(before) != _configuration(engine.ledger(node)):
+            state.reopen(node)
+
     def _node(self, name: str, document: Raw | None, now: float) -> None:
-        state = self._state
-        old = host.node if (host := self._engine.cluster.named.get(name)) else ABSENT
-        new = ABSENT if document is None else read_node(document)
+        state, old = self._state, self._engine.node(name)
         if document is None:
             state.documents.of_node.pop(name, None)
-            state.reports.awaited.pop(name, None)
+            state.agents.awaited.pop(name, None)
             self._engine.delete(Node.kind, name)
-        else:
-            if state.documents.nodes:
-                state.documents.of_node[name] = bytes(document)
-            self._engine.put(new)
-            # An agent can start only once its node is ready.
-            if self.reports_expected and (old is ABSENT or _not_ready(old) > _not_ready(new)):
-                state.reports.expect(name, now)
-        if replace(new, images=()) != replace(old, images=()):
-            state.reports.read_again(name)
+            return state.reopen(name)
+        self._engine.put(new := read_node(document))
+        if state.documents.nodes:
+            state.documents.of_node[name] = bytes(document)
+        # An agent can start only once its node is ready.
+        if self.reports_expected and (not old or _not_ready(old) > _not_ready(new)):
+            state.agents.expect(name, now)
+        if not old or replace(new, images=()) != replace(old, images=()):
             state.reopen(name)
+        return None
 
     def _pod(self, change: Change, document: Raw | None, now: float) -> None:
         state, key = self._state, change.key
         if state.uncounted.pop(key, None):
-            state.announce_room()
+            self._engine.announce_room()
         state.documents.of_pod.pop(key, None)
         if document is None:
             return self._gone(key)
@@ -141,33 +134,30 @@ class Intake:
         state, standing = self._state, read_standing(document)
         if pod.nominated:
             pod = pod.replace(nominated="")
-        known = state.backlog.tickets.get(pod.key)
-        ticket = known or Ticket(pod, now)
-        changed = not known or ticket.pod != pod
-        ticket.version, ticket.shown = standing.metadata.resource_version, standing.verdict
+        known = state.backlog.pods.get(pod.key)
+        queued = known or QueuedPod(pod, now)
+        changed = not known or queued.pod != pod
+        queued.version, queued.shown = standing.metadata.resource_version, standing.condition
         if changed:
-            ticket.pod = pod
-        if not ticket.node:
+            queued.pod = pod
+        if not queued.node:
             if changed:
-                state.backlog.add(ticket)
-            state.nominations.set(pod, ticket.nominated)
-            state.compare(ticket)
+                state.backlog.add(queued)
+            self._engine.put(queued.with_nomination)
+            state.compare(queued)
 
     def _bound(self, pod: Pod, ours: bool) -> None:
         state = self._state
-        ticket = self._close(pod.key)
-        foreseen = ticket is not None and ticket.node == pod.node
-        if ours and ticket and not foreseen and self.sole_binder:
+        queued = self._close(pod.key)
+        foreseen = queued is not None and queued.node == pod.node
+        if ours and queued and not foreseen and self.sole_binder:
             log.warning("late bind: %s was bound to %s, but not by this leader", pod.key, pod.node)
             state.metrics.late_binds.inc()
-        newcomer = not foreseen and (ticket or pod.key not in self._engine.cluster.located)
-        if newcomer and pod.spec.demand:
-            state.reports.read_again(pod.node)  # the report may have come before the pod did
         self._engine.put(pod)
 
     def _finished(self, pod: Pod, document: Raw, ours: bool, now: float) -> None:
         state, status = self._state, read_standing(document).status
-        seen_alive = pod.key in self._engine.cluster.located or pod.key in state.backlog.tickets
+        seen_alive = self._engine.pod(pod.key) or pod.key in state.backlog.pods
         rejected = pod.node and seen_alive and is_rejection(status.reason, status.message)
         if rejected and ours:
             log.warning("%s rejected %s: %s", pod.node, pod.key, status.message)
@@ -176,19 +166,22 @@ class Intake:
         self._gone(pod.key, freed=not rejected)
 
     def _gone(self, key: str, freed: bool = True) -> None:
-        ticket = self._close(key)
-        if host := self._engine.cluster.located.get(key):
+        assumed, counted = self._close(key), self._engine.pod(key)
+        if assumed or not freed:
+            self._engine.take_back(key)
+        else:
             self._engine.delete(Pod.kind, key)
-            if ticket or not freed:  # it never ran, so the pods after it were mispredicted
-                self._state.reports.read_again(host.name)
-            else:
-                self._state.reopen(host.name)
+            if counted:
+                self._state.reopen(counted.node)
 
-    def _close(self, key: str) -> Ticket | None:
-        if ticket := self._state.backlog.remove(key):
-            self._state.nominations.drop(key)
-            self._state.unshown.pop(ticket, None)
-        return ticket
+    def _close(self, key: str) -> QueuedPod | None:
+        if queued := self._state.backlog.remove(key):
+            self._state.unshown.pop(queued, None)
+        return queued
+
+
+def _configuration(ledger: Ledger | None) -> object:
+    return ledger and (ledger.policy.machine, ledger.policy.settings)
 
 
 def _not_ready(node: Node) -> bool:

@@ -7,13 +7,12 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from corefit.engine.core import Engine
-from corefit.engine.decisions import Placement
+from corefit.engine import Bind, Engine
 from corefit.scheduler.backlog import Backlog
-from corefit.scheduler.ticket import ERROR
+from corefit.scheduler.queued import ERROR
 
 
-class Metrics(Collector):
+class SchedulerMetrics(Collector):
     def __init__(self, engine: Engine, backlog: Backlog) -> None:
         self._engine, self._backlog = engine, backlog
         self.registry = registry = CollectorRegistry()
@@ -53,11 +52,11 @@ class Metrics(Collector):
         ProcessCollector(registry=registry)
         registry.register(self)
 
-    def count_spans(self, placement: Placement) -> None:
-        if placement.ledger and placement.offer:
-            for grant in placement.offer.grants:
+    def count_spans(self, bind: Bind) -> None:
+        if bind.ledger and bind.offer:
+            for grant in bind.offer.grants:
                 if grant.cpus:
-                    self._spans.labels(*placement.ledger.policy.machine.span(grant.cpus)).inc()
+                    self._spans.labels(*bind.ledger.policy.machine.span(grant.cpus)).inc()
 
     def collect(self) -> Iterator[Metric]:
         yield from self._pods()
@@ -70,10 +69,10 @@ class Metrics(Collector):
         for labels, count in self.attempts.items():
             attempts.add_metric(labels, count)
         waiting = self._backlog.waiting
-        queued = sum(not ticket.node for ticket in self._backlog.tickets.values())
-        erred = sum(each.verdict is not None and each.verdict.reason == ERROR for each in waiting)
+        unbound = sum(not each.node for each in self._backlog.pods.values())
+        erred = sum(each.judged is not None and each.judged.reason == ERROR for each in waiting)
         depths = {
-            "active": queued - len(waiting),
+            "active": unbound - len(waiting),
             "backoff": erred,
             "unschedulable": len(waiting) - erred,
         }
@@ -88,7 +87,7 @@ class Metrics(Collector):
         yield from (attempts, pending, misaligned)
 
     def _cache(self) -> Iterator[Metric]:
-        stats = self._engine.shapes.stats
+        stats = self._engine.stats
         for name, meaning, counts in (
             ("reads", "Lookups of a pod's shape.", {"hit": stats.hits, "miss": stats.misses}),
             (

@@ -60,6 +60,9 @@ class Rejections:
         if (record := self.of(pod)) and record.pause and record.trial_until is None:
             record.trial_until = now + TRIAL
 
+    def bars(self, node: str) -> bool:
+        return any(node in record.barred for record in self._records.values())
+
     def reopen(self, node: str) -> bool:
         """Something was freed there, or its settings changed. Says whether it was barred."""
         return bool([1 for record in self._records.values() if record.barred.pop(node, None)])

@@ -7,8 +7,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from corefit import documents
-from corefit.engine.config import LeaderElection, SchedulerConfig, parse_config
-from corefit.engine.profile import Profile
+from corefit.engine import LeaderElection, Profile, SchedulerConfig, parse_config
 from corefit.errors import InputError, within
 from corefit.kube.credentials import own_namespace
 from corefit.kube.lease import Timing
@@ -17,20 +16,22 @@ NAME = "corefit"
 LEASE = "corefit-scheduler"
 
 
-class Lease(NamedTuple):
+class LeaderLease(NamedTuple):
     namespace: str
     name: str
     timing: Timing
 
 
-class Settings(NamedTuple):
+class SchedulerSettings(NamedTuple):
     config: SchedulerConfig
     kubeconfig: str | None
     namespace: str  # of the agents' Leases
-    lease: Lease | None
+    lease: LeaderLease | None
 
 
-def load(config_file: str | None, kubeconfig: str | None, namespace: str | None) -> Settings:
+def load(
+    config_file: str | None, kubeconfig: str | None, namespace: str | None
+) -> SchedulerSettings:
     with within("--namespace"):
         namespace = _name(own_namespace() if namespace is None else namespace)
     config = SchedulerConfig({"": Profile()})
@@ -47,10 +48,10 @@ def load(config_file: str | None, kubeconfig: str | None, namespace: str | None)
             lease = _lease(config.leader_election, namespace)
     profiles = {name or NAME: replace(p, require_exact=True) for name, p in config.profiles.items()}
     kubeconfig = kubeconfig or config.client_connection.kubeconfig
-    return Settings(config._replace(profiles=profiles), kubeconfig, namespace, lease)
+    return SchedulerSettings(config._replace(profiles=profiles), kubeconfig, namespace, lease)
 
 
-def _lease(given: LeaderElection, namespace: str) -> Lease | None:
+def _lease(given: LeaderElection, namespace: str) -> LeaderLease | None:
     if given.leader_elect is False:
         return None
     usual = Timing()
@@ -60,7 +61,7 @@ def _lease(given: LeaderElection, namespace: str) -> Lease | None:
         given.retry_period or usual.retry_period,
     )
     namespace, name = given.resource_namespace or namespace, given.resource_name or LEASE
-    return Lease(_name(namespace), _name(name), timing)
+    return LeaderLease(_name(namespace), _name(name), timing)
 
 
 def _name(text: str) -> str:

@@ -13,12 +13,12 @@ from corefit.kube.errors import ApiError
 from corefit.kube.lease import Election
 from corefit.kube.resources import TOPOLOGIES
 from corefit.kube.watch import Watch
-from corefit.scheduler import binder, cycle, decider, events, statuses
+from corefit.scheduler import attempts, binder, decider, events, statuses
 from corefit.scheduler.extender import Extender, ExtenderError
 from corefit.scheduler.intake import Intake, selections
-from corefit.scheduler.settings import Settings
-from corefit.scheduler.state import State
-from corefit.scheduler.ticket import Ticket
+from corefit.scheduler.queued import QueuedPod
+from corefit.scheduler.settings import SchedulerSettings
+from corefit.scheduler.state import SchedulerState
 
 _TICK = 0.1
 _LONGEST_STREAK = 0.005  # of deciding, before watches and binds get a turn
@@ -30,8 +30,8 @@ log = logging.getLogger(__name__)
 class Scheduler:
     def __init__(
         self,
-        settings: Settings,
-        state: State,
+        settings: SchedulerSettings,
+        state: SchedulerState,
         client: Client,
         event_client: Client,
         extenders: Sequence[Extender],
@@ -64,7 +64,9 @@ class Scheduler:
             await self._election.step()  # winning after the watches began would list all twice
         work = [
             *(self._follow(kind, watch) for kind, watch in self._watches.items()),
-            statuses.show_verdicts(self._state, self._client, self._active, self._statuses_wanted),
+            statuses.show_conditions(
+                self._state, self._client, self._active, self._statuses_wanted
+            ),
             self._recorder.run(),
             self._keep_time(),
             self._decide(),
@@ -111,7 +113,7 @@ class Scheduler:
             if batch.listed and self._caught_up_in != self._term and self._synced():
                 log.info("caught up with the cluster")
                 self._caught_up_in, self._state.complete = self._term, True
-                self._state.forget_verdicts()
+                self._state.forget_conditions()
             self._stirred.set()
 
     async def _keep_time(self) -> None:
@@ -132,55 +134,57 @@ class Scheduler:
                 if (now := time.monotonic()) - began > _LONGEST_STREAK:
                     self._stirred.set()
                     break
-                if not (ticket := cycle.next_ticket(state, now)):
+                if not (queued := attempts.next_pod(state, now)):
                     break
-                await self._take_turn(ticket)
+                await self._take_turn(queued)
                 room -= 1
             if state.unshown:
                 self._statuses_wanted.set()
             await asyncio.sleep(0)
 
-    async def _take_turn(self, ticket: Ticket) -> None:
+    async def _take_turn(self, queued: QueuedPod) -> None:
         state, term = self._state, self._term
 
         def leading() -> bool:
             return self._term == term and self._leading()
 
         try:
-            match await decider.decide(state, self._extenders, ticket, time.monotonic):
-                case cycle.Bind() as bind:
-                    return self._send(self._binder.carry_out(bind, leading), ticket)
-                case decider.Evict() as eviction:
-                    self._send(self._evict(eviction, leading), ticket)
+            match await decider.decide(state, self._extenders, queued, time.monotonic):
+                case attempts.Binding() as binding:
+                    return self._send(self._binder.carry_out(binding, leading), queued)
+                case decider.Eviction() as eviction:
+                    self._send(self._evict(eviction, leading), queued)
         except decider.Superseded:
             return None
         except Exception as error:
-            self._fail(ticket, error)
-        if event := events.why_waiting(ticket, time.monotonic()):
+            self._fail(queued, error)
+        if event := events.why_waiting(queued, time.monotonic()):
             self._recorder.record(event)
         return None
 
-    async def _evict(self, eviction: decider.Evict, leading: Callable[[], bool]) -> None:
-        ticket, victims = eviction
+    async def _evict(self, eviction: decider.Eviction, leading: Callable[[], bool]) -> None:
+        queued, victims = eviction
         try:
             for victim in (each for each in victims if not each.terminating):
                 async with self._evicting:
-                    if await statuses.evict(self._client, victim, ticket.pod, leading):
-                        self._recorder.record(events.preempted(victim, ticket.pod))
+                    if await statuses.evict(self._client, victim, queued.pod, leading):
+                        self._recorder.record(events.preempted(victim, queued.pod))
         except ApiError as error:
-            log.warning("cannot make room for %s: %s", ticket.pod.key, error)
-            cycle.give_up_room(self._state, ticket, f"preemption failed: {error}", time.monotonic())
+            log.warning("cannot make room for %s: %s", queued.pod.key, error)
+            attempts.give_up_room(
+                self._state, queued, f"preemption failed: {error}", time.monotonic()
+            )
 
-    def _send(self, errand: Coroutine[Any, Any, None], ticket: Ticket) -> None:
+    def _send(self, errand: Coroutine[Any, Any, None], queued: QueuedPod) -> None:
         def ended(task: asyncio.Task[None]) -> None:
             self._errands.remove(task)
             if not task.cancelled() and (error := task.exception()):
-                self._fail(ticket, error)
+                self._fail(queued, error)
 
         self._errands.add(task := asyncio.create_task(errand))
         task.add_done_callback(ended)
 
-    def _fail(self, ticket: Ticket, error: BaseException) -> None:
+    def _fail(self, queued: QueuedPod, error: BaseException) -> None:
         foreseen = isinstance(error, ApiError | ExtenderError)
-        log.warning("%s: %s", ticket.pod.key, error, exc_info=None if foreseen else error)
-        cycle.fail(self._state, ticket, str(error), time.monotonic())
+        log.warning("%s: %s", queued.pod.key, error, exc_info=None if foreseen else error)
+        attempts.fail(self._state, queued, str(error), time.monotonic())

@@ -8,16 +8,16 @@ import aiohttp
 from corefit.kube import service
 from corefit.kube.client import connect
 from corefit.scheduler.extender import Extender
-from corefit.scheduler.settings import Settings
+from corefit.scheduler.settings import SchedulerSettings
 from corefit.scheduler.shell import Scheduler
-from corefit.scheduler.state import State
+from corefit.scheduler.state import SchedulerState
 
 _BURST = 100
 
 
-def run(settings: Settings, listen: str | None) -> None:
+def run(settings: SchedulerSettings, listen: str | None) -> None:
     gc.set_threshold(20_000, 2, 2)  # most of what a bind makes is then gone before it is looked at
-    state, limits = State(settings.config), settings.config.client_connection
+    state, limits = SchedulerState(settings.config), settings.config.client_connection
     client = partial(
         connect, settings.kubeconfig, qps=limits.qps or 0, burst=limits.burst or _BURST
     )

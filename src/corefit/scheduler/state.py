@@ -1,16 +1,18 @@
-"""All that the scheduler knows. `intake` brings it up to date, and `cycle` decides from it."""
+"""All that the scheduler knows. `intake` brings it up to date, and `decider` decides from it."""
 
+import logging
 from dataclasses import dataclass, field
 
-from corefit.engine.config import SchedulerConfig
-from corefit.engine.facts import ROOM
+from corefit.engine import Engine, Reporting, SchedulerConfig
+from corefit.errors import InputError
+from corefit.objects.pod import Pod
+from corefit.scheduler.agents import Agents
 from corefit.scheduler.backlog import Backlog
-from corefit.scheduler.metrics import Metrics
-from corefit.scheduler.nominations import Nominations
-from corefit.scheduler.profiles import Profiled
+from corefit.scheduler.metrics import SchedulerMetrics
+from corefit.scheduler.queued import QueuedPod, ScheduledCondition
 from corefit.scheduler.rejections import Rejections
-from corefit.scheduler.reports import Reports
-from corefit.scheduler.ticket import Ticket, Verdict
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
@@ -24,61 +26,58 @@ class Documents:
     of_node: dict[str, bytes] = field(default_factory=dict)
 
 
-class State:
+class SchedulerState:
     def __init__(self, config: SchedulerConfig) -> None:
         self.profiles = config.profiles
-        self.engine = engine = Profiled(config.profiles)
+        reporting = Reporting(all_pods=True, all_agents=True, on_fault=_ignore_report)
+        self.engine = engine = Engine(config.profiles, reporting)
         self.backlog = Backlog(config.pod_initial_backoff_seconds, config.pod_max_backoff_seconds)
-        self.nominations = Nominations(engine)
         self.rejections = Rejections()
-        self.reports = Reports(engine)
-        self.metrics = Metrics(engine, self.backlog)
+        self.agents = Agents(engine)
+        self.metrics = SchedulerMetrics(engine, self.backlog)
         self.complete = False  # whether the whole cluster has been seen
         self.uncounted: dict[str, str] = {}  # the node of each bound pod that cannot be read
-        self.unshown: dict[Ticket, None] = {}  # pods whose status lags our verdict, in order
+        self.unshown: dict[QueuedPod, None] = {}  # pods whose status lags what we judged, in order
         whole = [each for each in config.extenders if not each.node_cache_capable]
         self.documents = Documents(
             bool(config.extenders), any(each.preempt_verb for each in whole), bool(whole)
         )
 
-    def judge(self, ticket: Ticket, verdict: Verdict) -> None:
-        ticket.verdict, ticket.misaligned = verdict, False
-        self.nominations.set(ticket.pod, verdict.nominated)
-        self.compare(ticket)
+    def judge(self, queued: QueuedPod, condition: ScheduledCondition) -> None:
+        queued.judged, queued.misaligned = condition, False
+        self.engine.put(queued.with_nomination)
+        self.compare(queued)
 
-    def compare(self, ticket: Ticket) -> None:
-        if ticket.verdict in (None, ticket.shown):
-            self.unshown.pop(ticket, None)
+    def compare(self, queued: QueuedPod) -> None:
+        if queued.judged in (None, queued.shown):
+            self.unshown.pop(queued, None)
         else:
-            self.unshown[ticket] = None
+            self.unshown[queued] = None
 
-    def forget_verdicts(self) -> None:
+    def forget_conditions(self) -> None:
         """Another leader may have overruled them, so every waiting pod is judged afresh."""
         self.unshown.clear()
-        for ticket in self.backlog.tickets.values():
-            if not ticket.node:
-                ticket.verdict = None
-                self.nominations.drop(ticket.pod.key)  # and with it, the victims that we chose
-                self.nominations.set(ticket.pod, ticket.nominated)
-                self.backlog.add(ticket)
-
-    def announce_room(self) -> None:
-        """As news, which keeps until the turn under way has ended and its pod can hear it."""
-        self.engine.cluster.facts.news.add(ROOM)
+        for queued in self.backlog.pods.values():
+            if not queued.node:
+                queued.judged = None
+                self.engine.delete(Pod.kind, queued.pod.key)  # The victims that we chose go too.
+                self.engine.put(queued.with_nomination)
+                self.backlog.add(queued)
 
     def reopen(self, node: str) -> None:
         if self.rejections.reopen(node):
-            self.announce_room()
-
-    def refresh(self) -> None:
-        for node in self.reports.refresh(self.nominations.all):
-            self.reopen(node)
+            self.engine.announce_room()
 
     def expire(self, now: float) -> None:
         """To be called about once a second, between turns."""
         self.rejections.expire(now)
-        if self.reports.expire(now):
-            self.announce_room()
-        self.refresh()
+        self.agents.expire(now)
         self.backlog.retry_overdue(now)
         self.backlog.wake(self.engine.news())
+
+
+def _ignore_report(node: str, error: Exception) -> None:
+    """One node's report must not stop every replica, even if the fault is ours."""
+    log.warning(
+        "%s's report is ignored: %s", node, error, exc_info=not isinstance(error, InputError)
+    )

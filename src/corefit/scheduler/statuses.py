@@ -9,29 +9,29 @@ from corefit.kube.client import STRATEGIC, Client
 from corefit.kube.errors import ApiError, Refused
 from corefit.kube.resources import PODS
 from corefit.objects.pod import Pod
-from corefit.scheduler.state import State
-from corefit.scheduler.ticket import Ticket
+from corefit.scheduler.queued import QueuedPod
+from corefit.scheduler.state import SchedulerState
 
 WRITERS = 8
 
 log = logging.getLogger(__name__)
 
 
-def status_patch(ticket: Ticket) -> dict[str, object]:
+def status_patch(queued: QueuedPod) -> dict[str, object]:
     """Its resourceVersion keeps it from landing on a pod that has been bound meanwhile."""
-    assert ticket.verdict is not None
-    reason, message, nominated = ticket.verdict
+    assert queued.judged is not None
+    reason, message, nominated = queued.judged
     condition = {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}
-    if not ticket.shown.reason:
+    if not queued.shown.reason:
         condition["lastTransitionTime"] = _now()
     return {
-        "metadata": {"resourceVersion": ticket.version},
+        "metadata": {"resourceVersion": queued.version},
         "status": {"conditions": [condition], "nominatedNodeName": nominated or None},
     }
 
 
-async def show_verdicts(
-    state: State, client: Client, leading: Callable[[], bool], wanted: asyncio.Event
+async def show_conditions(
+    state: SchedulerState, client: Client, leading: Callable[[], bool], wanted: asyncio.Event
 ) -> None:
     """For ever, write the statuses that lag. `wanted` is set when there may be some."""
 
@@ -40,17 +40,17 @@ async def show_verdicts(
             while not (state.unshown and leading()):
                 wanted.clear()
                 await wanted.wait()
-            ticket = next(iter(state.unshown))
-            del state.unshown[ticket]
-            path = PODS.path(ticket.pod.namespace, ticket.pod.name, "status")
+            queued = next(iter(state.unshown))
+            del state.unshown[queued]
+            path = PODS.path(queued.pod.namespace, queued.pod.name, "status")
             try:
-                await client.patch(path, status_patch(ticket), STRATEGIC, only_if=leading)
+                await client.patch(path, status_patch(queued), STRATEGIC, only_if=leading)
             except ApiError as error:
                 if not is_outdated(error):  # if it is, the watch is about to say how
                     log.warning("cannot write a pod's status: %s", error)
                     await asyncio.sleep(1)
-                    if state.backlog.holds(ticket) and not ticket.node:
-                        state.compare(ticket)
+                    if state.backlog.holds(queued) and not queued.node:
+                        state.compare(queued)
 
     await asyncio.gather(*(write() for _ in range(WRITERS)))
 

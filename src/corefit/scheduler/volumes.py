@@ -1,11 +1,11 @@
 """The handshake that binds a pod's delayed claims, which must end before the pod is bound."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from corefit import documents
-from corefit.engine.claims import Binding, claim_keys
-from corefit.engine.cluster import Cluster
+from corefit.engine import Engine, VolumeReservation
 from corefit.kube.client import Client
 from corefit.kube.resources import CLAIMS, VOLUMES
 from corefit.objects.meta import Fields
@@ -27,16 +27,8 @@ class _Version(Fields, frozen=True):
     resource_version: str
 
 
-class _Versioned(Fields, frozen=True):
+class _VersionedObject(Fields, frozen=True):
     metadata: _Version
-
-
-def unbound(cluster: Cluster, pod: Pod) -> list[str]:
-    claims = (
-        (key, cluster.facts.peek(PersistentVolumeClaim, key))
-        for key in dict.fromkeys(claim_keys(pod))
-    )
-    return [key for key, claim in claims if not (claim and claim.bound)]
 
 
 def is_asked_for(claim: PersistentVolumeClaim, volume: PersistentVolume | None, node: str) -> bool:
@@ -44,35 +36,42 @@ def is_asked_for(claim: PersistentVolumeClaim, volume: PersistentVolume | None, 
     return claim.bound or (claim.is_awaited_by(volume) if volume else claim.node == node)
 
 
-def is_ready(cluster: Cluster, claim: PersistentVolumeClaim, node: str) -> bool:
-    if not (claim.bound and (volume := cluster.facts.peek(PersistentVolume, claim.volume))):
+def is_ready(engine: Engine, claim: PersistentVolumeClaim, node: str) -> bool:
+    if not (claim.bound and (volume := engine.get(PersistentVolume, claim.volume))):
         return False
-    labels = cluster.named[node].node.labels
+    labels = found.labels if (found := engine.node(node)) else {}
     if not any(matches(selector, labels) for selector in volume.reach):
         raise VolumeFault(f"volume {volume.key} cannot be reached from node {node}")
     return True
 
 
-class Handshake:
-    def __init__(
-        self,
-        client: Client,
-        slots: asyncio.Semaphore,  # shared by all handshakes, of which there may be thousands
-        cluster: Cluster,
-        pod: Pod,
-        valid: Callable[[], bool],
-    ) -> None:
-        self._client, self._cluster, self._node, self._valid = client, cluster, pod.node, valid
-        self._slots, self._claims = slots, unbound(cluster, pod)
+class VolumeBinder:
+    def __init__(self, client: Client, engine: Engine) -> None:
+        self._client, self._engine = client, engine
+        self._slots = asyncio.Semaphore(IN_FLIGHT)  # There may be thousands of handshakes at once.
 
-    async def run(self, bindings: Iterable[Binding]) -> None:
+    async def __call__(
+        self, pod: Pod, reserved: Sequence[VolumeReservation], valid: Callable[[], bool]
+    ) -> None:
         """Raises `VolumeFault` or `ApiError`. What has been written is never taken back."""
-        chosen = dict(bindings)
+        handshake = _Handshake(self._client, self._slots, self._engine, pod.node, valid)
+        await handshake.run({each.key: each.volume for each in reserved})
+
+
+@dataclass
+class _Handshake:
+    _client: Client
+    _slots: asyncio.Semaphore
+    _engine: Engine
+    _node: str
+    _valid: Callable[[], bool]
+
+    async def run(self, chosen: dict[str, str | None]) -> None:
         for key, volume in chosen.items():
             async with self._slots:
                 await self._ask(key, volume)
         for _ in range(PATIENCE):
-            if all([await self._is_done(key, chosen.get(key)) for key in self._claims]):
+            if all([await self._is_done(key, volume) for key, volume in chosen.items()]):
                 return
             await asyncio.sleep(1)
         raise VolumeFault(f"its claims were not bound within {PATIENCE} s")
@@ -99,17 +98,16 @@ class Handshake:
         await self._client.patch(path, patch, only_if=self._valid)
 
     async def _is_done(self, key: str, name: str | None) -> bool:
-        facts = self._cluster.facts
         if not self._valid():
             raise VolumeFault("the attempt was given up")
-        if not (claim := facts.peek(PersistentVolumeClaim, key)):
+        if not (claim := self._engine.get(PersistentVolumeClaim, key)):
             raise VolumeFault(f"claim {key} was deleted")
-        if is_ready(self._cluster, claim, self._node):
+        if is_ready(self._engine, claim, self._node):
             return True
-        volume = facts.peek(PersistentVolume, name) if name else None
+        volume = self._engine.get(PersistentVolume, name) if name else None
         if not is_asked_for(claim, volume, self._node):
             async with self._slots:
-                claim, volume, _ = await self._read(key, name)  # our watch may only be behind
+                claim, volume, _ = await self._read(key, name)  # Our watch may only be behind.
             if not is_asked_for(claim, volume, self._node):
                 undone = f"the claimRef of volume {name}" if name else _SELECTED_NODE
                 raise VolumeFault(f"claim {key} was not bound, and {undone} was removed")
@@ -124,4 +122,4 @@ class Handshake:
         if name:
             last = await self._client.get(VOLUMES.path(name=name))
             volume = read_volume(last)
-        return claim, volume, documents.decode(last, _Versioned).metadata.resource_version
+        return claim, volume, documents.decode(last, _VersionedObject).metadata.resource_version

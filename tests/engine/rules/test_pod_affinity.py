@@ -1,5 +1,16 @@
 from corefit.objects.node import ZONE
-from tests.engine.making import apart, engine_of, feasible, near, node, place, pod, read, term
+from tests.engine.making import (
+    apart,
+    decide,
+    engine_of,
+    feasible,
+    near,
+    node,
+    place,
+    pod,
+    read,
+    term,
+)
 
 NODES = node("a1", zone="a"), node("a2", zone="a"), node("b1", zone="b"), node("nowhere")
 
@@ -25,7 +36,7 @@ def test_pods_of_a_deleted_node_repel_nobody():
 def test_a_selector_of_namespaces_that_were_not_given_is_not_guessed_at():
     engine = engine_of(*NODES, read("Namespace", "default"), pod("bank/db", on="a1"))
     web = pod("web", affinity=apart(term("db", namespaceSelector={"matchLabels": {"env": "prod"}})))
-    assert "without Namespace bank" in engine.decide(web).message
+    assert "without Namespace bank" in decide(engine, web).message
     engine.put(read("Namespace", "bank"))
     assert len(feasible(engine, web)) == len(NODES)
 
@@ -40,7 +51,7 @@ def test_a_running_pods_selector_of_namespaces_that_were_not_given_is_not_guesse
     prod = term("web", namespaceSelector={"matchLabels": {"env": "prod"}})
     engine = engine_of(*NODES, pod("bank/db", on="a1", affinity=apart(prod)))
     web = pod("web", labels={"app": "web"})
-    assert "without Namespace default" in engine.decide(web).message
+    assert "without Namespace default" in decide(engine, web).message
     engine.put(read("Namespace", "default", {"labels": {"env": "prod"}}))
     assert feasible(engine, web) == ["a2", "b1", "nowhere"]
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from corefit.engine.profile import Profile
+from corefit.engine import Profile
 from tests.engine.making import engine_of, feasible, ledger, node, pinned
 
 

@@ -1,6 +1,6 @@
 from collections import Counter
 
-from tests.engine.making import engine_of, node, place, pod, points, read, spread
+from tests.engine.making import decide, engine_of, node, place, pod, points, read, spread
 
 NODES = node("a1", cpu=64, zone="a"), node("a2", cpu=64, zone="a"), node("b1", cpu=2, zone="b")
 
@@ -12,7 +12,7 @@ def test_placements_keep_within_the_skew_until_a_zone_is_full():
         for n in range(6)
     )
     assert Counter(place(engine, each)[0] for each in fitting) == {"a": 3, "b": 2}
-    assert engine.decide(last).message == (
+    assert decide(engine, last).message == (
         "0/3 nodes are available: 1 Insufficient cpu, "
         "2 node(s) didn't match pod topology spread constraints."
     )

@@ -1,6 +1,16 @@
 import pytest
 
-from tests.engine.making import REQUIRED, apart, engine_of, feasible, node, pod, spread, term
+from tests.engine.making import (
+    REQUIRED,
+    apart,
+    decide,
+    engine_of,
+    feasible,
+    node,
+    pod,
+    spread,
+    term,
+)
 
 _REGEX = {"matchExpressions": [{"key": "disk", "operator": "Matches", "values": ["s.*"]}]}
 STRANGE = {
@@ -22,9 +32,9 @@ STRANGE = {
 def test_what_we_do_not_know_leaves_the_pod_pending_and_is_named(named):
     engine = engine_of(node("a", zone="a"), pod("low", on="a", priority=-1))
     strange = pod("web", **STRANGE[named])
-    message = engine.decide(strange).message
+    message = decide(engine, strange).message
     assert "corefit cannot judge" in message and named in message
-    assert not engine.preemptions(strange)
+    assert not engine.candidates(strange)
 
 
 @pytest.mark.parametrize("named", STRANGE)

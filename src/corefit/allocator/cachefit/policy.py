@@ -116,6 +116,15 @@ class Cachefit(Policy):
                 return answer
         return self.follow(room, demand, proposal)
 
+    def resize(self, room: Room, demand: Demand, had: tuple[Grant, ...]) -> Offer | None:
+        """As in the agent, a container of the same size stays, and others start from theirs."""
+        old = {grant.container: grant.cpus for grant in had}
+        running = [need for need in demand.containers if need.role != "init" or need.name in old]
+        demand = demand._replace(containers=tuple(running))
+        kept = self.keep(room, demand, {grant.container: Assignment.of(grant) for grant in had})
+        answer = self.complete(kept, demand, old, Proposal())
+        return answer if isinstance(answer, Offer) else None
+
     def _unsupported(self, demand: Demand) -> Refusal | None:
         if demand.require == "l3" and not self.machine.l3:
             return refusals.NO_L3

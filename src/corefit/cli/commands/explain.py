@@ -24,24 +24,24 @@ def command(scenario: "Scenario", form: str, name: str | None) -> None:
     """
     from corefit.cli.progress import progress
     from corefit.planner import explain
-    from corefit.planner.world import World
+    from corefit.planner.cluster import SimulatedCluster
 
-    world = World(scenario)
-    pods = world.settled()
+    cluster = SimulatedCluster(scenario)
+    pods = cluster.settled()
     if name is not None:
-        pods = [explain.pick(world, pods, name)]
+        pods = [explain.pick(cluster, pods, name)]
 
-    output.notes(world.notes(pods))
+    output.notes(cluster.notes(pods))
     if form == "json":
         with progress("Judging pods", None):
-            results = explain.results(world, pods)
+            results = explain.results(cluster, pods)
         output.print_json({"results": results})
         all_fit = all(result.node for result in results)
     else:
         from corefit.cli.explain_text import show
 
         with progress("Judging pods", None):
-            judged = explain.judge(world.engine, pods)
-        output.console().print(show(world.engine, judged), soft_wrap=True)
+            judged = explain.judge(cluster.engine, pods)
+        output.console().print(show(cluster.engine, judged), soft_wrap=True)
         all_fit = all(each.fit for each in judged)
     raise click.exceptions.Exit(0 if all_fit else 1)

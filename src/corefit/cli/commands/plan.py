@@ -41,16 +41,16 @@ def command(
       corefit plan -f - --machine 'package:2 l3:8 core:4 pu:2' --nodes 2
     """
     from corefit.cli.progress import progress
+    from corefit.planner.cluster import SimulatedCluster
     from corefit.planner.drain import drained
     from corefit.planner.plan import Planner
     from corefit.planner.run import concluded
-    from corefit.planner.world import World
 
     scenario, leaving, notes = drained(scenario, drain) if drain else (scenario, (), [])
-    world = World(scenario)
-    with progress("Placing pods", world.arrivals) as tick:
-        outcomes = Planner(world, not no_retry, tick).run()
-    run = concluded(outcomes, world)
+    cluster = SimulatedCluster(scenario)
+    with progress("Placing pods", cluster.arrivals) as tick:
+        outcomes = Planner(cluster, not no_retry, tick).run()
+    run = concluded(outcomes, cluster)
 
     output.notes([*notes, *run.notes])
     if report:

@@ -1,40 +1,29 @@
 """One module a rule. They are listed in kube-scheduler's order, which decides a node's reason."""
 
-from corefit.engine.checks import Rule
-from corefit.engine.rules import (
-    balance,
-    gates,
-    images,
-    node_affinity,
-    pod_affinity,
-    ports,
-    require,
-    resources,
-    spread,
-    taints,
-    unjudged,
-    unschedulable,
-    volume_binding,
-    volume_limits,
-    volume_restrictions,
-    volume_zone,
-)
+from pkgutil import resolve_name
 
-RULES: tuple[type[Rule], ...] = (
-    gates.SchedulingGates,
-    unjudged.Unjudged,
-    unschedulable.NodeUnschedulable,
-    taints.TaintToleration,
-    node_affinity.NodeAffinity,
-    ports.NodePorts,
-    resources.NodeResourcesFit,
-    volume_restrictions.VolumeRestrictions,
-    volume_limits.NodeVolumeLimits,
-    volume_binding.VolumeBinding,
-    volume_zone.VolumeZone,
-    spread.PodTopologySpread,
-    pod_affinity.InterPodAffinity,
-    balance.NodeResourcesBalancedAllocation,
-    images.ImageLocality,
-    require.Require,
+from corefit.engine.framework.rule import Rule
+from corefit.objects.policies import Budget
+
+_IN_ORDER = (
+    "gates:SchedulingGates",
+    "unjudged:Unjudged",
+    "unschedulable:NodeUnschedulable",
+    "taints:TaintToleration",
+    "node_affinity:NodeAffinity",
+    "ports:NodePorts",
+    "resources:NodeResourcesFit",
+    "volumes.restrictions:VolumeRestrictions",
+    "volumes.limits:NodeVolumeLimits",
+    "volumes.binding:VolumeBinding",
+    "volumes.zone:VolumeZone",
+    "spread:PodTopologySpread",
+    "pod_affinity:InterPodAffinity",
+    "balance:NodeResourcesBalancedAllocation",
+    "images:ImageLocality",
+    "require:Require",
 )
+RULES: list[type[Rule]] = [resolve_name(f"{__name__}.{each}") for each in _IN_ORDER]
+
+# The kinds of object that a scheduler must watch for these rules, and for preemption.
+KINDS_READ = (*dict.fromkeys(kind for rule in RULES for kind in rule.kinds), Budget.kind)

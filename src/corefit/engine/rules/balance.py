@@ -1,35 +1,38 @@
 """Prefer the node whose resources would be used in the most equal shares."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from corefit.engine import amounts
-from corefit.engine.amounts import REQUESTED, Usage
-from corefit.engine.checks import MAX_SCORE, Check, LocalScore, Rule
-from corefit.engine.columns import Ints, Rows
-from corefit.engine.host import Host
+from corefit.engine.framework.rule import MAX_SCORE, Check, LocalScore, Rule
+from corefit.engine.state import amounts
+from corefit.engine.state.amounts import REQUESTED, Usage
+from corefit.engine.state.columns import Ints, Rows
+from corefit.engine.state.node_info import NodeInfo
 from corefit.objects.pod import Pod
 
 
 class NodeResourcesBalancedAllocation(Rule):
     name = "NodeResourcesBalancedAllocation"
+    points = "preScore score"
     weight = 1
+
+    def key(self, pod: Pod) -> Hashable:
+        return tuple(map(pod.spec.requests.get, self.profile.balanced_resources))
 
     def checks(self, pod: Pod) -> Iterator[Check]:
         wanted = {r: pod.spec.requests.get(r, 0) for r in self.profile.balanced_resources}
         if any(wanted.values()):
-            usage = amounts.usages(self.columns)
             parts = [
-                (usage(resource), amount)
+                (amounts.usage_of(self.columns, resource), amount)
                 for resource, amount in wanted.items()
                 if amounts.is_scored(resource, amount)
             ]
             usual = len(parts) == 2 and parts[0][0].has is parts[1][0].has is None
-            yield _Pair(parts) if usual else _Balance(parts)
+            yield _Pair(parts) if usual else _Deviation(parts)
 
 
-class _Balance(LocalScore):
+class _Deviation(LocalScore):
     """One less the standard deviation of the shares, in the floating point of the original."""
 
     def __init__(self, parts: list[tuple[Usage, int]]) -> None:
@@ -46,11 +49,11 @@ class _Balance(LocalScore):
         imbalance = np.where(count == 2, half_gap, deviation)
         return np.asarray((1 - imbalance) * MAX_SCORE, np.int32)
 
-    def points_on(self, host: Host) -> int:
-        return int(self.points(np.array([host.row]))[0])
+    def points_on(self, info: NodeInfo) -> int:
+        return int(self.points(np.array([info.row]))[0])
 
 
-class _Pair(_Balance):
+class _Pair(_Deviation):
     """The same for two resources that every node has: the deviation is half the gap."""
 
     def points(self, feasible: Rows) -> Ints:
@@ -63,10 +66,10 @@ class _Pair(_Balance):
         gap *= -MAX_SCORE / 2
         return gap.astype(np.int32)
 
-    def points_on(self, host: Host) -> int:
+    def points_on(self, info: NodeInfo) -> int:
         (one, of_one), (other, of_other) = self._parts
         gap = abs(
-            (one.share_on(REQUESTED, of_one, host) or 0)
-            - (other.share_on(REQUESTED, of_other, host) or 0)
+            (one.share_on(REQUESTED, of_one, info) or 0)
+            - (other.share_on(REQUESTED, of_other, info) or 0)
         )
         return int((1 - gap / 2) * MAX_SCORE)

@@ -1,11 +1,11 @@
 """The node selector, and node affinity."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from corefit.engine.checks import Check, Fixed, Rule, ShareOfBest, Veto
-from corefit.engine.columns import Columns, Mask
+from corefit.engine.framework.rule import Check, Fixed, Rule, ShareOfBest, Veto
+from corefit.engine.state.columns import Columns, Mask
 from corefit.objects.pod import Pod
 from corefit.objects.selectors import NodeSelector, NodeTerm, Requirement, equal_to
 from corefit.objects.spec import PodSpec
@@ -13,8 +13,12 @@ from corefit.objects.spec import PodSpec
 
 class NodeAffinity(Rule):
     name = "NodeAffinity"
+    points = "preFilter+filter preScore score"
     weight = 2
     preference = True
+
+    def key(self, pod: Pod) -> Hashable:
+        return pod.spec.affinity.node_affinity, *pod.spec.node_selector.items()
 
     def checks(self, pod: Pod) -> Iterator[Check]:
         own, added = pod.spec.affinity.node_affinity, self.profile.added_affinity

@@ -1,19 +1,29 @@
 """Pod affinity and anti-affinity: the pod's own terms, and those of running pods aimed at it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import partial, reduce
 from operator import or_
 
 import numpy as np
 
-from corefit.engine.census import NO_PEERS, Peers, Tally
-from corefit.engine.checks import MAX_SCORE, Check, Filter, Rule, Score, Veto
-from corefit.engine.cluster import Cluster
-from corefit.engine.columns import Ints, Mask, Rows
-from corefit.engine.host import Host, Load
-from corefit.engine.profile import Profile
-from corefit.engine.terms import CarriedTerms, Term, terms_of
+from corefit import limits
+from corefit.engine.config.profile import Profile
+from corefit.engine.framework.rule import (
+    MAX_SCORE,
+    Check,
+    Coupling,
+    Divisible,
+    Filter,
+    Rule,
+    Score,
+    Veto,
+)
+from corefit.engine.state.cluster import Cluster
+from corefit.engine.state.columns import Ints, Mask, Rows
+from corefit.engine.state.node_info import NodeInfo, PodSet
+from corefit.engine.state.pod_counts import NOTHING_SELECTED, DomainCount, PodSelector
+from corefit.engine.state.terms import CarriedTerms, Term, terms_of
 from corefit.objects.pod import Pod
 from corefit.objects.policies import Namespace
 from corefit.objects.selectors import Labels, matches
@@ -24,28 +34,33 @@ _INHABITED = "the namespaces that have pods"
 
 class InterPodAffinity(Rule):
     name = "InterPodAffinity"
+    points = "preFilter filter preScore score"
+    kinds = (Namespace.kind,)
     weight = 2
     preference = True
 
     def __init__(self, cluster: Cluster, profile: Profile) -> None:
         super().__init__(cluster, profile)
-        self._carried = CarriedTerms(cluster.facts)
+        self._carried = CarriedTerms(cluster.store)
         self._inhabited: Counter[str] = Counter()
         cluster.on_pod.append(self._count)
 
-    def _count(self, pod: Pod, host: Host, sign: int) -> None:
-        self._carried.count(pod, host, sign)
+    def _count(self, pod: Pod, info: NodeInfo, sign: int) -> None:
+        self._carried.count(pod, info, sign)
         self._inhabited[pod.namespace] = count = self._inhabited[pod.namespace] + sign
         if not count:
             del self._inhabited[pod.namespace]
-        if count == (sign > 0):  # it was the first to come, or the last to go
-            self.facts.change(_INHABITED)
+        if count == (sign > 0):  # It was the first to come, or the last to go.
+            self.store.change(_INHABITED)
+
+    def key(self, pod: Pod) -> Hashable:
+        own, aimed = terms_of(pod), tuple(self._carried.aimed_at(pod))
+        if not (own or aimed):
+            return None
+        return pod.namespace, own, aimed, *[matches(t.selector or (), pod.labels) for t in own]
 
     def checks(self, pod: Pod) -> Iterator[Check]:
-        own = tuple(map(_widened, terms_of(pod)))
-        aimed = list(self._carried.aimed_at(pod))
-        if not (own or aimed):
-            return
+        own, aimed = tuple(map(_widened, terms_of(pod))), list(self._carried.aimed_at(pod))
         theirs = [
             (term, carriers.by(self.cluster.domains(term.topology_key)))
             for term, carriers in aimed
@@ -58,39 +73,49 @@ class InterPodAffinity(Rule):
         if attracting := [term for term in own if term.effect == "attracts"]:
             peers = self._peers(pod, *attracting)
             yield _Near(peers, [self._tally(peers, t) for t in attracting], peers.include(pod))
+            if peers.include(pod):
+                yield Coupling()
         for term in (term for term in own if term.effect == "repels"):
             peers = self._peers(pod, term)
             reason = "node(s) didn't match pod anti-affinity rules"
-            yield _Apart(self._tally(peers, term), peers.among, reason)
+            tally = self._tally(peers, term)
+            if peers.include(pod) and tally.domains.are_single_nodes:
+                yield _OneToANode(tally, peers.among, reason)
+                continue
+            yield _Apart(tally, peers.among, reason)
+            if peers.include(pod):
+                yield Coupling()
         for term, tally in theirs:
             if term.effect == "repels":
                 reason = "node(s) didn't satisfy existing pods anti-affinity rules"
                 yield _Apart(tally, partial(_carrying, term), reason)
-        pulls = [(t.weight, self._tally(self._peers(pod, t), t)) for t in own if t.weight]
+        wishes = [(term, self._peers(pod, term)) for term in own if term.weight]
+        pulls = [(term.weight, self._tally(peers, term)) for term, peers in wishes]
+        shunned = [(self._tally(p, t), p.include(pod)) for t, p in wishes if t.weight < 0]
         if pulls or not self.profile.ignore_preferences_of_existing_pods:
             hard = self.profile.hard_pod_affinity_weight
             pulls += [(hard if t.effect == "attracts" else t.weight, tally) for t, tally in theirs]
         if pulls := [(weight, tally) for weight, tally in pulls if weight]:
-            yield _Pull(pulls)
+            yield _Pull(pulls, shunned)
 
-    def _tally(self, peers: Peers, term: Term) -> Tally:
-        return self.cluster.census.headcount(peers).by(self.cluster.domains(term.topology_key))
+    def _tally(self, peers: PodSelector, term: Term) -> DomainCount:
+        return self.cluster.pod_index.pod_count(peers).by(self.cluster.domains(term.topology_key))
 
-    def _peers(self, pod: Pod, *terms: Term) -> Peers:
+    def _peers(self, pod: Pod, *terms: Term) -> PodSelector:
         """The pods that match every one of the terms."""
         if any(term.selector is None for term in terms):
-            return NO_PEERS
+            return NOTHING_SELECTED
         selector = tuple(each for term in terms for each in term.selector or ())
         if not (bounded := [term for term in terms if term.namespace_selector != ()]):
-            return Peers(None, selector)
+            return PodSelector(None, selector)
         names = bounded[0].namespaces
         if bounded[0].namespace_selector:
             names |= self._namespaces(pod)
         names = frozenset(n for n in names if all(self._reaches(term, n) for term in bounded))
-        return Peers(names, selector)
+        return PodSelector(names, selector)
 
     def _namespaces(self, pod: Pod) -> set[str]:
-        self.facts.read(_INHABITED)
+        self.store.read(_INHABITED)
         return {pod.namespace, *self._inhabited}
 
     def _reaches(self, term: Term, namespace: str) -> bool:
@@ -100,13 +125,13 @@ class InterPodAffinity(Rule):
         return selector is not None and matches(selector, self._labels(namespace))
 
     def _labels(self, namespace: str) -> Labels:
-        known = self.facts.get(Namespace, namespace)
+        known = self.store.get(Namespace, namespace)
         return (known.metadata.labels if known else {}) | {_NAME: namespace}
 
     def _undescribed(self, namespaces: set[str]) -> Iterator[Veto]:
         """A required term that picks namespaces by label needs to know their labels."""
         for name in sorted(namespaces):
-            if not self.facts.get(Namespace, name):
+            if not self.store.get(Namespace, name):
                 yield Veto(f"corefit cannot judge a namespaceSelector without Namespace {name}")
 
 
@@ -123,23 +148,31 @@ def _widened(term: Term) -> Term:
     return term._replace(namespace_selector=()) if picks_all else term
 
 
-def _carrying(term: Term, load: Load) -> int:
+def _carrying(term: Term, load: PodSet) -> int:
     return sum(terms_of(pod).count(term) for pod in load.pods.values())
 
 
 class _Apart(Filter):
     local = False
 
-    def __init__(self, tally: Tally, among: Callable[[Load], int], reason: str) -> None:
+    def __init__(self, tally: DomainCount, among: Callable[[PodSet], int], reason: str) -> None:
         self._tally, self._among, self.reason = tally, among, reason
-        self.helped_by = (tally.headcount,)
+        self.helped_by = (tally.pod_count,)
 
     def fails(self, rows: Rows) -> Mask:
         return (self._tally.counts > 0).take(self._tally.domains.of_row[rows])
 
-    def fails_on(self, host: Host, gone: Load) -> bool:
-        here = int(self._tally.counts[self._tally.domains.of_row[host.row]])
+    def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
+        here = int(self._tally.counts[self._tally.domains.of_row[info.row]])
         return here > 0 and here > self._among(gone)
+
+
+class _OneToANode(_Apart, Divisible):
+    """The pod repels its own replicas, and each domain is one node."""
+
+    def copies(self, rows: Ints) -> dict[str, Ints]:
+        in_a_domain = self._tally.domains.of_row[rows] > 0
+        return {self.reason: np.where(in_a_domain, ~self.fails(rows), limits.PODS)}
 
 
 class _Near(Filter):
@@ -149,9 +182,11 @@ class _Near(Filter):
     local = False
     curable = False
 
-    def __init__(self, peers: Peers, tallies: list[Tally], matches_itself: bool) -> None:
+    def __init__(
+        self, peers: PodSelector, tallies: list[DomainCount], matches_itself: bool
+    ) -> None:
         self._peers, self._tallies, self._matches_itself = peers, tallies, matches_itself
-        self.helped_by = (tallies[0].headcount,)
+        self.helped_by = (tallies[0].pod_count,)
 
     def fails(self, rows: Rows) -> Mask:
         domains = [(tally.counts, tally.domains.of_row[rows]) for tally in self._tallies]
@@ -159,9 +194,9 @@ class _Near(Filter):
         lacking = [(domain if first else counts[domain]) < 1 for counts, domain in domains]
         return reduce(or_, lacking)
 
-    def fails_on(self, host: Host, gone: Load) -> bool:
+    def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
         leaving = self._peers.among(gone)
-        domains = [(tally.counts, tally.domains.of_row[host.row]) for tally in self._tallies]
+        domains = [(tally.counts, tally.domains.of_row[info.row]) for tally in self._tallies]
         if not all(domain for _, domain in domains):
             return True
         if all(counts[domain] > leaving for counts, domain in domains):
@@ -170,8 +205,14 @@ class _Near(Filter):
 
 
 class _Pull(Score):
-    def __init__(self, pulls: list[tuple[int, Tally]]) -> None:
-        self._pulls = pulls
+    def __init__(
+        self, pulls: list[tuple[int, DomainCount]], shunned: list[tuple[DomainCount, bool]]
+    ) -> None:
+        """`shunned` has the pods that this one would avoid, and whether it is one of them."""
+        self._pulls, self._shunned = pulls, shunned
+
+    def is_crowded(self, info: NodeInfo) -> bool:
+        return any(t.counts[t.domains.of_row[info.row]] > itself for t, itself in self._shunned)
 
     @property
     def skipped(self) -> bool:

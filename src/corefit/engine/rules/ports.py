@@ -1,36 +1,44 @@
 """Two pods cannot listen on the same port of a node."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
-from corefit.engine.checks import Check, Filter, Rule
-from corefit.engine.columns import Columns, Mask, Rows
-from corefit.engine.host import Host, Load
+from corefit.engine.framework.rule import Check, Divisible, Rule
+from corefit.engine.state.columns import Columns, Ints, Mask, Rows
+from corefit.engine.state.node_info import NodeInfo, PodSet
 from corefit.objects.pod import Pod
 from corefit.objects.spec import ANY_ADDRESS, HostPort
 
 
 class NodePorts(Rule):
     name = "NodePorts"
+    points = "preFilter filter"
+
+    def key(self, pod: Pod) -> Hashable:
+        return (pod.spec.host_ports, pod.priority) if pod.spec.host_ports else None
 
     def checks(self, pod: Pod) -> Iterator[Check]:
-        if pod.spec.host_ports:
-            yield _PortsFree(self.columns, pod.spec.host_ports, pod.priority)
+        yield _PortsFree(self.columns, pod.spec.host_ports, pod.priority)
 
 
-class _PortsFree(Filter):
+class _PortsFree(Divisible):
     reason = "node(s) didn't have free ports for the requested pod ports"
 
     def __init__(self, columns: Columns, wanted: tuple[HostPort, ...], priority: int) -> None:
         self._wanted, self._priority = wanted, priority
-        self._taken = columns.of_hosts(wanted, lambda h: _clash(wanted, _held(h.pods.values())))
+        self._taken = columns.of_node_infos(
+            wanted, lambda h: _clash(wanted, _held(h.pods.values()))
+        )
 
     def fails(self, rows: Rows) -> Mask:
         return self._taken.values[rows] > 0
 
-    def fails_on(self, host: Host, gone: Load) -> bool:
+    def copies(self, rows: Ints) -> dict[str, Ints]:
+        return {self.reason: 1 - self._taken.values[rows]}
+
+    def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
         # kube-scheduler keeps a node's ports in a set. Should two pods claim the same port, it
         # takes the port for free once every one of them that it may evict is gone.
-        staying = [pod for pod in host.pods.values() if pod.key not in gone.pods]
+        staying = [pod for pod in info.pods.values() if pod.key not in gone.pods]
         spared = _held(pod for pod in staying if pod.priority < self._priority)
         return _clash(self._wanted, _held(staying) - _held(gone.pods.values()) | spared)
 

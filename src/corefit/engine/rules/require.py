@@ -1,36 +1,41 @@
 """`corefit.dev/require` can be kept only where the topology is known. The policy does the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
-from corefit.engine.checks import Check, Filter, Rule
-from corefit.engine.columns import Columns, Mask, Rows
-from corefit.engine.host import Host, Load
+from corefit.engine.framework.rule import Check, Filter, Rule
+from corefit.engine.state.columns import Columns, Mask, Rows
+from corefit.engine.state.node_info import NodeInfo, PodSet
 from corefit.objects.pod import REQUIRE, Pod
 
 
 class Require(Rule):
     name = "Require"
 
+    def key(self, pod: Pod) -> Hashable:
+        # kube-scheduler knows nothing of the annotation.
+        return True if pod.spec.require and not self.profile.stock else None
+
     def checks(self, pod: Pod) -> Iterator[Check]:
-        if pod.spec.require:
-            yield _Known(self.columns, self.profile.require_exact)
+        yield _TopologyKnown(self.columns, self.profile.require_exact)
 
 
-class _Known(Filter):
+class _TopologyKnown(Filter):
     curable = False
 
     def __init__(self, columns: Columns, exactly: bool) -> None:
         self._exactly = exactly
-        self._unknown = columns.of_hosts(("unknown", exactly), lambda h: _unknown(h, exactly))
+        self._unknown = columns.of_node_infos(("unknown", exactly), lambda h: _unknown(h, exactly))
         known = "exactly known" if exactly else "known"
         self.reason = f"node(s) had no {known} topology, which {REQUIRE} needs"
 
     def fails(self, rows: Rows) -> Mask:
         return self._unknown.values[rows] > 0
 
-    def fails_on(self, host: Host, gone: Load) -> bool:
-        return _unknown(host, self._exactly)
+    def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
+        return _unknown(info, self._exactly)
 
 
-def _unknown(host: Host, exactly: bool) -> bool:
-    return host.ledger is None or (exactly and bool(host.ledger.assumptions))
+def _unknown(info: NodeInfo, exactly: bool) -> bool:
+    if info.ledger is None or info.origin.lapsed:
+        return True
+    return exactly and bool(info.ledger.assumptions)

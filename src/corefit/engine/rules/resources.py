@@ -1,6 +1,6 @@
 """A pod's requests must fit what a node has left. Of those that do, a strategy prefers some."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Hashable, Iterator
 from functools import cached_property, reduce
 from itertools import pairwise
 from math import ceil
@@ -9,11 +9,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from corefit.engine import amounts
-from corefit.engine.amounts import SCORED, Usage
-from corefit.engine.checks import MAX_SCORE, Check, Even, Filter, LocalScore, Rule
-from corefit.engine.columns import Floats, Ints, Mask, Rows
-from corefit.engine.host import Host, Load
+from corefit.engine.framework.decisions import Reason
+from corefit.engine.framework.rule import MAX_SCORE, Check, Divisible, Even, LocalScore, Rule
+from corefit.engine.state import amounts
+from corefit.engine.state.amounts import SCORED, Usage
+from corefit.engine.state.columns import Columns, Floats, Ints, Mask, Rows
+from corefit.engine.state.node_info import NodeInfo, PodSet
+from corefit.objects import quantity
 from corefit.objects.containers import is_extended
 from corefit.objects.pod import Pod
 
@@ -22,14 +24,18 @@ _Part: TypeAlias = tuple[int, Usage, int]  # a resource's weight, and how much t
 
 class NodeResourcesFit(Rule):
     name = "NodeResourcesFit"
+    points = "preFilter filter preScore score"
     weight = 1
+
+    def key(self, pod: Pod) -> Hashable:
+        return *pod.spec.requests.items(), None, *pod.spec.scored_requests.items()
 
     def checks(self, pod: Pod) -> Iterator[Check]:
         wanted = {r: n for r, n in pod.spec.requests.items() if n and not self._ignores(r)}
-        usage, scored = amounts.usages(self.columns), pod.spec.scored_requests
-        yield _Fits(wanted, usage)
+        scored = pod.spec.scored_requests
+        yield _Fits(wanted, self.columns)
         parts = [
-            (weight, usage(resource), scored.get(resource, 0))
+            (weight, amounts.usage_of(self.columns, resource), scored.get(resource, 0))
             for resource, weight in self.profile.scored_resources
             if amounts.is_scored(resource, scored.get(resource, 0))
         ]
@@ -43,7 +49,7 @@ class NodeResourcesFit(Rule):
     def _ignores(self, resource: str) -> bool:
         if (ignored := self.profile.ignored_resources) and is_extended(resource):
             return resource in ignored or resource.partition("/")[0] in ignored
-        return resource == "pods"  # a pod takes one slot, whatever it says
+        return resource == "pods"  # A pod takes one slot, whatever it says.
 
     @cached_property
     def _curve(self) -> Ints:
@@ -55,27 +61,40 @@ class NodeResourcesFit(Rule):
         return np.array(points + points[-1:] * (101 - len(points)))
 
 
-class _Fits(Filter):
-    def __init__(self, wanted: dict[str, int], usage: Callable[[str], Usage]) -> None:
-        self._wanted = wanted
-        self._needs = [(usage(r), n) for r, n in (*wanted.items(), ("pods", 1))]
+class _Fits(Divisible):
+    def __init__(self, wanted: dict[str, int], columns: Columns) -> None:
+        self._wanted, self._columns, self.requests = wanted, columns, wanted | {"pods": 1}
+        self._needs = [(amounts.usage_of(columns, r), n) for r, n in self.requests.items()]
 
     def fails(self, rows: Rows) -> Mask:
         return reduce(ior, [usage.lacks(amount, rows) for usage, amount in self._needs])
 
-    def fails_on(self, host: Host, gone: Load) -> bool:
-        size, used, freed = host.node.allocatable, host.requested, gone.requested
+    def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
+        size, used, freed = info.node.allocatable, info.requested, gone.requested
         for resource, amount in self._wanted.items():
             left = size.get(resource, 0) - used[resource] + freed[resource]
             if amount > left or amount > amounts.HUGE:
                 return True
-        return len(host.pods) - len(gone.pods) >= size.get("pods", 0)
+        return len(info.pods) - len(gone.pods) >= size.get("pods", 0)
 
-    def reasons(self, failing: Ints) -> Iterator[tuple[str, Ints]]:
+    def copies(self, rows: Ints) -> dict[str, Ints]:
+        return {
+            resource: amounts.spare(self._columns, resource)[rows] // min(amount, amounts.HUGE + 1)
+            for resource, amount in self.requests.items()
+        }
+
+    def reasons(self, failing: Ints) -> Iterator[tuple[Reason, Ints]]:
         for usage, amount in self._needs:
-            lacking = failing[usage.lacks(amount, failing)]
             name = usage.resource
-            yield "Too many pods" if name == "pods" else f"Insufficient {name}", lacking
+            text = "Too many pods" if name == "pods" else f"Insufficient {name}"
+            yield Reason(text, name), failing[usage.lacks(amount, failing)]
+
+    def explain(self, reason: Reason, info: NodeInfo) -> Reason:
+        if (name := reason.resource) == "pods":
+            return reason
+        free = int(amounts.spare(self._columns, name)[info.row])
+        needs, has = quantity.show(name, self._wanted[name]), quantity.show(name, free)
+        return reason._replace(detail=f"{name}: needs {needs}, has {has} free")
 
 
 class _Allocated(LocalScore):
@@ -85,7 +104,7 @@ class _Allocated(LocalScore):
         self._parts, self._least = parts, least
 
     def points(self, feasible: Rows) -> Ints:
-        # In place, for this is most of the work for a new shape.
+        # The arithmetic is done in place, because it is most of the work for a new shape.
         percents: list[Floats] = []
         weights: Any = 0
         for weight, usage, wanted in self._parts:
@@ -101,10 +120,10 @@ class _Allocated(LocalScore):
         total /= float(weights) if isinstance(weights, int) else np.maximum(weights, 1)
         return total.astype(np.int32)
 
-    def points_on(self, host: Host) -> int:
+    def points_on(self, info: NodeInfo) -> int:
         total = weights = 0
         for weight, usage, wanted in self._parts:
-            if (share := usage.share_on(SCORED, wanted, host, 100.0)) is not None:
+            if (share := usage.share_on(SCORED, wanted, info, 100.0)) is not None:
                 total += weight * (MAX_SCORE - ceil(share) if self._least else int(share))
                 weights += weight
         return total // (weights or 1)
@@ -125,5 +144,5 @@ class _OnCurve(LocalScore):
             total, weights = total + weight * points, weights + weight * (points > 0)
         return np.asarray((2 * total + weights) // np.maximum(2 * weights, 1))
 
-    def points_on(self, host: Host) -> int:
-        return int(self.points(np.array([host.row]))[0])
+    def points_on(self, info: NodeInfo) -> int:
+        return int(self.points(np.array([info.row]))[0])

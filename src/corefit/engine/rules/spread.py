@@ -1,29 +1,37 @@
 """Topology spread constraints, and the default ones for pods with a Service or a controller."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from corefit.engine.census import NO_PEERS, Domains, Peers, Tally
-from corefit.engine.checks import MAX_SCORE, Check, Filter, Fixed, Rule, Score
-from corefit.engine.columns import Ints, Mask, Rows
-from corefit.engine.host import Host, Load
+from corefit.engine.framework.rule import MAX_SCORE, Check, Coupling, Filter, Fixed, Rule, Score
 from corefit.engine.rules.node_affinity import selected
 from corefit.engine.rules.taints import BARRING, count_untolerated
+from corefit.engine.state.columns import Ints, Mask, Rows
+from corefit.engine.state.node_info import NodeInfo, PodSet
+from corefit.engine.state.pod_counts import NOTHING_SELECTED, DomainCount, Domains, PodSelector
 from corefit.objects.constraints import SpreadConstraint
 from corefit.objects.node import HOSTNAME, ZONE
 from corefit.objects.pod import Pod
 from corefit.objects.policies import Service
-from corefit.objects.selectors import LabelSelector, Requirement, equal_to, same_as
+from corefit.objects.selectors import (
+    LabelSelector,
+    Requirement,
+    Selector,
+    equal_to,
+    matches,
+    same_as,
+)
 from corefit.objects.workloads import Workload, workload_key
 
 _BUILT_IN = (
     SpreadConstraint(3, HOSTNAME, "ScheduleAnyway"),
     SpreadConstraint(5, ZONE, "ScheduleAnyway"),
 )
+_CONTROLLERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
 _REASON = "node(s) didn't match pod topology spread constraints"
 
 
@@ -31,15 +39,28 @@ class _Counted(NamedTuple):
     """A constraint, with its pods counted by domain."""
 
     spread: SpreadConstraint
-    peers: Peers
+    peers: PodSelector
     domain: Ints  # of each row
-    tally: Tally
+    tally: DomainCount
 
 
 class PodTopologySpread(Rule):
     name = "PodTopologySpread"
+    points = "preFilter filter preScore score"
+    kinds = (Service.kind, *_CONTROLLERS)
     weight = 2
     preference = True
+
+    def key(self, pod: Pod) -> Hashable:
+        spec = pod.spec
+        if own := spec.topology_spread_constraints:
+            counted: Hashable = tuple([_summary(pod, each) for each in own])
+        elif selector := self._default_selector(pod):
+            counted = selector, matches(selector, pod.labels)
+        else:
+            return None
+        selects = spec.affinity.node_affinity.required, *spec.node_selector.items()
+        return pod.namespace, counted, selects, spec.tolerations
 
     def checks(self, pod: Pod) -> Iterator[Check]:
         own = pod.spec.topology_spread_constraints
@@ -49,22 +70,26 @@ class PodTopologySpread(Rule):
             for counted in (self._count(pod, each, labelled) for each in hard):
                 yield Fixed(counted.domain == 0, f"{_REASON} (missing required label)")
                 yield _WithinSkew(counted, counted.peers.include(pod))
+                if counted.peers.include(pod):
+                    yield Coupling()
         if soft := [each for each in constraints if each.when_unsatisfiable == "ScheduleAnyway"]:
             # The built-in constraints also spread over nodes that lack a zone.
             labelled = self._labelled(soft if own or self.profile.default_spread else ())
-            yield _Sparse([self._count(pod, each, labelled) for each in soft], labelled)
+            yield _Sparse([self._count(pod, each, labelled) for each in soft], labelled, not own)
 
-    def _defaults(self, pod: Pod) -> Sequence[SpreadConstraint]:
+    def _default_selector(self, pod: Pod) -> Selector:
         shared: dict[str, str] = {}
-        for service in self.facts.all(Service, pod.namespace):
+        for service in self.store.all(Service, pod.namespace):
             if service.spec.selector.items() <= pod.labels.items():
                 shared |= service.spec.selector
         selector = equal_to(shared)
-        if pod.owner and pod.owner.kind in ("ReplicaSet", "StatefulSet", "ReplicationController"):
+        if pod.owner and pod.owner.kind in _CONTROLLERS:
             key = workload_key(pod.owner.kind, pod.namespace, pod.owner.name)
-            selector += owner.selector if (owner := self.facts.get(Workload, key)) else ()
-        if not selector:
-            return ()
+            selector += owner.selector if (owner := self.store.get(Workload, key)) else ()
+        return selector
+
+    def _defaults(self, pod: Pod) -> Sequence[SpreadConstraint]:
+        selector = self._default_selector(pod)
         defaults = _BUILT_IN if self.profile.default_spread is None else self.profile.default_spread
         return [replace(each, label_selector=LabelSelector({}, selector)) for each in defaults]
 
@@ -73,18 +98,14 @@ class PodTopologySpread(Rule):
         return self.columns.derived(("labelled", keys), lambda: self.columns.with_labels(keys))
 
     def _count(self, pod: Pod, spread: SpreadConstraint, eligible: Mask) -> _Counted:
-        peers = NO_PEERS
-        if spread.label_selector is not None:
-            selector = spread.label_selector.requirements
-            selector += same_as(pod.labels, spread.match_label_keys)
-            peers = Peers(frozenset([pod.namespace]), selector)
+        peers = _selected(pod, spread)
         # An empty selector matches the pod itself, yet counts no others.
-        counts = peers._replace(terminating=False) if peers.selector else NO_PEERS
-        headcount = self.cluster.census.headcount(counts)
+        counts = peers._replace(terminating=False) if peers.selector else NOTHING_SELECTED
+        pod_count = self.cluster.pod_index.pod_count(counts)
         domains = self.cluster.domains(spread.topology_key)
         if spread.topology_key == HOSTNAME and spread.when_unsatisfiable == "ScheduleAnyway":
             alone = self.cluster.each_alone()
-            return _Counted(spread, peers, alone.of_row * (domains.of_row > 0), headcount.by(alone))
+            return _Counted(spread, peers, alone.of_row * (domains.of_row > 0), pod_count.by(alone))
         if spread.node_affinity_policy == "Honor":
             eligible = eligible & selected(self.columns, pod.spec)
         if spread.node_taints_policy == "Honor":
@@ -94,7 +115,20 @@ class PodTopologySpread(Rule):
             (domains, np.packbits(eligible).tobytes()),
             lambda: Domains(domains.of_row * eligible, domains.size),
         )
-        return _Counted(spread, peers, domains.of_row, headcount.by(counting))
+        return _Counted(spread, peers, domains.of_row, pod_count.by(counting))
+
+
+def _selected(pod: Pod, spread: SpreadConstraint) -> PodSelector:
+    if spread.label_selector is None:
+        return NOTHING_SELECTED
+    selector = spread.label_selector.requirements + same_as(pod.labels, spread.match_label_keys)
+    return PodSelector(frozenset([pod.namespace]), selector)
+
+
+def _summary(pod: Pod, spread: SpreadConstraint) -> Hashable:
+    """All that a constraint means for this pod."""
+    peers = _selected(pod, spread)
+    return replace(spread, label_selector=None), peers, peers.include(pod)
 
 
 class _WithinSkew(Filter):
@@ -104,9 +138,9 @@ class _WithinSkew(Filter):
     def __init__(self, counted: _Counted, counts_itself: bool) -> None:
         spread, self._peers, self._domain, self._tally = counted
         self._slack = spread.max_skew - counts_itself
-        self._eligible = np.bincount(self._tally.domains.of_row)[1:].nonzero()[0] + 1
+        self._eligible = self._tally.domains.occupied
         self._too_few = len(self._eligible) < max(1, spread.min_domains)
-        self.helped_by = (self._tally.headcount,)
+        self.helped_by = (self._tally.pod_count,)
 
     def _least(self) -> int:
         return 0 if self._too_few else _lowest(self._tally.counts.take(self._eligible))
@@ -114,10 +148,10 @@ class _WithinSkew(Filter):
     def fails(self, rows: Rows) -> Mask:
         return (self._tally.counts > self._least() + self._slack).take(self._domain[rows])
 
-    def fails_on(self, host: Host, gone: Load) -> bool:
-        here = int(self._tally.counts[self._domain[host.row]])
+    def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
+        here = int(self._tally.counts[self._domain[info.row]])
         least = self._least()
-        if self._tally.domains.of_row[host.row]:
+        if self._tally.domains.of_row[info.row]:
             here -= self._peers.among(gone)
             least = least if self._too_few else min(least, here)
         return here > least + self._slack
@@ -126,8 +160,8 @@ class _WithinSkew(Filter):
 class _Sparse(Score):
     """The fewer peers the better, each weighing more where there are more domains."""
 
-    def __init__(self, constraints: list[_Counted], labelled: Mask) -> None:
-        self._constraints = constraints
+    def __init__(self, constraints: list[_Counted], labelled: Mask, by_default: bool) -> None:
+        self._constraints, self.by_default = constraints, by_default
         self._gaps = not all(each.domain.all() for each in constraints)  # rows in no domain
         self._labelled = None if labelled.all() else labelled
 
@@ -138,6 +172,14 @@ class _Sparse(Score):
         if labelled.any():
             points[labelled] = self._among(feasible[labelled])
         return points
+
+    def is_crowded(self, info: NodeInfo) -> bool:
+        return not self.by_default and any(
+            domain[info.row]
+            and len(occupied := tally.domains.occupied)
+            and tally.counts[domain[info.row]] - tally.counts[occupied].min() > spread.max_skew
+            for spread, _, domain, tally in self._constraints
+        )
 
     def _among(self, rows: Ints) -> Ints:
         crowding = np.zeros(len(rows))
@@ -158,4 +200,4 @@ class _Sparse(Score):
 
 
 def _lowest(values: Ints) -> int:
-    return int(values[values.argmin()])  # `min` would go through a ufunc's reduction
+    return int(values[values.argmin()])  # This is quicker than `min`, which is a ufunc's reduction.

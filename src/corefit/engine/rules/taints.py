@@ -1,35 +1,47 @@
 """Taints keep out, or put off, the pods that do not tolerate them."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
-from corefit.engine.checks import MAX_SCORE, Check, Even, Fixed, Rule, ShareOfBest
-from corefit.engine.columns import Columns, Ints
+from corefit.engine.framework.decisions import Reason
+from corefit.engine.framework.rule import MAX_SCORE, Check, Even, Fixed, Rule, ShareOfBest
+from corefit.engine.state.columns import Columns, Ints, Mask
+from corefit.engine.state.node_info import NodeInfo
 from corefit.objects.constraints import Toleration, untolerated
 from corefit.objects.pod import Pod
 
 BARRING = ("NoSchedule", "NoExecute")
-UNTOLERATED = "node(s) had untolerated taint(s)"
 
 
 class TaintToleration(Rule):
     name = "TaintToleration"
+    points = "filter preScore score"
     weight = 3
     preference = True
 
+    def key(self, pod: Pod) -> Hashable:
+        return pod.spec.tolerations
+
     def checks(self, pod: Pod) -> Iterator[Check]:
         tolerations = pod.spec.tolerations
-        yield from self.columns.derived((self.name, tolerations), lambda: self._for(tolerations))
-
-    def _for(self, tolerations: tuple[Toleration, ...]) -> list[Check]:
-        hard = count_untolerated(self.columns, tolerations, BARRING)
+        if (hard := count_untolerated(self.columns, tolerations, BARRING)).any():
+            yield _Tolerated(hard > 0, tolerations)
         soft = count_untolerated(self.columns, tolerations, ("PreferNoSchedule",))
-        score = ShareOfBest(soft, reverse=True) if soft.any() else Even(MAX_SCORE)
-        barred = Fixed(hard > 0, UNTOLERATED)
-        return [barred, score] if hard.any() else [score]
+        yield ShareOfBest(soft, reverse=True) if soft.any() else Even(MAX_SCORE)
+
+
+class _Tolerated(Fixed):
+    def __init__(self, failing: Mask, tolerations: tuple[Toleration, ...]) -> None:
+        super().__init__(failing, "node(s) had untolerated taint(s)")
+        self._tolerations = tolerations
+
+    def explain(self, reason: Reason, info: NodeInfo) -> Reason:
+        taints = untolerated(info.node.taints, self._tolerations)
+        written = (f"{t.key}={t.value}".removesuffix("=") + f":{t.effect}" for t in taints)
+        return reason._replace(detail=f"to go there, tolerate {', '.join(written)}")
 
 
 def count_untolerated(
     columns: Columns, tolerations: tuple[Toleration, ...], effects: tuple[str, ...]
 ) -> Ints:
-    taints = columns.of_nodes("taints", lambda host: host.node.taints or None)
+    taints = columns.of_nodes("taints", lambda node: node.taints or None)
     return taints.map(lambda own: len(untolerated(own or (), tolerations, effects)))

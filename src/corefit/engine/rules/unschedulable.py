@@ -1,8 +1,8 @@
 """A cordoned node takes only pods that tolerate that."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
-from corefit.engine.checks import Check, Fixed, Rule
+from corefit.engine.framework.rule import Check, Fixed, Rule
 from corefit.objects.constraints import Taint, untolerated
 from corefit.objects.pod import Pod
 
@@ -11,12 +11,12 @@ _CORDON = [Taint("node.kubernetes.io/unschedulable", "NoSchedule")]
 
 class NodeUnschedulable(Rule):
     name = "NodeUnschedulable"
+    points = "filter"
+
+    def key(self, pod: Pod) -> Hashable:
+        return pod.spec.tolerations
 
     def checks(self, pod: Pod) -> Iterator[Check]:
-        cordoned = self.columns.derived(self.name, self._cordoned)
-        if cordoned and untolerated(_CORDON, pod.spec.tolerations):
-            yield cordoned
-
-    def _cordoned(self) -> Fixed | None:
-        cordoned = self.columns.of_nodes("cordon", lambda h: h.node.unschedulable or None).values
-        return Fixed(cordoned > 0, "node(s) were unschedulable") if cordoned.any() else None
+        cordoned = self.columns.of_nodes("cordon", lambda node: node.unschedulable or None).values
+        if cordoned.any() and untolerated(_CORDON, pod.spec.tolerations):
+            yield Fixed(cordoned > 0, "node(s) were unschedulable")

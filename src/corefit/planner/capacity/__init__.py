@@ -6,19 +6,18 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from corefit.engine.shapes import shape_key
+from corefit.engine import shape_key
 from corefit.objects.pod import Pod
 from corefit.objects.workloads import Workload, workload_key
 from corefit.planner.capacity.growth import Growth, growth
-from corefit.planner.capacity.headroom import Headroom
 from corefit.planner.capacity.replicas import Count, count_replicas
-from corefit.planner.capacity.trial import Trial, place
+from corefit.planner.cluster import SimulatedCluster
+from corefit.planner.plan import pending_after
 from corefit.planner.progress import Progress, silently
 from corefit.planner.scenario import Scenario
-from corefit.planner.world import World
 
 
-class Result(msgspec.Struct, frozen=True, rename="camel"):
+class WorkloadCapacity(msgspec.Struct, frozen=True, rename="camel"):
     """One workload, were it the only one to grow."""
 
     workload: str  # namespace/name
@@ -31,51 +30,51 @@ class Result(msgspec.Struct, frozen=True, rename="camel"):
 
 
 class Capacity(msgspec.Struct, frozen=True):
-    results: list[Result]
+    results: list[WorkloadCapacity]
     fit: bool  # whether all the pending pods do, together, as the cluster is
     pools: list[Growth]  # if not, what it would take from each
 
 
-class Answer(NamedTuple):
+class CapacityAnswer(NamedTuple):
     capacity: Capacity
     notes: list[str]
 
 
-def capacity(scenario: Scenario, progress: Progress = silently) -> Answer:
+def capacity(scenario: Scenario, progress: Progress = silently) -> CapacityAnswer:
     # Room that is made by evicting others is not room.
     scenario = scenario._replace(profile=replace(scenario.profile, preempts=False))
-    world = World(scenario)
-    pending = world.settled()
-    place(world, [pod for pod in pending if pod.tied_to_node])
+    cluster = SimulatedCluster(scenario)
+    pending = cluster.settled()
+    pending_after(cluster, [pod for pod in pending if pod.tied_to_node])
     pods = [pod for pod in pending if not pod.tied_to_node]
-    notes, headroom = list(world.notes(pods)), Headroom(world.engine)
+    notes = list(cluster.notes(pods))
 
     workloads: dict[tuple[str, str], list[Pod]] = {}
     for pod in pods:
-        workloads.setdefault(_workload_of(pod, world), []).append(pod)
+        workloads.setdefault(_workload_of(pod, cluster), []).append(pod)
     results, counts = [], dict[Hashable, Count]()
     with progress("Counting replicas", len(workloads)) as tick:
         for (kind, name), own in workloads.items():
             if (shape := shape_key(own[0])) not in counts:
-                counts[shape] = count_replicas(own, world, headroom)
-            results.append(Result(name, kind, len(own), *counts[shape]))
+                counts[shape] = count_replicas(own, cluster)
+            results.append(WorkloadCapacity(name, kind, len(own), *counts[shape]))
             tick()
 
-    with progress("Placing pods", None), Trial(world):
-        fit = not place(world, pods)
+    with progress("Placing pods", None), cluster.engine.transaction():
+        fit = not pending_after(cluster, pods)
     with progress("Adding nodes", None):
-        pools = [] if fit else [growth(p, pods, world, scenario, headroom) for p in scenario.pools]
+        pools = [] if fit else [growth(p, pods, cluster, scenario) for p in scenario.pools]
     if not (fit or pools):
         notes.append("to learn how many nodes to add, give --machine or --pools")
-    return Answer(Capacity(results, fit, pools), notes)
+    return CapacityAnswer(Capacity(results, fit, pools), notes)
 
 
-def _workload_of(pod: Pod, world: World) -> tuple[str, str]:
+def _workload_of(pod: Pod, cluster: SimulatedCluster) -> tuple[str, str]:
     """The kind and the name of its topmost owner that the input tells of."""
     kind, name = Pod.kind, pod.name
     if owner := pod.owner:
         key = workload_key(owner.kind, pod.namespace, owner.name)
-        parent = world.engine.cluster.facts.peek(Workload, key)
+        parent = cluster.engine.get(Workload, key)
         owner = (parent and parent.owner) or owner
         kind, name = owner.kind, owner.name
     return kind, f"{pod.namespace}/{name}"

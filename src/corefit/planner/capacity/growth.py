@@ -1,31 +1,25 @@
 """The fewest nodes of a pool to add, so that every pending pod fits."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterator
 from itertools import cycle, islice
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
 from corefit import limits
 from corefit.controllers.control_plane import play
-from corefit.engine.columns import Ints
-from corefit.engine.host import ABSENT, Host
-from corefit.engine.shapes import shape_key
+from corefit.engine import Wait
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import HOSTNAME, ZONE, Node
 from corefit.objects.pod import Pod
 from corefit.objects.policies import LimitRange, PriorityClass, RuntimeClass
-from corefit.objects.selectors import matches
 from corefit.objects.storage import PersistentVolumeClaim, StorageClass
 from corefit.objects.workloads import Workload
-from corefit.planner.capacity.headroom import Headroom
 from corefit.planner.capacity.search import Failure, fewest
-from corefit.planner.capacity.trial import Trial, place
+from corefit.planner.cluster import SimulatedCluster
+from corefit.planner.plan import pending_after
 from corefit.planner.pools import Pool, pool_of
 from corefit.planner.scenario import Scenario
-from corefit.planner.world import World
 
 # How many placements may be spent on trying every number of nodes in turn.
 EFFORT = 20_000
@@ -39,14 +33,13 @@ class Growth(msgspec.Struct, frozen=True, rename="camel"):
     message: str = ""  # why no number helps
 
 
-def growth(
-    pool: Pool, pods: list[Pod], world: World, scenario: Scenario, headroom: Headroom
-) -> Growth:
-    grower = _Grower(pool, pods, world, scenario, headroom)
-    most = limits.NODES - int(world.engine.cluster.columns.present.sum())
+def growth(pool: Pool, pods: list[Pod], cluster: SimulatedCluster, scenario: Scenario) -> Growth:
+    grower = _Grower(pool, pods, cluster, scenario)
+    size = len(cluster.engine.nodes())
+    most = limits.NODES - size
     if isinstance(least := grower.least(), Failure):
         return Growth(pool.name, None, None, least.message)
-    cost = len(pods) + least + len(world.engine.cluster.hosts) // 10
+    cost = len(pods) + least + size // 10
     if isinstance(found := fewest(grower.attempt, least, most, EFFORT // cost), Failure):
         return Growth(pool.name, None, None, found.message)
     return Growth(pool.name, *found)
@@ -54,74 +47,52 @@ def growth(
 
 class _Grower:
     def __init__(
-        self, pool: Pool, pods: list[Pod], world: World, scenario: Scenario, headroom: Headroom
+        self, pool: Pool, pods: list[Pod], cluster: SimulatedCluster, scenario: Scenario
     ) -> None:
-        self._pool, self._pods, self._world, self._headroom = pool, pods, world, headroom
-        self._engine, self._cluster = world.engine, world.engine.cluster
-        nodes = [host.node for host in self._cluster.hosts if host.node is not ABSENT]
+        self._pool, self._pods, self._cluster, self._engine = pool, pods, cluster, cluster.engine
+        nodes = [info.node for info in cluster.engine.nodes().values()]
+        self._taken = {node.name for node in nodes}
         self._models = _models([node for node in nodes if pool_of(node, scenario.pools) is pool])
         self._for_daemons = _for_daemons(scenario)
 
     def attempt(self, count: int) -> Failure | None:
-        with Trial(self._world) as trial:
-            added = self._add(count, trial)
-            before = [len(host.pods) for host in added]
-            if not (left := place(self._world, self._pods)):
+        engine = self._engine
+        with engine.transaction():
+            added = self._add(count)
+            before = [len(engine.pods_on(name)) for name in added]
+            if not (left := pending_after(self._cluster, self._pods)):
                 return None
             # With an idle node of each kind to go to, one more of the same is no use.
             kinds = len(self._models) or 1
-            idle = {n % kinds: h for n, h in enumerate(added) if len(h.pods) == before[n]}
-            if len(idle) < kinds:
-                return Failure()
-            return Failure(self._why(left[0], list(idle.values())))
+            idle = {
+                n % kinds: name
+                for n, name in enumerate(added)
+                if len(engine.pods_on(name)) == before[n]
+            }
+            return Failure(self._why(left[0], set(idle.values())) if len(idle) == kinds else "")
 
     def least(self) -> int | Failure:
-        """A bound from below: by each resource in all, and by each shape of pod alone."""
-        headroom, old = self._headroom, self._cluster.columns.present.nonzero()[0]
-        shapes: dict[Hashable, list[Pod]] = {}
-        for pod in self._pods:
-            shapes.setdefault(shape_key(pod), []).append(pod)
-        with Trial(self._world) as trial:
-            added = self._add(len(self._models) or 1, trial)
-            new = np.array([host.row for host in added])
-            least, wanted, usable = 1, Counter[str](), np.zeros(len(self._cluster.hosts), bool)
-            for pod, *others in shapes.values():
-                count, rows = 1 + len(others), headroom.eligible(pod)
-                usable[rows] = True
-                wanted.update({name: n * count for name, n in headroom.requests(pod).items()})
-                copies, is_new = self._at_most(pod, rows), np.isin(rows, new)
-                if (lacking := count - int(copies[~is_new].sum())) > 0:
-                    if not (each := int(copies[is_new].max(initial=0))):
-                        return Failure(self._why(pod, added))
-                    least = max(least, -(-lacking // each))
-            for name, amount in wanted.items():
-                lacking = amount - sum(headroom.spare(name, old[usable[old]]).tolist())
-                least = max(least, -(-lacking // max(1, int(headroom.spare(name, new).max()))))
-            return least
+        with self._engine.transaction():
+            added = self._add(len(self._models) or 1)
+            found = self._engine.fewest_nodes(self._pods, like=added)
+            return Failure(self._why(found, set(added))) if isinstance(found, Pod) else found
 
-    def _at_most(self, pod: Pod, rows: Ints) -> Ints:
-        # Other pods may shift a kubelet's choice so that it happens to meet a requirement.
-        demand = pod.spec.demand and pod.spec.demand._replace(require=None)
-        copies = self._headroom.fill(pod, rows, demand).copies
-        return copies.clip(max=1) if _one_to_a_node(pod) else copies
-
-    def _add(self, count: int, trial: Trial) -> list[Host]:
+    def _add(self, count: int) -> list[str]:
         """New nodes, with their DaemonSets' pods on them."""
         nodes = list(islice(self._new_nodes(), count))
         for node in nodes:
             self._engine.put(node)
             self._engine.set_ledger(node.name, self._pool.ledger(node))
         if self._for_daemons:
-            made = [
-                each
-                for _, each in play(self._for_daemons + [WatchEvent("LOADED", n) for n in nodes])
-            ]
-            trial.put(each for each in made if isinstance(each, PersistentVolumeClaim))
-            place(self._world, [each for each in made if isinstance(each, Pod)])
-        return [self._cluster.named[node.name] for node in nodes]
+            loaded = [WatchEvent("LOADED", node) for node in nodes]
+            made = [each for _, each in play(self._for_daemons + loaded)]
+            for claim in (each for each in made if isinstance(each, PersistentVolumeClaim)):
+                self._engine.put(claim)
+            pending_after(self._cluster, [each for each in made if isinstance(each, Pod)])
+        return [node.name for node in nodes]
 
     def _new_nodes(self) -> Iterator[Node]:
-        blanks = self._pool.new_nodes(self._cluster.named, len(str(self._pool.add)))
+        blanks = self._pool.new_nodes(self._taken, len(str(self._pool.add)))
         if not self._models:
             return blanks
         return (
@@ -129,12 +100,11 @@ class _Grower:
             for blank, model in zip(blanks, cycle(self._models))
         )
 
-    def _why(self, pod: Pod, hosts: list[Host]) -> str:
-        if veto := self._engine.shapes.of(pod).veto:
-            return f"{pod.key} can go nowhere: {veto.message}"
-        rows = [host.row for host in hosts]
-        obstacles = self._engine.diagnose(pod).obstacles
-        reasons = (each.reason for each in obstacles if np.isin(each.rows, rows).any())
+    def _why(self, pod: Pod, added: set[str]) -> str:
+        explanation = self._engine.explain(pod)
+        if isinstance(explanation.decision, Wait) and (veto := explanation.decision.veto):
+            return f"{pod.key} can go nowhere: {veto.text}"
+        reasons = (reason.text for reason, nodes in explanation.ruled_out if added & {*nodes})
         return f"{pod.key} does not fit a new node: {', '.join(dict.fromkeys(reasons))}"
 
 
@@ -163,13 +133,3 @@ def _for_daemons(scenario: Scenario) -> list[WatchEvent]:
             if change == "DELETED":
                 del kept[each.kind, each.key]
     return list(kept.values())
-
-
-def _one_to_a_node(pod: Pod) -> bool:
-    return bool(pod.spec.host_ports) or any(
-        term.topology_key == HOSTNAME
-        and not (term.namespaces or term.namespace_selector or term.mismatch_label_keys)
-        and term.label_selector
-        and matches(term.label_selector.requirements, pod.labels)
-        for term in pod.spec.affinity.pod_anti_affinity.required
-    )

@@ -4,10 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from corefit.allocator.offer import Grant, Policy
-from corefit.engine.decisions import Placement
-from corefit.engine.host import ABSENT, Host
+from corefit.engine import Bind, NodeInfo
 from corefit.hardware import cpuset
-from corefit.nrt.read import names_cpus
 from corefit.planner.compare import WAYS, Way
 from corefit.planner.figures import figures, verdict
 from corefit.planner.report.page import Finding, Holder, Page, Tile, View
@@ -35,7 +33,7 @@ def _views(runs: Sequence[tuple[str, str, Run]]) -> list[View]:
     rows, views = figures([run.plan for _, _, run in runs]), list[View]()
     for column, (name, meaning, run) in enumerate(runs):
         summary = run.plan.summary
-        hosts = [host for host in run.world.engine.cluster.hosts if host.node is not ABSENT]
+        nodes = list(run.cluster.engine.nodes().values())
         views.append(
             View(
                 name,
@@ -47,17 +45,17 @@ def _views(runs: Sequence[tuple[str, str, Run]]) -> list[View]:
                     "unplaced": summary.pods - summary.placed,
                 },
                 {row.label: row.shown[column] for row in rows},
-                {host.name: _tile(host) for host in hosts},
-                list(_findings(run, hosts)),
+                {info.name: _tile(info) for info in nodes},
+                list(_findings(run, nodes)),
             )
         )
     return views
 
 
-def _tile(host: Host) -> Tile:
-    load = min(100, round(100 * host.requested["cpu"] / (host.node.allocatable.get("cpu") or 1)))
-    holders = {key: Holder(key, "") for key in host.pods}
-    if not ((ledger := host.ledger) and names_cpus(ledger)):
+def _tile(info: NodeInfo) -> Tile:
+    load = min(100, round(100 * info.requested["cpu"] / (info.node.allocatable.get("cpu") or 1)))
+    holders = {key: Holder(key, "") for key in info.pods}
+    if not ((ledger := info.ledger) and ledger.policy.names_cpus):
         return Tile(None, "", load, list(holders.values()))
     for key, cpus in ledger.holders.items():
         holders[key] = Holder(key, cpuset.show(cpus), bool(_split(ledger.policy, ledger.held[key])))
@@ -65,11 +63,11 @@ def _tile(host: Host) -> Tile:
     return Tile(ledger.policy.machine, reserved, load, list(holders.values()))
 
 
-def _findings(run: Run, hosts: list[Host]) -> Iterator[Finding]:
+def _findings(run: Run, nodes: list[NodeInfo]) -> Iterator[Finding]:
     for outcome, result in zip(run.outcomes, run.plan.results, strict=True):
-        if not isinstance(decision := outcome.decision, Placement):
+        if not isinstance(decision := outcome.decision, Bind):
             yield Finding("pending", result.pod, "", result.message)
-        elif refusal := outcome.rejection:
+        elif refusal := decision.rejection:
             reason = f"{refusal.reason}. {refusal.advice or refusal.message}"
             yield Finding("rejected", result.pod, decision.node, reason)
         else:
@@ -80,11 +78,11 @@ def _findings(run: Run, hosts: list[Host]) -> Iterator[Finding]:
             for warning in (*result.warnings, *preempts):
                 yield Finding("warning", result.pod, decision.node, warning)
     planned = {result.pod for result in run.plan.results}
-    for host in hosts:
-        if (ledger := host.ledger) and names_cpus(ledger):
+    for info in nodes:
+        if (ledger := info.ledger) and ledger.policy.names_cpus:
             for key, grants in ledger.held.items():
                 if key not in planned and (reason := _split(ledger.policy, grants)):
-                    yield Finding("split", key, host.name, f"Already running. {reason}")
+                    yield Finding("split", key, info.name, f"Already running. {reason}")
 
 
 @lru_cache(maxsize=1 << 12)

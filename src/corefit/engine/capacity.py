@@ -1,0 +1,156 @@
+"""How many replicas of a pod the nodes have room for, by arithmetic and by their policies."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable
+from functools import lru_cache, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from corefit import limits
+from corefit.allocator.ledger import Ledger
+from corefit.allocator.offer import Policy, Refusal, Room
+from corefit.engine.framework.cycle import Cycle
+from corefit.engine.framework.rule import Divisible, Fixed, shape_key
+from corefit.engine.framework.shapes import Shape
+from corefit.engine.state import amounts
+from corefit.engine.state.columns import Ints
+from corefit.engine.topology.fit import is_ideal
+from corefit.engine.topology.pinning import grouped
+from corefit.objects.demand import Demand
+from corefit.objects.pod import Pod
+
+
+class Headroom(NamedTuple):
+    """What would fit if each node took as many replicas as it has room for."""
+
+    copies: int
+    ideal: Counter[bool | None]  # how many of them would be ideal, split, or not pinned
+    limited_by: str  # what stops the next replica on the most nodes
+    scattered_cpus: int  # left where only their number or their layout stops one more
+    # If replicas bear on one another in other ways, only placing them tells how many fit.
+    coupled: bool
+
+
+def headroom(cycle: Cycle, pod: Pod) -> Headroom:
+    shape = cycle.prepare(pod)
+    if shape.veto:
+        return Headroom(0, Counter(), shape.veto.text, 0, False)
+    obstacles, feasible = cycle.diagnose(pod)
+    counted, passing, lasting = [feasible], Counter[str](), Counter[str]()
+    for each in obstacles:
+        if each.reason.refusal or each.reason.resource:
+            counted.append(each.rows)
+        else:
+            (passing if each.curable else lasting)[each.reason.text] += len(each.rows)
+    rows = np.unique(np.concatenate(counted))
+    copies, ideal, stops, scattered = _fill(cycle, shape, rows, cycle.demand(pod))
+    stops = (stops + passing) or lasting or Counter(["no nodes"])
+    coupled = shape.coupled or not _requests(shape)
+    return Headroom(int(copies.sum()), ideal, stops.most_common(1)[0][0], scattered, coupled)
+
+
+def most_copies(cycle: Cycle, pod: Pod) -> tuple[Ints, Ints]:
+    """The rows that some placing of other pods could open to this one, and a bound for each."""
+    shape, demand = cycle.prepare(pod), cycle.demand(pod)
+    possible = cycle.cluster.columns.present & (shape.veto is None)
+    for each in shape.filters:
+        if isinstance(each, Fixed):
+            possible &= ~each.failing
+    rows = possible.nonzero()[0]
+    # Other pods may shift a kubelet's choice so that it happens to meet a requirement.
+    return rows, _fill(cycle, shape, rows, demand and demand._replace(require=None))[0]
+
+
+def fewest_nodes(
+    cycle_of: Callable[[Pod], Cycle], pods: Iterable[Pod], like: Collection[str]
+) -> int | Pod:
+    """A bound from below on how many nodes like these the pods need, besides all the other nodes.
+
+    It goes by each shape of pod alone, and by each resource in all. If some pod lacks room and
+    fits none of these nodes, that pod is returned.
+    """
+    shapes: dict[Hashable, list[Pod]] = {}
+    for pod in pods:
+        shapes.setdefault(shape_key(pod), []).append(pod)
+    if not shapes:
+        return 0
+    cluster = cycle_of(pod).cluster
+    new, usable = np.zeros((2, len(cluster.infos)), bool)
+    new[[cluster.named[name].row for name in like]] = True
+    least, wanted = 1, Counter[str]()
+    for pod, *others in shapes.values():
+        cycle, count = cycle_of(pod), 1 + len(others)
+        rows, copies = most_copies(cycle, pod)
+        usable[rows] = True
+        wanted.update({name: n * count for name, n in _requests(cycle.prepare(pod)).items()})
+        if (lacking := count - int(copies[~new[rows]].sum())) > 0:
+            if not (each := int(copies[new[rows]].max(initial=0))):
+                return pod
+            least = max(least, -(-lacking // each))
+    for name, amount in wanted.items():
+        spare = amounts.spare(cluster.columns, name)
+        lacking = amount - sum(spare[usable & ~new].tolist())
+        least = max(least, -(-lacking // max(1, int(spare[new].max()))))
+    return least
+
+
+def _requests(shape: Shape) -> dict[str, int]:
+    divisible = (each for each in shape.filters if isinstance(each, Divisible))
+    return {name: amount for each in divisible for name, amount in each.requests.items()}
+
+
+def _fill(
+    cycle: Cycle, shape: Shape, rows: Ints, demand: Demand | None
+) -> tuple[Ints, Counter[bool | None], Counter[str], int]:
+    """The copies on each row, how ideal they are, what stops the next, and the CPUs scattered."""
+    room: dict[str, Ints] = {}
+    for each in shape.filters:
+        if isinstance(each, Divisible):
+            room |= {k: np.minimum(n, room.get(k, n)) for k, n in each.copies(rows).items()}
+    table = np.array([*room.values(), np.full(len(rows), limits.PODS)])
+    causes, copies, cause = [*room, "pods"], table.min(0), table.argmin(0)
+    ideal: Counter[bool | None] = Counter()
+    scattered = room.get("cpu", -1) == copies
+    kinds = cycle.topology.alike.values[rows] * (limits.PODS + 1) + copies
+    for group in grouped(kinds) if demand else ():
+        if demand and (ledger := cycle.cluster.infos[rows[group[0]]].ledger):
+            taken = _take(ledger.policy, ledger.room, demand, int(copies[group[0]]))
+            copies[group] = taken.copies
+            for verdict in taken.ideal:
+                ideal[verdict] += len(group)
+            if taken.refusal:
+                cause[group], scattered[group] = len(causes), taken.by_layout
+                causes.append(f"node(s) {taken.refusal.cause}")
+    # Where something else has run out as well, gathering the CPUs would not help.
+    for name, count in room.items():
+        scattered &= (count > copies) | (name == "cpu")
+    stops: Counter[str] = Counter()
+    for name, nodes in zip(causes, np.bincount(cause).tolist(), strict=False):
+        stops[name] += nodes
+    cpu = min(_requests(shape).get("cpu", 0), amounts.HUGE)
+    left = int((amounts.spare(cycle.cluster.columns, "cpu")[rows] - copies * cpu)[scattered].sum())
+    return copies, ideal, +stops, left // 1000 if left >= cpu else 0
+
+
+class _Taken(NamedTuple):
+    copies: int
+    ideal: tuple[bool | None, ...]
+    refusal: Refusal | None = None
+    by_layout: bool = False  # The CPUs were there, and an empty node would have taken the pod.
+
+
+@lru_cache(maxsize=1 << 14)
+def _take(policy: Policy, room: Room, demand: Demand, most: int) -> _Taken:
+    ledger, ideal = Ledger(policy, room, {}), list[bool | None]()
+    for copies in range(most):
+        if isinstance(ledger.offer(demand), Refusal):  # As in a plan, it waits for init containers.
+            ledger = Ledger(policy, reduce(Ledger.past_init, ledger.held, ledger).room, {})
+        if isinstance(offer := ledger.offer(demand), Refusal):
+            welcome = not isinstance(Ledger.empty(policy).offer(demand), Refusal)
+            return _Taken(copies, tuple(ideal), offer, welcome and demand.pinned)
+        if not offer.grants:
+            break
+        ideal.append(is_ideal(policy, offer.grants))
+        ledger = ledger.commit(str(copies), offer)
+    return _Taken(most, tuple(ideal))

@@ -1,0 +1,168 @@
+"""The arguments of kube-scheduler's plugins, as fields of a `Profile`."""
+
+from itertools import pairwise
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from corefit import documents
+from corefit.engine.config.profile import Profile
+from corefit.errors import InputError
+from corefit.objects.constraints import NodeAffinity, SpreadConstraint
+from corefit.objects.meta import Fields
+from corefit.objects.unknown import unknowns
+
+_Percent = Annotated[int, Meta(ge=0, le=100)]
+_DEFAULT = Profile()
+
+
+class Strict(Fields, frozen=True, forbid_unknown_fields=True):
+    """A field that we do not know is an error."""
+
+
+class PluginConfig(Strict, frozen=True):
+    name: str
+    args: dict[str, Any] = {}
+
+
+class _Args(Strict, frozen=True):
+    api_version: str = ""
+    kind: str = ""
+
+    def settings(self) -> dict[str, object]:
+        return {}
+
+
+class _Resource(Strict, frozen=True):
+    name: str
+    weight: _Percent = 1
+
+
+class _Corner(Strict, frozen=True):
+    utilization: _Percent = 0
+    score: Annotated[int, Meta(ge=0, le=10)] = 0
+
+
+class _Ratio(Strict, frozen=True):
+    shape: tuple[_Corner, ...] = ()
+
+
+class _Strategy(Strict, frozen=True):
+    type: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"]
+    resources: tuple[_Resource, ...] = ()
+    requested_to_capacity_ratio: _Ratio = _Ratio()
+
+
+class _Fit(_Args, frozen=True):
+    ignored_resources: tuple[str, ...] = ()
+    ignored_resource_groups: tuple[Annotated[str, Meta(pattern="^[^/]*$")], ...] = ()
+    scoring_strategy: _Strategy = _Strategy("LeastAllocated")
+
+    def settings(self) -> dict[str, object]:
+        strategy = self.scoring_strategy
+        curve = tuple((c.utilization, c.score) for c in strategy.requested_to_capacity_ratio.shape)
+        if strategy.type != "RequestedToCapacityRatio":
+            curve = ()
+        elif not curve or any(a >= b for (a, _), (b, _) in pairwise(curve)):
+            raise InputError("requestedToCapacityRatio.shape needs points of rising utilization")
+        scored = tuple((each.name, each.weight or 1) for each in strategy.resources)
+        # Only a name with a domain can be ignored, and without one it would pass for a group.
+        names = tuple(name for name in self.ignored_resources if "/" in name)
+        return {
+            "strategy": strategy.type,
+            "curve": curve,
+            "scored_resources": scored or _DEFAULT.scored_resources,
+            "ignored_resources": frozenset(names + self.ignored_resource_groups),
+        }
+
+
+class _BalanceArgs(_Args, frozen=True):
+    resources: tuple[_Resource, ...] = ()
+
+    def settings(self) -> dict[str, object]:
+        names = tuple(each.name for each in self.resources)
+        if len(set(names)) < len(names) or any(each.weight > 1 for each in self.resources):
+            raise InputError("resources: each may be named once, with a weight of 1")
+        return {"balanced_resources": names or _DEFAULT.balanced_resources}
+
+
+class _NodeAffinity(_Args, frozen=True):
+    added_affinity: dict[str, Any] = {}
+
+    def settings(self) -> dict[str, object]:
+        added = documents.decode(msgspec.json.encode(self.added_affinity), NodeAffinity)
+        as_a_pods = {"affinity": {"nodeAffinity": self.added_affinity}}
+        _all_known(as_a_pods, "spec.affinity.nodeAffinity", "addedAffinity")
+        return {"added_affinity": added}
+
+
+class _PodAffinity(_Args, frozen=True):
+    hard_pod_affinity_weight: _Percent = 1
+    ignore_preferred_terms_of_existing_pods: bool = False
+
+    def settings(self) -> dict[str, object]:
+        return {
+            "hard_pod_affinity_weight": self.hard_pod_affinity_weight,
+            "ignore_preferences_of_existing_pods": self.ignore_preferred_terms_of_existing_pods,
+        }
+
+
+class _SpreadArgs(_Args, frozen=True):
+    default_constraints: tuple[dict[str, Any], ...] = ()
+    defaulting_type: Literal["System", "List"] = "System"
+
+    def settings(self) -> dict[str, object]:
+        given = self.default_constraints
+        if self.defaulting_type == "System":
+            if given:
+                raise InputError("defaultConstraints need a defaultingType of List")
+            return {}
+        spreads = tuple(
+            documents.decode(msgspec.json.encode(each), SpreadConstraint) for each in given
+        )
+        as_a_pods = {"topologySpreadConstraints": given}
+        _all_known(as_a_pods, "spec.topologySpreadConstraints", "defaultConstraints")
+        if any(each.label_selector for each in spreads):
+            raise InputError("defaultConstraints may have no labelSelector")
+        # kube-scheduler replaces the whole selector of a default, label keys included.
+        bare = tuple(msgspec.structs.replace(each, match_label_keys=()) for each in spreads)
+        return {"default_spread": bare}
+
+
+class _Preemption(_Args, frozen=True):
+    """Every node is a candidate, so only the defaults, or a call for all of them, will do."""
+
+    min_candidate_nodes_percentage: Literal[10, 100] = 10
+    min_candidate_nodes_absolute: Annotated[int, Meta(ge=100)] = 100
+
+
+class _VolumeBinding(_Args, frozen=True):
+    bind_timeout_seconds: Literal[600] = 600
+
+
+class _DynamicResources(_Args, frozen=True):
+    filter_timeout: str = ""  # a pod with resource claims stays pending, whatever this is
+
+
+_ARGS: dict[str, type[_Args]] = {
+    "NodeResourcesFit": _Fit,
+    "NodeResourcesBalancedAllocation": _BalanceArgs,
+    "NodeAffinity": _NodeAffinity,
+    "InterPodAffinity": _PodAffinity,
+    "PodTopologySpread": _SpreadArgs,
+    "DefaultPreemption": _Preemption,
+    "VolumeBinding": _VolumeBinding,
+    "DynamicResources": _DynamicResources,
+}
+
+
+def settings(config: PluginConfig) -> dict[str, object]:
+    if config.name not in _ARGS:
+        raise InputError("corefit has no plugin of this name that takes arguments")
+    return documents.decode(msgspec.json.encode(config.args), _ARGS[config.name]).settings()
+
+
+def _all_known(spec: dict[str, Any], in_a_pod: str, here: str) -> None:
+    if found := unknowns(msgspec.json.encode(spec)):
+        raise InputError(f"corefit cannot judge {'; '.join(found).replace(in_a_pod, here)}")

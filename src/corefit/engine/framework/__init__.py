@@ -1,0 +1,1 @@
+"""What a rule is, the caches over rules, the scheduling cycle and the queue."""

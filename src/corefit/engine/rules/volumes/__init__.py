@@ -1,0 +1,1 @@
+"""The four rules about volumes, and the state that they share."""

@@ -1,0 +1,103 @@
+"""A device that a pod writes to is not shared on its node, nor a ReadWriteOncePod claim at all."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from corefit.engine.config.profile import Profile
+from corefit.engine.framework.rule import Check, Coupling, Filter, Veto
+from corefit.engine.rules.volumes.claims import VolumeRule
+from corefit.engine.state.cluster import Cluster
+from corefit.engine.state.columns import Mask, Rows
+from corefit.engine.state.node_info import NodeInfo, PodSet
+from corefit.engine.state.store import Topic
+from corefit.objects.pod import Pod
+from corefit.objects.storage import PersistentVolumeClaim
+
+
+class VolumeRestrictions(VolumeRule):
+    name = "VolumeRestrictions"
+    points = "preFilter+filter"
+    kinds = (PersistentVolumeClaim.kind,)
+
+    def __init__(self, cluster: Cluster, profile: Profile) -> None:
+        super().__init__(cluster, profile)
+        self._users: dict[Topic, dict[str, int]] = {}  # of each thing: their rows, by pod
+        cluster.on_pod.append(self._count)
+
+    def checks(self, pod: Pod) -> Iterator[Check]:
+        devices: list[Topic] = []
+        claims: list[Topic] = []
+        for volume in pod.spec.volumes:
+            for device, writes in volume.devices():
+                devices += [(device, True), (device, False)] if writes else [(device, True)]
+            if named := volume.persistent_volume_claim:
+                if not (
+                    claim := self.store.get(
+                        PersistentVolumeClaim, f"{pod.namespace}/{named.claim_name}"
+                    )
+                ):
+                    yield Veto(f'persistentvolumeclaim "{named.claim_name}" not found')
+                elif "ReadWriteOncePod" in claim.terms.access_modes:
+                    claims.append(("mounted", claim.key))
+        if devices or claims:
+            yield Coupling()
+        if devices and (rivals := self._users_of(devices)):
+            yield _DevicesFree(rivals, len(self.cluster.infos))
+        if claims and (rivals := self._users_of(claims)):
+            yield _ClaimsFree(rivals, len(self.cluster.infos))
+
+    def _users_of(self, things: Iterable[Topic]) -> dict[str, int]:
+        users: dict[str, int] = {}
+        for thing in things:
+            self.store.read(thing)
+            users |= self._users.get(thing, {})
+        return users
+
+    def _count(self, pod: Pod, info: NodeInfo, sign: int) -> None:
+        if not pod.spec.volumes:
+            return
+        volumes = pod.spec.volumes
+        things: set[Topic] = {use for volume in volumes for use in volume.devices()}
+        things |= {("mounted", v.claim_key(pod.key)) for v in volumes if v.persistent_volume_claim}
+        for thing in things:
+            users = self._users.setdefault(thing, {})
+            if sign > 0:
+                users[pod.key] = info.row
+            else:
+                del users[pod.key]
+            if not users:
+                del self._users[thing]
+            self.store.change(thing, gone=not users, helpful=pod.key not in self.cluster.located)
+
+
+class _DevicesFree(Filter):
+    reason = "node(s) had no available disk"
+    helped_by = ()
+
+    def __init__(self, rivals: dict[str, int], size: int) -> None:
+        self._rivals, self._failing = rivals, np.zeros(size, bool)
+        self._failing[list(rivals.values())] = True
+
+    def fails(self, rows: Rows) -> Mask:
+        return self._failing[rows]
+
+    def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
+        return any(key in self._rivals and key not in gone.pods for key in info.pods)
+
+
+class _ClaimsFree(Filter):
+    reason = (
+        "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode"
+        " already in-use by another pod"
+    )
+    helped_by = ()
+
+    def __init__(self, rivals: dict[str, int], size: int) -> None:
+        self._rivals, self._failing = rivals, np.ones(size, bool)
+
+    def fails(self, rows: Rows) -> Mask:
+        return self._failing[rows]
+
+    def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
+        return not self._rivals.keys() <= gone.pods.keys()

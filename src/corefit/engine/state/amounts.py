@@ -1,0 +1,83 @@
+"""Columns of resource amounts, for the rules that fit and score them.
+
+They are in floating point, which divides five times quicker than integers. Rounded, a percentage
+is the same either way for any node with under 2**46 of the resource: 70 TB.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from corefit.engine.state.columns import Column, Columns, Floats, Ints, Mask, Rows
+from corefit.engine.state.node_info import NodeInfo
+
+# No node is taken to have more to spare, so that a float counts every unit.
+HUGE = 1 << 53
+
+# What is kept for each node. Only the first of the two sums has stand-ins for missing requests.
+SCORED, REQUESTED, _SPARE = range(3)
+
+
+class Usage(NamedTuple):
+    """How much of one resource each node has, and has in use."""
+
+    resource: str
+    column: Column
+    capacity: Floats | float  # one number if all are alike; 1 for none, to be divided by
+    has: Mask | None  # the nodes with some, unless all have
+
+    def lacks(self, wanted: int, rows: Rows) -> Mask:
+        spare: Floats = self.column.values.T[_SPARE]
+        limit = float(wanted) if wanted <= HUGE else np.inf
+        return spare[rows] < limit
+
+    def share(self, used: int, wanted: int, rows: Rows, whole: float = 1.0) -> Floats:
+        """The part of `whole` that would be in use with `wanted` more."""
+        _, column, capacity, _ = self
+        share: Floats = column.values.T[used][rows] + float(wanted)
+        if whole != 1:
+            share *= whole
+        share /= capacity if isinstance(capacity, float) else capacity[rows]
+        if len(share) and share[share.argmax()] > whole:  # Looking is quicker than capping.
+            np.minimum(share, whole, out=share)
+        return share
+
+    def share_on(self, used: int, wanted: int, info: NodeInfo, whole: float = 1.0) -> float | None:
+        """The same for one node, or None if it has none of the resource."""
+        if not (capacity := info.node.allocatable.get(self.resource)):
+            return None
+        amount = (info.scored if used == SCORED else info.requested)[self.resource]
+        return min((float(amount) + wanted) * whole / capacity, whole)
+
+    def held(self, rows: Rows) -> Mask:
+        has = np.broadcast_to(True, len(self.column.values)) if self.has is None else self.has
+        return has[rows]
+
+
+def usage_of(columns: Columns, resource: str) -> Usage:
+    return columns.derived((Usage, resource), lambda: _usage(columns, resource))
+
+
+def spare(columns: Columns, resource: str) -> Ints:
+    """How much each node has left, which is never below 0."""
+    return np.asarray(usage_of(columns, resource).column.values.T[_SPARE], np.int64).clip(0)
+
+
+def is_scored(resource: str, wanted: int) -> bool:
+    """A device or a huge page counts only for a pod that asks for it."""
+    return wanted > 0 or resource in ("cpu", "memory", "ephemeral-storage")
+
+
+def _usage(columns: Columns, resource: str) -> Usage:
+    def read(info: NodeInfo) -> tuple[int, int, int]:
+        used = len(info.pods) if resource == "pods" else info.requested.get(resource, 0)
+        left = info.node.allocatable.get(resource, 0) - used
+        return info.scored.get(resource, 0), used, max(-HUGE, min(left, HUGE))
+
+    column = columns.of_node_infos((Usage, resource), read, np.dtype((np.float64, 3)))
+    sizes = columns.of_nodes(("size", resource), lambda node: node.allocatable.get(resource))
+    each = sizes.map(lambda size: size or 0, np.float64)
+    if not (present := each[columns.present]).all():
+        return Usage(resource, column, np.maximum(each, 1), each > 0)
+    alike = len(present) and present.min() == present.max()
+    return Usage(resource, column, float(present[0]) if alike else np.maximum(each, 1), None)

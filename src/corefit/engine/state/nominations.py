@@ -1,0 +1,86 @@
+"""Room that a preemption has made for a pod is kept for it.
+
+While another pod is judged, each nominee of at least its priority stands on its node as if it were
+bound. A pod of higher priority may still take the room, as with kube-scheduler. Nominees are left
+standing between decisions, since the next pod mostly sees the same ones.
+"""
+
+from typing import NamedTuple
+
+from corefit.engine.state.cluster import Cluster
+from corefit.objects.pod import Pod
+
+
+class Nomination(NamedTuple):
+    pod: Pod  # as if bound
+    victims: frozenset[str] = frozenset()  # by UID
+
+
+class Nominations:
+    def __init__(self, cluster: Cluster) -> None:
+        self.all: dict[str, Nomination] = {}
+        self._cluster = cluster
+
+    def set(self, pod: Pod, node: str, victims: frozenset[str] = frozenset()) -> None:
+        """With no node, the nomination ends."""
+        if (old := self.all.get(pod.key)) and old.pod.node == node:
+            victims = victims or old.victims
+        else:
+            self.drop(pod.key)
+        if node:
+            self._write(pod.key, Nomination(pod.replace(node=node), victims))
+
+    def drop(self, key: str) -> None:
+        if old := self.all.get(key):
+            # It is seen to leave its node, so that the pods that it kept out are woken.
+            self._stand(key, old.pod)
+            self._stand(key, None)
+            self._write(key, None)
+
+    def stand_before(self, pod: Pod | None) -> None:
+        """Count the nominees that this pod must leave room for, and no others."""
+        if not self.all:
+            return
+        store = self._cluster.store
+        news, store.news = store.news, set()
+        # A nominee may never come, so it cannot be what another pod must be near.
+        attracted = pod and pod.spec.affinity.pod_affinity.required
+        for key, (nominee, _) in self.all.items():
+            if pod and key != pod.key and nominee.priority >= pod.priority:
+                self._stand(key, nominee.replace(labels={}) if attracted else nominee)
+            else:
+                self._stand(key, None)
+        store.news = news  # Nothing has really come or gone.
+
+    def standing(self) -> list[Pod]:
+        return [each.pod for key, each in self.all.items() if key in self._cluster.located]
+
+    def outranked(self, node: str, priority: int) -> list[str]:
+        return [k for k, n in self.all.items() if n.pod.node == node and n.pod.priority < priority]
+
+    def leaving(self, pod: Pod) -> tuple[Pod, ...]:
+        """The pods that were evicted to make room for this one, and have yet to go."""
+        info, nomination = self._cluster.named.get(pod.nominated), self.all.get(pod.key)
+        victims = nomination.victims if nomination else ()
+        return tuple(
+            each
+            for each in (info.pods.values() if info else ())
+            if (each.uid or each.key) in victims
+            or (each.preempted and each.priority < pod.priority)
+        )
+
+    def _stand(self, key: str, wanted: Pod | None) -> None:
+        """A nominee counts by its requests alone. Which CPUs it will get is still open."""
+        cluster = self._cluster
+        if not (info := cluster.located.get(key)):
+            if wanted:
+                cluster.set_pod(wanted.node, key, wanted, cluster.info(wanted.node).ledger)
+        elif wanted != info.pods[key]:
+            cluster.set_pod(info.name, key, wanted, info.ledger)
+
+    def _write(self, key: str, new: Nomination | None) -> None:
+        self._cluster.on_undo(self._write, key, self.all.get(key))
+        if new:
+            self.all[key] = new
+        else:
+            del self.all[key]

@@ -1,0 +1,1 @@
+"""Each node's ledger, and the order of nodes for a pinned pod."""

@@ -1,0 +1,65 @@
+"""Work out which CPUs a pod holds, when it is bound but its node has not said."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from corefit.allocator.ledger import Ledger
+from corefit.allocator.offer import Grant, Offer, Refusal
+from corefit.hardware import cpuset
+from corefit.objects.demand import Demand
+from corefit.objects.pod import PROPOSED_CPUS, Pod
+
+_REPLAYED = "the CPUs of running pods were inferred, by replaying them in start order"
+_FORCED = "a running pod does not fit the node's settings, so its CPUs are a guess"
+
+
+def start_order(pod: Pod) -> str:
+    return pod.started or "not yet"
+
+
+def replay_all(ledger: Ledger, pods: Iterable[Pod], reported: bool) -> Ledger:
+    """Of pods that may have started in any order, those that name their CPUs go first."""
+    for pod in sorted(pods, key=lambda p: (start_order(p), PROPOSED_CPUS not in p.annotations)):
+        ledger = replayed(ledger, pod, reported)
+    return ledger
+
+
+def replayed(ledger: Ledger, pod: Pod, reported: bool) -> Ledger:
+    """After a report the replay is a prediction like any other. Without one it is an estimate."""
+    demand = pod.spec.demand
+    if demand is None or pod.key in ledger.held:
+        return ledger
+    answer = ledger.offer_bound(demand, pod.annotations)
+    if isinstance(answer, Refusal) and demand.require:  # Its scheduler need not have known of that.
+        answer = ledger.offer_bound(demand._replace(require=None), pod.annotations)
+    if isinstance(answer, Refusal):
+        if reported and pod.phase == "Pending":  # The node is about to reject it.
+            return ledger
+        return _assuming(ledger, _FORCED).commit(pod.key, _any_cpus(ledger, demand))
+    if answer.grants and not reported:
+        ledger = _assuming(ledger, _REPLAYED)
+    ledger = ledger.commit(pod.key, answer)
+    return ledger.past_init(pod.key) if pod.phase == "Running" and not reported else ledger
+
+
+def resized(ledger: Ledger, old: Pod, new: Pod, reported: bool) -> Ledger:
+    """A running pod stays on its CPUs, whatever else changes. Only its policy may move it."""
+    demand = new.spec.demand
+    if demand == old.spec.demand:
+        return ledger
+    if demand and new.key in ledger.held:
+        return ledger.resize(new.key, demand)
+    return replayed(ledger.release(new.key), new, reported)
+
+
+def _assuming(ledger: Ledger, assumption: str) -> Ledger:
+    return replace(ledger, assumptions=tuple(dict.fromkeys((*ledger.assumptions, assumption))))
+
+
+def _any_cpus(ledger: Ledger, demand: Demand) -> Offer:
+    free, grants = cpuset.members(ledger.free), []
+    for need in demand.containers:
+        if need.cpus and need.role != "init":
+            grants.append(Grant(need.name, need.role, cpuset.of(free[: need.cpus])))
+            del free[: need.cpus]
+    return Offer(ledger.room, tuple(grants))
