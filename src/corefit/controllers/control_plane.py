@@ -1,6 +1,6 @@
 """Do to offline input what the API server and the controllers would do to it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from corefit.controllers import replicas
 from corefit.controllers.autoscalers import autoscaled
 from corefit.controllers.classes import assumed_classes
+from corefit.controllers.quotas import Quotas
 from corefit.controllers.refusals import Gatekeeper
 from corefit.controllers.replicas import OperatorWorkload
 from corefit.controllers.rollouts import Rollout
 from corefit.controllers.skipped import Skipped, idle_hook, notes_on
-from corefit.controllers.volumes import with_claims
+from corefit.controllers.volumes import VolumeControllers
 from corefit.controllers.workloads import WorkloadControllers
 from corefit.objects.custom import CustomObject
 from corefit.objects.meta import ApiObject, WatchEvent
@@ -28,7 +29,8 @@ class Simulation(NamedTuple):
     skipped: list[Skipped]
     notes: list[str]  # what was assumed or skipped
     rollouts: list[Rollout]  # those that the input calls for; none has been started
-    gatekeeper: Gatekeeper  # as it is at the end, for whoever creates more pods
+    quotas: Quotas  # as they are at the end
+    go_on: Callable[[list[WatchEvent]], list[WatchEvent]]  # plays further changes to pods
 
 
 def read_kinds(path: str | None) -> list[WatchEvent]:
@@ -72,11 +74,18 @@ def simulate(written: Iterable[WatchEvent], made_up: Sequence[Node] = ()) -> Sim
     for event in events:
         if event.type != "LOADED":
             played += controllers.apply(event)
-    played = (gatekeeper := Gatekeeper()).play(with_claims(played))
+    volumes, gatekeeper = VolumeControllers(), Gatekeeper()
+
+    def go_on(changes: list[WatchEvent]) -> list[WatchEvent]:
+        return gatekeeper.play(volumes.play(changes))
+
+    played = go_on(played)
 
     skipped = list(dict.fromkeys(skipped))
     notes = [*notes_on(skipped), *assumed, *gatekeeper.quotas.notes(), *_namesakes(objects)]
-    return Simulation(played, skipped, notes, list(controllers.rollouts()), gatekeeper)
+    return Simulation(
+        played, skipped, notes, list(controllers.rollouts()), gatekeeper.quotas, go_on
+    )
 
 
 def _in_order(events: Iterable[WatchEvent]) -> tuple[list[WatchEvent], dict[str, Workload]]:

@@ -21,13 +21,15 @@ class Gatekeeper:
 
     def __init__(self) -> None:
         self.quotas = Quotas()
+        self._in_force = False  # most inputs have neither kind, and then nothing need be counted
         self._ranges: defaultdict[str, dict[str, LimitRange]] = defaultdict(dict)
         self._refused_claims: dict[str, str] = {}
         # By namespace, the refused pods that a controller keeps trying to create.
         self._retried: defaultdict[str, dict[str, Pod]] = defaultdict(dict)
 
     def play(self, events: list[WatchEvent]) -> list[WatchEvent]:
-        if not any(isinstance(each, ResourceQuota | LimitRange) for _, each in events):
+        self._in_force |= any(isinstance(each, ResourceQuota | LimitRange) for _, each in events)
+        if not self._in_force:
             return events
         loaded = [each for change, each in events if change == "LOADED"]
         # What exists is charged before any quota is read, and new claims come before their pods.
@@ -49,7 +51,7 @@ class Gatekeeper:
                 played += self._retry(namespace_of(each))
         return [event for event in played if not isinstance(event.object, ResourceQuota)]
 
-    def refusal(self, pod: Pod) -> str:
+    def _refusal(self, pod: Pod) -> str:
         for volume in pod.spec.volumes:
             named = volume.persistent_volume_claim
             key = f"{pod.namespace}/{named.claim_name}" if named else f"{pod.key}-{volume.name}"
@@ -67,7 +69,7 @@ class Gatekeeper:
             self._forget(each)
         elif isinstance(each, Pod):
             self._retried[each.namespace].pop(each.key, None)
-            if not (_exists(each) or self.quotas.holds(each)) and (reason := self.refusal(each)):
+            if not (_exists(each) or self.quotas.holds(each)) and (reason := self._refusal(each)):
                 if each.owner:
                     self._retried[each.namespace][each.key] = each
                 return forbidden(each, reason)
@@ -94,7 +96,7 @@ class Gatekeeper:
     def _retry(self, namespace: str) -> Iterator[WatchEvent]:
         refused: set[PodSpec] = set()
         for pod in list(self._retried[namespace].values()):
-            if pod.spec in refused or self.refusal(pod):
+            if pod.spec in refused or self._refusal(pod):
                 refused.add(pod.spec)
             else:
                 yield WatchEvent("MODIFIED", self._admit(pod))

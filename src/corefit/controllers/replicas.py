@@ -127,13 +127,17 @@ def alike(pod: Pod, stem: str, wanted: int, taken: Container[str]) -> Iterator[P
 
 def ordinals(workload: Workload, pod: Pod, taken: Container[str]) -> Iterator[Pod]:
     """The pods of a StatefulSet or an operator, each with its own name, labels and claims."""
-    claims = {each.metadata.name: each for each in workload.claim_templates}
-    others = tuple(volume for volume in pod.spec.volumes if volume.name not in claims)
     for name, labels in identities(workload):
         if (key := f"{pod.namespace}/{name}") not in taken:
-            own = tuple(Volume(n, ClaimName(claim_name(each, name))) for n, each in claims.items())
-            spec = pod.spec.replace(volumes=own + others) if own else pod.spec
-            yield pod.replace(key=key, labels=pod.labels | labels, spec=spec)
+            yield with_own_claims(workload, pod.replace(key=key, labels=pod.labels | labels))
+
+
+def with_own_claims(workload: Workload, pod: Pod) -> Pod:
+    if not (claims := {each.metadata.name: each for each in workload.claim_templates}):
+        return pod
+    own = [Volume(name, ClaimName(claim_name(each, pod.name))) for name, each in claims.items()]
+    others = [volume for volume in pod.spec.volumes if volume.name not in claims]
+    return pod.replace(spec=pod.spec.replace(volumes=(*own, *others)))
 
 
 def identities(workload: Workload) -> Iterator[tuple[str, dict[str, str]]]:
@@ -216,7 +220,7 @@ def daemons(pod: Pod, stem: str, nodes: Iterable[Node]) -> Iterator[Pod]:
     spec = daemon_spec(pod)
     for node in nodes:
         key = f"{pod.namespace}/{stem}-{node.name}"
-        yield pod.replace(key=key, spec=_aimed_at(spec, node.name))
+        yield pod.replace(key=key, spec=aimed_at(spec, node.name))
 
 
 def moved(daemon: Pod, node: Node) -> Pod:
@@ -224,7 +228,7 @@ def moved(daemon: Pod, node: Node) -> Pod:
     stem = daemon.owner.name if daemon.owner and daemon.owner.kind == "DaemonSet" else daemon.name
     pod = like(daemon)
     key = f"{pod.namespace}/{stem.removesuffix(f'-{daemon.node}')}-{node.name}"
-    return pod.replace(key=key, spec=_aimed_at(daemon_spec(pod), node.name))
+    return pod.replace(key=key, spec=aimed_at(daemon_spec(pod), node.name))
 
 
 def node_of(daemon: Pod) -> str:
@@ -238,6 +242,6 @@ def _only(node: str) -> NodeSelector:
     return NodeSelector((NodeTerm(match_fields=(Requirement("metadata.name", "In", (node,)),)),))
 
 
-def _aimed_at(spec: PodSpec, node: str) -> PodSpec:
+def aimed_at(spec: PodSpec, node: str) -> PodSpec:
     aimed = replace(spec.affinity.node_affinity, required=_only(node))
     return spec.replace(affinity=replace(spec.affinity, node_affinity=aimed))

@@ -26,28 +26,10 @@ from corefit.objects.workloads import Workload, workload_key
 
 
 def with_claims(events: list[WatchEvent]) -> list[WatchEvent]:
-    """The events, with pods' claims made, and those that need not wait for a pod bound."""
-    controllers, played = _VolumeControllers(), []
-    for loading, run in groupby(events, lambda event: event.type == "LOADED"):
-        if loading:
-            objects = [event.object for event in run]
-            changed = controllers.react(objects)
-            kept = [each for each in objects if (each.kind, each.key) not in changed]
-            played += [WatchEvent("LOADED", each) for each in (*changed.values(), *kept)]
-            continue
-        for event in run:
-            own = event.object.kind, event.object.key
-            if event.type == "DELETED":
-                controllers.forget(*own)
-                played.append(event)
-                continue
-            changed = controllers.react([event.object])
-            last = WatchEvent(event.type, changed.pop(own, event.object))
-            played += [*(WatchEvent("ADDED", each) for each in changed.values()), last]
-    return played
+    return VolumeControllers().play(events)
 
 
-class _VolumeControllers:
+class VolumeControllers:
     def __init__(self) -> None:
         self._stored: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self._unbound: dict[str, None] = {}  # the claims that are ours to bind
@@ -56,7 +38,28 @@ class _VolumeControllers:
         self._taken: set[str] = set()  # volumes that a bound claim names, whatever they say
         self._changed: dict[tuple[str, str], ApiObject] = {}
 
-    def react(self, objects: list[ApiObject]) -> dict[tuple[str, str], ApiObject]:
+    def play(self, events: list[WatchEvent]) -> list[WatchEvent]:
+        """The events, with pods' claims made, and those that need not wait for a pod bound."""
+        played = []
+        for loading, run in groupby(events, lambda event: event.type == "LOADED"):
+            if loading:
+                objects = [event.object for event in run]
+                changed = self._react(objects)
+                kept = [each for each in objects if (each.kind, each.key) not in changed]
+                played += [WatchEvent("LOADED", each) for each in (*changed.values(), *kept)]
+                continue
+            for event in run:
+                own = event.object.kind, event.object.key
+                if event.type == "DELETED":
+                    self._forget(*own)
+                    played.append(event)
+                    continue
+                changed = self._react([event.object])
+                last = WatchEvent(event.type, changed.pop(own, event.object))
+                played += [*(WatchEvent("ADDED", each) for each in changed.values()), last]
+        return played
+
+    def _react(self, objects: list[ApiObject]) -> dict[tuple[str, str], ApiObject]:
         """Take these in. Returns the objects that were made or changed as a result."""
         self._changed = {}
         for each in objects:
@@ -80,7 +83,7 @@ class _VolumeControllers:
                 self._write(settled)
         return self._changed
 
-    def forget(self, kind: str, key: str) -> None:
+    def _forget(self, kind: str, key: str) -> None:
         match self._stored[kind].pop(key, None):
             case PersistentVolume(free=True) as volume:
                 free = self._free[volume.storage_class]
@@ -91,7 +94,7 @@ class _VolumeControllers:
                     self._taken.discard(claim.volume)
 
     def _store(self, each: ApiObject) -> None:
-        self.forget(each.kind, each.key)
+        self._forget(each.kind, each.key)
         self._stored[each.kind][each.key] = each
         match each:
             case PersistentVolume(free=True):

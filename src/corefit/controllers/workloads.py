@@ -99,10 +99,28 @@ class WorkloadControllers:
                 rolls = workload.restarts
             else:
                 rolls = workload.type in _ROLL_OUT and not self._is_operated(workload)
-            if rolls and (old := self._outdated(workload, running := self._running(workload))):
-                keys = {pod.key for pod in old}
-                current = [pod for pod in running if pod.key not in keys]
-                yield Rollout(workload, self._blank(workload, current)[1], old, current)
+            if not (
+                rolls and (old := self._outdated(workload, running := self._running(workload)))
+            ):
+                continue
+            keys = {pod.key for pod in old}
+            current = [pod for pod in running if pod.key not in keys]
+            if partition := workload.strategy.rolling_update.partition:
+                old = [
+                    pod
+                    for pod in old
+                    if (replicas.ordinal_of(pod) or 0) - workload.first_ordinal >= partition
+                ]
+            # A manifest that states no size, as an autoscaled one should not, leaves it as it is.
+            size = (
+                workload.replicas
+                if workload.states_replicas
+                else max(workload.replicas, len(running))
+            )
+            if old:
+                yield Rollout(
+                    replace(workload, replicas=size), *self._blank(workload, current), old, current
+                )
 
     def _outdated(self, workload: Workload, running: list[Pod]) -> list[Pod]:
         first, workloads = self.first_versions.get(workload.key), self.stored[Workload.kind]

@@ -39,6 +39,8 @@ class Workload(msgspec.Struct, frozen=True):
     stored: bool = False  # whether an API server has seen it
     suspended: bool = False  # it runs no pods now, but will when it is resumed
     paused: bool = False  # it runs its pods, but does not replace them
+    states_replicas: bool = True
+    ordered: bool = False  # a StatefulSet that acts only while all its pods run
     hook: str = ""  # when Helm creates it, if it is one of a chart's hooks
     strategy: UpdateStrategy = UpdateStrategy()
     # A digest of the parts of its template that restart pods without bearing on their placement.
@@ -64,7 +66,8 @@ class _JobTemplate(Fields, frozen=True):
 class _WorkloadSpec(Fields, frozen=True):
     template: Raw = Raw()
     selector: dict[str, Any] = {}
-    replicas: Count = 1
+    replicas: Count | None = None
+    pod_management_policy: str = "OrderedReady"
     ordinals: _Ordinals = _Ordinals()
     volume_claim_templates: tuple[ClaimTemplate, ...] = ()
     parallelism: Count = 1
@@ -126,7 +129,9 @@ def read_workload(type: str, document: bytes | Raw) -> Workload:
     misplaced = REQUIRE in given.metadata.annotations and REQUIRE not in template.annotations
     if misplaced and not given.metadata.uid:
         raise InputError(f"metadata.annotations[{REQUIRE}]: pods read it from {place}.metadata")
-    replicas = _job_size(spec, given.status) if type.endswith("Job") else spec.replicas
+    replicas = 1 if spec.replicas is None else spec.replicas
+    if type.endswith("Job"):
+        replicas = _job_size(spec, given.status)
     suspended = bool(replicas) and (given.spec.suspend or spec.suspend)
     if suspended or given.metadata.deletion_timestamp:
         replicas = 0
@@ -148,6 +153,8 @@ def read_workload(type: str, document: bytes | Raw) -> Workload:
         stored=bool(given.metadata.uid),
         suspended=suspended,
         paused=spec.paused,
+        states_replicas=spec.replicas is not None,
+        ordered=type == "StatefulSet" and spec.pod_management_policy != "Parallel",
         hook=given.metadata.annotations.get(HELM_HOOK, ""),
         strategy=spec.strategy or spec.update_strategy,
         settings_digest=_digest(spec.template, template, place),
