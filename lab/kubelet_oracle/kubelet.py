@@ -170,5 +170,7 @@ class Kubelet:
     def refusal(self) -> str | None:
         """The error with which the kubelet declined to start, if it did."""
         pattern = r'"(?:command failed|Failed to start ContainerManager)" err=(".*")'
-        found = re.search(pattern, self.log.read_text())
+        if panic := re.search("panic: (.* feature gate.*)", log := self.log.read_text()):
+            return panic[1]
+        found = re.search(pattern, log)
         return json.loads(found[1]).partition(", path: &TypeMeta")[0] if found else None

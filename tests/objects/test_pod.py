@@ -36,3 +36,8 @@ def test_a_resize_counts_for_the_larger_size_unless_it_cannot_happen(wanted, rea
     }
     found = read(pod(status=status, containers=[container("main", {"cpu": wanted})]))
     assert found.spec.requests == {"cpu": counted}
+    whole = {"resources": {"requests": {"cpu": 2}}, "conditions": status["conditions"]}
+    found = read(
+        pod(status=whole, containers=[{"name": "a"}], resources={"requests": {"cpu": wanted}})
+    )
+    assert found.spec.requests == {"cpu": counted}

@@ -11,6 +11,12 @@ _GREATER = {"matchExpressions": [{"key": "size", "operator": "Gt", "values": ["1
     [
         ({"hostPID": True, "later": None, "affinity": None, "tolerations": [None]}, None),
         ({"affinity": {"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": [_GREATER]}}}}, None),
+        ({"evictionResponders": [{"name": "example.com/drain"}]}, None),
+        ({"containers": [{"name": "a", "env": [{"later": 1}], "later": None}]}, None),
+        ({"containers": [{"name": "a", "accelerators": 1}]}, "spec.containers[0].accelerators"),
+        ({"initContainers": [{"name": "i", "resources": {"pools": []}}]}, "[0].resources.pools"),
+        ({"volumes": [{"name": "v", "emptyDir": {"mode": 448}}]}, None),
+        ({"volumes": [{"name": "v", "tape": {}}]}, "the field spec.volumes[0].tape"),
         ({"nodeselector": {"a": "b"}}, "the field spec.nodeselector"),
         ({"corefit.require": "l3"}, "the field spec.corefit.require"),
         ({"affinity": {"nodeAffinity": {"required": {}}}}, "spec.affinity.nodeAffinity.required"),

@@ -98,6 +98,8 @@ class _PodStatus(Fields, frozen=True):
     conditions: tuple[_PodCondition, ...] = ()
     container_statuses: tuple[_ContainerStatus, ...] = ()
     init_container_statuses: tuple[_ContainerStatus, ...] = ()
+    resources: ResourceRequirements | None = None
+    allocated_resources: dict[str, Quantity] = {}
 
     def says(self, condition: str, reason: str) -> bool:
         return any(
@@ -122,6 +124,8 @@ def read_pod(document: bytes | Raw) -> Pod:
         spec = _requiring(spec, annotations[REQUIRE], bound=bool(node))
     if status.container_statuses or status.init_container_statuses:
         spec = _with_resizes(spec, status)
+    if status.resources is not None and spec.pod_level:
+        spec = _with_pod_resize(spec, status)
     namespace, terminating = metadata.namespace or "default", bool(metadata.deletion_timestamp)
     return Pod(
         f"{namespace}/{metadata.name or metadata.generate_name}",
@@ -159,20 +163,40 @@ def _requiring(spec: PodSpec, level: str, bound: bool) -> PodSpec:
     raise InputError(f"metadata.annotations[{REQUIRE}]: {level!r} is not one of {levels}")
 
 
+def _counted(
+    asked: dict[str, int], reported: _ContainerStatus | _PodStatus, status: _PodStatus
+) -> dict[str, int]:
+    """The most of what is asked for, granted and in use. A resize that was refused asks nothing."""
+    counted = {} if status.says("PodResizePending", "Infeasible") else dict(asked)
+    in_use = reported.resources.requests if reported.resources else {}
+    field = "status" if reported is status else "status.containerStatuses"
+    for granted in (in_use, reported.allocated_resources):
+        for name, amount in quantity.in_milli(granted, field).items():
+            counted[name] = max(counted.get(name, 0), amount)
+    return counted
+
+
+def _written(amounts: dict[str, int]) -> dict[str, Quantity]:
+    return {name: f"{amount}m" for name, amount in amounts.items()}
+
+
+def _with_pod_resize(spec: PodSpec, status: _PodStatus) -> PodSpec:
+    """Pod-level resources are resized in the same way, from Kubernetes 1.36."""
+    counted = _counted(spec.pod_level, status, status)
+    resizing = {name: counted.get(name, 0) for name in spec.pod_level}
+    return spec if resizing == spec.pod_level else spec.replace(resizing=_written(resizing))
+
+
 def _with_resizes(spec: PodSpec, status: _PodStatus) -> PodSpec:
     """Until a resize is done, a container counts for the larger of its old and new sizes."""
     statuses = {s.name: s for s in status.container_statuses + status.init_container_statuses}
-    refused = status.says("PodResizePending", "Infeasible")
     resizing = {}
     for size in spec.sizes:
         reported = statuses.get(size.name)
         if size.role != "init" and reported and reported.resources is not None:
-            counted = {} if refused else dict(size.requests)
-            for granted in (reported.resources.requests, reported.allocated_resources):
-                for name, amount in quantity.in_milli(granted, "status.containerStatuses").items():
-                    counted[name] = max(counted.get(name, 0), amount)
+            counted = _counted(size.requests, reported, status)
             if counted != size.requests:
-                resizing[size.name] = {name: f"{amount}m" for name, amount in counted.items()}
+                resizing[size.name] = _written(counted)
     if not resizing:
         return spec
 

@@ -62,6 +62,8 @@ class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     # The rest are ours, and no part of a manifest.
     require: Level | None = field(default=None, name="corefit.require")
     unjudged: tuple[str, ...] = field(default=(), name="corefit.unjudged")
+    # What it counts for while its pod-level resources are being resized. From its status.
+    resizing: dict[str, Quantity] = field(default={}, name="corefit.resizing")
     # Why the API server would refuse to create the pod, if it would.
     forbidden: str = field(default="", name="corefit.forbidden")
 
@@ -97,6 +99,7 @@ class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
                     f"{quantity.show(name, quantity.amounts({name: needed})[name])} "
                     "that the containers ask for; raise it, or lower theirs"
                 )
+        requests |= quantity.in_milli(self.resizing, "status.resources")
         return {name: n for name, n in requests.items() if name == "cpu" or is_memory(name)}
 
     def _total(self, unstated: dict[str, int], pod_level: dict[str, int]) -> dict[str, int]:

@@ -14,11 +14,12 @@ from msgspec import inspect
 from corefit.objects.constraints import EFFECTS, SpreadConstraint, Toleration
 from corefit.objects.selectors import LABEL_OPERATORS, NODE_OPERATORS, LabelSelector, NodeTerm
 from corefit.objects.spec import PodSpec
+from corefit.objects.stray_fields import stray_fields
 
-# The rest of PodSpec in Kubernetes 1.34.
+# The rest of PodSpec in Kubernetes 1.37, but for a pod's group, which does bear on placement.
 _NO_BEARING = """
-    automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks
-    ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname hostnameOverride
+    automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks ephemeralContainers
+    evictionResponders hostAliases hostIPC hostPID hostUsers hostname hostnameOverride
     imagePullSecrets os readinessGates restartPolicy securityContext serviceAccount
     serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain
     terminationGracePeriodSeconds
@@ -48,6 +49,7 @@ def unknowns(spec: bytes) -> tuple[str, ...]:
     if not _KNOWN.issuperset(fields):
         strange = sorted(name for name in fields.keys() - _KNOWN if bytes(fields[name]) != b"null")
         found += [f"the field spec.{name}" for name in strange]
+    found += [f"the field spec.{path}" for path in stray_fields(spec)]
     for name in _CONSTRAINTS:
         if name in fields:
             found += _within(name, bytes(fields[name]))

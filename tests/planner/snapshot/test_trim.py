@@ -42,6 +42,7 @@ def test_what_kube_scheduler_was_recorded_with_is_read_the_same():
         {"workloadRef": {"name": SECRET}},
         {"tolerations": [{"key": "a", "operator": "Gt", "value": "1"}]},
         {"affinity": {"gangAffinity": {}}},
+        {"initContainers": [{"name": "setup", "args": [SECRET], "accelerators": SECRET}]},
     ],
 )
 def test_what_is_not_understood_stays_so(spec):

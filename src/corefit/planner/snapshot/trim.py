@@ -18,6 +18,7 @@ from corefit.nrt import schema
 from corefit.objects.kinds import KINDS
 from corefit.objects.pod import GANG_ANNOTATIONS, HELM_HOOK, PodFields
 from corefit.objects.spec import PodSpec
+from corefit.objects.stray_fields import stray_fields
 from corefit.objects.unknown import unknowns
 from corefit.objects.workloads import WorkloadFields
 
@@ -75,7 +76,10 @@ def _spec(document: bytes) -> dict[str, Any]:
     kept = _plain(replace(spec, volumes=tuple(each for each in spec.volumes if each.matters)))
     if unknowns(document):  # it keeps the pod pending, and must do so in the snapshot too
         for name, value in msgspec.json.decode(document).items():
-            if unknowns(msgspec.json.encode({name: value})):
+            part = msgspec.json.encode({name: value})
+            if paths := stray_fields(part):  # a container is not saved whole, for its secrets
+                kept |= dict.fromkeys(paths, _WITHHELD)
+            elif unknowns(part):
                 kept[name] = value if name in PodSpec.__struct_encode_fields__ else _WITHHELD
     return kept
 
