@@ -70,3 +70,32 @@ def test_published_samples(ask, shared, name, most):
     pods = manifest("too-large", most + 1), manifest("largest", most)
     assert [bool(each["node"]) for each in ask("plan", report, *pods)] == [False, True]
     assert [bool(each["feasible"]) for each in ask("explain", report, *pods)] == [False, True]
+
+
+def lease(name, renewed, agent):
+    labels = {"app.kubernetes.io/name": "corefit-agent"} if agent else {}
+    spec = {"holderIdentity": "worker", "leaseDurationSeconds": 40}
+    spec["renewTime"] = f"2026-01-01T00:00:{renewed:02}.000000Z"
+    metadata = {"name": name, "labels": labels}
+    return {
+        "apiVersion": "coordination.k8s.io/v1",
+        "kind": "Lease",
+        "metadata": metadata,
+        "spec": spec,
+    }
+
+
+@pytest.mark.parametrize(
+    ("leases", "alive"),
+    [
+        ([], True),
+        ([lease("agent", 11, True), lease("kubelet", 50, False)], True),
+        ([lease("agent", 10, True), lease("kubelet", 50, False)], False),
+        ([lease("kubelet", 50, False)], False),
+    ],
+)
+def test_a_report_is_in_doubt_if_the_inputs_leases_show_no_agent_alive(ask, leases, alive):
+    needy = manifest("needy", 2)
+    needy["metadata"]["annotations"] = {"corefit.dev/require": "l3"}
+    needy, easy = ask("plan", ours(), needy, manifest("easy", 2), *leases)
+    assert (bool(needy["node"]), easy["certainty"]) == (alive, "exact" if alive else "estimated")

@@ -9,6 +9,7 @@ from msgspec import Raw
 
 from corefit import documents
 from corefit.objects import policies, storage
+from corefit.objects.leases import Lease
 from corefit.objects.meta import ApiObject, Fields, Global
 from corefit.objects.node import NodeFields, read_node
 from corefit.objects.pod import PodFields, read_pod
@@ -55,6 +56,7 @@ KINDS = {
     **_plain("", policies.Namespace, policies.Service, policies.LimitRange, policies.ResourceQuota),
     **_plain("autoscaling", policies.HorizontalPodAutoscaler),
     **_plain("keda.sh", policies.ScaledObject),
+    **_plain("coordination.k8s.io", Lease),
     **_plain("policy", policies.Budget),
     **_plain("scheduling.k8s.io", policies.PriorityClass),
     **_plain("node.k8s.io", policies.RuntimeClass),

@@ -105,49 +105,52 @@ class Planner:
             if pod.key in self._untried:
                 self._untried.remove(pod.key)
                 self._tick()
-            outcome = self._current[pod.key]
-            outcome.decision = decision = self._decide(outcome)
-            engine.commit(decision)
-            if isinstance(decision, Wait) and self._retry:
-                outcome.pod = pod.replace(nominated="") if pod.nominated else pod
-                queue.park(pod, decision.helped_by)
-            else:
-                queue.remove(pod.key)
-            if isinstance(decision, Bind) and decision.offer:
-                self._note_inits(outcome, decision)
+            self._take_turn(self._current[pod.key])
             queue.wake(engine.news())
 
-    def _decide(self, outcome: Outcome) -> Bind | Wait:
-        pod, engine = outcome.pod, self._engine
-        if isinstance(decision := engine.schedule(pod), Bind):
-            return decision
-        wait = decision.wait if isinstance(decision, Preempt) else decision
-        if wait.leaving:  # A live scheduler would wait for them to go.
-            for victim in wait.leaving:
-                engine.delete(Pod.kind, victim.key)
-                self._note_eviction(outcome, victim)
-            return self._decide(outcome)
-        if wait.refusals and self._retry and self.end_inits():
-            return self._decide(outcome)
-        return self._preempt(outcome, decision) if isinstance(decision, Preempt) else wait
+    def _take_turn(self, outcome: Outcome) -> None:
+        engine, pod = self._engine, outcome.pod
+        decision = engine.schedule(pod)
+        if isinstance(decision, Bind):
+            engine.commit(decision)
+            self._queue.remove(pod.key)
+            outcome.decision = decision
+            return self._note_inits(outcome, decision) if decision.offer else None
+        outcome.decision = wait = decision.wait if isinstance(decision, Preempt) else decision
+        if self._made_room(outcome, decision, wait):
+            return self._queue.add(outcome.pod)  # As live, a more urgent pod may take it first.
+        engine.commit(wait)
+        outcome.pod = pod.replace(nominated="") if pod.nominated else pod
+        return self._queue.park(pod, wait.helped_by) if self._retry else self._queue.remove(pod.key)
 
-    def _preempt(self, outcome: Outcome, preempt: Preempt) -> Bind | Wait:
+    def _made_room(self, outcome: Outcome, decision: Preempt | Wait, wait: Wait) -> bool:
+        """Let pass at once the time that a live scheduler would wait."""
+        for victim in wait.leaving:
+            self._engine.delete(Pod.kind, victim.key)
+            self._note_eviction(outcome, victim)
+        if wait.leaving or (wait.refusals and self._retry and self.end_inits()):
+            return True
+        return isinstance(decision, Preempt) and self._preempt(outcome, decision)
+
+    def _preempt(self, outcome: Outcome, preempt: Preempt) -> bool:
         """The evictions stand only if the pod then fits."""
         engine, (node, victims, violations) = self._engine, preempt.candidate
+        nominee = outcome.pod.replace(nominated=node)
         with engine.transaction() as transaction:
             outranked = engine.commit(preempt)
             for victim in victims:
                 engine.evict(victim)
-            if not isinstance(bind := engine.schedule(outcome.pod.replace(nominated=node)), Bind):
-                return preempt.wait
+            if not isinstance(engine.schedule(nominee), Bind):
+                return False
             transaction.keep()
+        outcome.pod = nominee
         for other in filter(None, map(self._current.get, outranked)):
             other.pod = other.pod.replace(nominated="")
         if violations:
             outcome.warnings += (f"a disruption budget protects {violations:,} of its victims",)
         for victim in victims:
             self._note_eviction(outcome, victim)
-        return bind
+        return True
 
     def _note_eviction(self, outcome: Outcome, victim: Pod) -> None:
         outcome.victims += (victim.key,)
