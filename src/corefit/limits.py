@@ -2,6 +2,7 @@
 
 CPUS = 8_192
 NUMA_NODES = 1_024
+DEVICES = 8_192  # on one machine
 NODES = 100_000
 PODS = 2_000_000
 TOO_MANY_PODS = f"more pods than the limit of {PODS:,}, replicas included"

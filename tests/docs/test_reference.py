@@ -46,7 +46,7 @@ def test_options(name):
 
 # How many levels under each key are named by the data, such as by node and then by rule.
 BY_NAME = {"cpus": 1, "memoryNodes": 1, "spans": 1, "scores": 2, "totals": 1, "candidates": 1}
-BY_NAME |= {"numa": 1, "memory": 1, "distances": 1, "hugepages": 2}
+BY_NAME |= {"numa": 1, "memory": 1, "distances": 1, "hugepages": 2, "devices": 4}
 ROME = "--pools", ROOT / "examples/pools.yaml"
 SHOP, SALE, CLUSTER = (("-f", ROOT / f"examples/{n}.yaml") for n in ("shop", "sale", "cluster"))
 
@@ -70,7 +70,8 @@ def test_json_keys(corefit, tmp_path, name):
     node.checkpoint("0,3-7", db={"server": "1-2"})
     node.write("lscpu", "CPU SOCKET CORE\n0 0 0\n")
     guessed = json.loads(corefit("topology", "package:2 core:1", "-o", "json").stdout)
-    node.write("guessed.json", json.dumps(guessed | {"guessedIds": ["sockets"]}))
+    gpus = {"devices": {"nvidia.com/gpu": [{"id": "0"}]}, "devicesFromPci": True}
+    node.write("guessed.json", json.dumps(guessed | gpus | {"guessedIds": ["sockets"]}))
     questions, sections = {
         "topology": ([[tmp_path / "lscpu"], [tmp_path / "guessed.json"]], []),
         "pin": ([[*SALE, "--machine", "core:32"]], []),

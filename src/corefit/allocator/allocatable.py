@@ -11,10 +11,12 @@ ASSUMED_BYTES_PER_CPU = 4 << 30
 
 
 def allocatable(machine: Machine, settings: Settings) -> dict[str, int]:
-    """As in a Node's status: `cpu` in millicores, `memory` and `hugepages-*` in bytes, `pods`."""
+    """As in a Node's status: `cpu` in millicores, memory in bytes, and pods and devices."""
     amounts: Counter[str] = Counter()
     for node in machine.memory_nodes:
         amounts.update(node_memory(node))
+    for device in machine.devices:
+        amounts[device.resource] += device.healthy
     amounts["memory"] -= withheld_memory(machine, settings)
     cpus = machine.online.bit_count()
     reserved = settings.reserved_cpus.bit_count() * 1000 or settings.reserved_millicpus

@@ -4,15 +4,17 @@ A ledger is a value: `commit` and `release` return a new one. So like nodes shar
 they differ, and "what if these pods left?" needs no undoing.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from corefit.allocator.offer import Block, Grant, Offer, Policy, Refusal, Room
+from corefit.allocator import chance
+from corefit.allocator.offer import Grant, Grants, Offer, Policy, Refusal, Room
 from corefit.allocator.proposal import Proposal
 from corefit.allocator.settings import STRICT
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
+from corefit.hardware.machine import Device, DeviceSet
 from corefit.objects.demand import Demand
 
 
@@ -26,12 +28,14 @@ class Ledger:
     room: Room
     held: Mapping[str, tuple[Grant, ...]]  # by pod, as `namespace/name`
     assumptions: tuple[str, ...] = ()  # what was inferred; any makes answers `estimated`
+    # Like nodes share a policy, and so a machine. Where their devices' ids differ, they are here.
+    device_ids: tuple[str, ...] = ()
 
     @classmethod
-    def empty(cls, policy: Policy) -> "Ledger":
+    def empty(cls, policy: Policy, device_ids: tuple[str, ...] = ()) -> "Ledger":
         strict = STRICT in policy.settings.cpu_options
         shared = policy.machine.online & ~(policy.reserved if strict else 0)
-        return cls(policy, Room(shared), {}, policy.settings.assumptions)
+        return cls(policy, Room(shared), {}, policy.settings.assumptions, device_ids)
 
     @property
     def free(self) -> CpuSet:
@@ -44,58 +48,64 @@ class Ledger:
         held = {pod: cpuset.union(g.cpus for g in grants) for pod, grants in self.held.items()}
         return {pod: cpus for pod, cpus in held.items() if cpus}
 
+    @property
+    def free_devices(self) -> DeviceSet:
+        return self.policy.machine.healthy_devices & ~self.room.devices
+
+    @property
+    def devices(self) -> tuple[Device, ...]:
+        """The machine's devices, under the ids that they have on this node."""
+        renamed = zip(self.policy.machine.devices, self.device_ids, strict=False)
+        return tuple(each._replace(id=id_) for each, id_ in renamed) or self.policy.machine.devices
+
+    def named(self, devices: DeviceSet) -> dict[str, list[str]]:
+        """The ids of these devices, by resource."""
+        named: dict[str, list[str]] = {}
+        for index in cpuset.members(devices):
+            device = self.policy.machine.devices[index]
+            id_ = self.device_ids[index] if self.device_ids else device.id
+            named.setdefault(device.resource, []).append(id_)
+        return named
+
     def offer(self, demand: Demand) -> Offer | Refusal:
-        """What the node would give a pod that the scheduler is thinking of sending."""
+        """What the node would give a pod. It is refused if any draw of devices would reject it."""
         return _offer(self.policy, self.room, demand)
 
     def offer_bound(self, demand: Demand, annotations: Mapping[str, str]) -> Offer | Refusal:
-        """What the node gives a pod that is already bound, and may carry a proposal."""
-        if self.policy.takes_proposals and (proposal := Proposal.read(annotations)).cpus:
-            return self.policy.follow(self.room, demand, proposal)
-        return self.offer(demand)
+        """What the node gives a pod that is bound already, in the one draw that we follow."""
+        policy, room = self.policy, self.room
+        if policy.takes_proposals and (proposal := Proposal.read(annotations)).cpus:
+            answer = policy.follow(room._replace(history=None), demand, proposal)
+            return chance.labelled(policy, room, demand, answer)
+        return _one_draw(policy, room, demand)
 
     def annotations(self, offer: Offer) -> dict[str, str]:
         """What a Binding must carry for the node to give the pod this offer."""
-        grants = offer.grants if self.policy.takes_proposals else ()
+        grants = offer.grants if self.policy.takes_proposals and not offer.chance else ()
         return Proposal({grant.container: grant.cpus for grant in grants if grant.cpus}).annotations
 
     def commit(self, pod: str, offer: Offer) -> "Ledger":
         if offer.basis != self.room or pod in self.held:
             raise StaleOffer(pod)
-        shared = self.room.shared
-        added: list[Block] = []
-        for grant in offer.grants:
-            shared &= ~grant.cpus
-            added += grant.blocks
-        return self._with(shared, {**self.held, pod: offer.grants}, added=added)
+        return self._with(pod, offer.grants, offer.demand)
 
     def release(self, pod: str) -> "Ledger":
         """Free all that the pod holds, which may be nothing."""
-        if pod not in self.held:
-            return self
-        held = dict(self.held)
-        shared = self.room.shared
-        removed: list[Block] = []
-        for grant in held.pop(pod):
-            shared |= grant.cpus
-            removed += grant.blocks
-        return self._with(shared, held, removed=removed)
+        return self._with(pod, None) if pod in self.held else self
 
     def resize(self, pod: str, demand: Demand) -> "Ledger":
         """The ledger once a running pod's resources have been changed in place."""
-        without = self.release(pod)
-        offer = self.policy.resize(without.room, demand, self.held[pod])
-        return without.commit(pod, offer) if offer else self
+        offer = self.policy.resize(self.release(pod).room, demand, self.held[pod])
+        return self._with(pod, offer.grants) if offer else self
 
     def finish_init(self, pod: str, container: str) -> "Ledger":
-        """Free what only this init container held. The kubelet never does; `cachefit` does."""
+        """Free the CPUs and memory that only this init container held. Its devices stay held."""
         grants = self.held.get(pod, ())
         done = next((g for g in grants if g.container == container and g.role == "init"), None)
         if done is None:
             return self
-        rest = tuple(grant for grant in grants if grant is not done)
-        shared = self.room.shared | done.cpus & ~cpuset.union(grant.cpus for grant in rest)
-        return self._with(shared, {**self.held, pod: rest}, removed=done.blocks)
+        left = (done._replace(cpus=0, blocks=()) if grant is done else grant for grant in grants)
+        return self._with(pod, tuple(g for g in left if g.cpus or g.blocks or g.devices))
 
     def past_init(self, pod: str) -> "Ledger":
         """The ledger once all of the pod's init containers have ended."""
@@ -108,21 +118,16 @@ class Ledger:
         """A kubelet gives a rejected pod some grants and takes them back, not always cleanly."""
         return self.commit("", Offer(self.room, grants)).release("")
 
-    def _with(
-        self,
-        shared: CpuSet,
-        held: Mapping[str, tuple[Grant, ...]],
-        added: Sequence[Block] = (),
-        removed: Sequence[Block] = (),
-    ) -> "Ledger":
-        _, blocks, books = self.room
-        if added or removed:
-            kept = [*blocks, *added]
-            for block in removed:
-                kept.remove(block)
-            blocks = tuple(sorted(kept))
-            books = self.policy.tally(self.room, added, removed, blocks)
-        return Ledger(self.policy, Room(shared, blocks, books), held, self.assumptions)
+    def _with(self, pod: str, grants: Grants | None, demand: Demand | None = None) -> "Ledger":
+        held, old, new = dict(self.held), self.held.get(pod, ()), grants or ()
+        if grants is None:
+            del held[pod]
+        else:
+            held[pod] = grants
+        room = self.policy.after(self.room, old, new)
+        if (demand or room.history) and (old or new):
+            room = room._replace(history=chance.extended(self.room, self.held, pod, demand or new))
+        return Ledger(self.policy, room, held, self.assumptions, self.device_ids)
 
     def validate(self) -> None:
         """Recompute the room from what is held, and check that nothing is held twice."""
@@ -133,8 +138,17 @@ class Ledger:
         assert self.free == self.policy.machine.online & ~taken, "free CPUs are out of step"
         blocks = [b for grants in self.held.values() for grant in grants for b in grant.blocks]
         assert self.room.blocks == tuple(sorted(blocks)), "bound memory is out of step"
+        devices = [cpuset.union(g.devices for g in grants) for grants in self.held.values()]
+        assert sum(devices) == cpuset.union(devices) == self.room.devices, "devices are out of step"
 
 
 @lru_cache(maxsize=1 << 15)
 def _offer(policy: Policy, room: Room, demand: Demand) -> Offer | Refusal:
-    return policy.offer(room, demand)
+    if not policy.machine.devices:
+        return policy.offer(room, demand)
+    return chance.at_worst(policy, room, demand, _one_draw(policy, room, demand))
+
+
+@lru_cache(maxsize=1 << 15)
+def _one_draw(policy: Policy, room: Room, demand: Demand) -> Offer | Refusal:
+    return chance.labelled(policy, room, demand, policy.offer(room._replace(history=None), demand))

@@ -4,15 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
+from corefit.allocator.draw import Draw
 from corefit.allocator.proposal import Proposal
 from corefit.allocator.settings import Settings
 from corefit.hardware.cpuset import CpuSet
-from corefit.hardware.machine import Machine
+from corefit.hardware.machine import DeviceSet, Machine
 from corefit.objects.demand import Demand, Role
 
 
 class Block(NamedTuple):
-    """Memory, huge pages or devices, bound to NUMA nodes."""
+    """Memory or huge pages, bound to NUMA nodes."""
 
     resource: str
     nodes: tuple[int, ...]
@@ -29,14 +30,6 @@ class Tally(NamedTuple):
     groups: frozenset[tuple[int, tuple[int, ...]]]  # for each node in use, the nodes it is tied to
 
 
-class Room(NamedTuple):
-    """All that a policy needs to know of a ledger. Equal rooms get equal offers."""
-
-    shared: CpuSet  # what nobody holds; reserved CPUs too, without `strict-cpu-reservation`
-    blocks: tuple[Block, ...] = ()  # what is held, sorted
-    tally: Tally | None = None  # only while it differs from the sum of the blocks
-
-
 class Grant(NamedTuple):
     """What one container holds."""
 
@@ -44,13 +37,39 @@ class Grant(NamedTuple):
     role: Role
     cpus: CpuSet
     blocks: tuple[Block, ...] = ()
+    devices: DeviceSet = 0
+
+
+Grants: TypeAlias = tuple[Grant, ...]
+
+
+class Room(NamedTuple):
+    """All that a policy needs to know of a ledger. Equal rooms get equal offers."""
+
+    shared: CpuSet  # The CPUs that nobody holds. Reserved ones count, unless reservation is strict.
+    blocks: tuple[Block, ...] = ()  # The memory that is held, in sorted order.
+    tally: Tally | None = None  # This is kept only while it differs from the sum of the blocks.
+    devices: DeviceSet = 0  # The devices that are held.
+    history: "History | None" = None  # This is kept only while the rest is one of several draws.
+
+
+class History(NamedTuple):
+    """What has happened on a node since the last time that we knew who holds which devices."""
+
+    room: Room
+    held: frozenset[tuple[str, Grants]]
+    # Each step is a pod that came with this demand, or that was left holding these grants.
+    steps: tuple[tuple[str, Demand | Grants], ...]
+    pods: frozenset[str]  # Those that came since then, and are still here.
 
 
 class Offer(NamedTuple):
     basis: Room
-    grants: tuple[Grant, ...]  # containers that get nothing of their own are left out
-    warnings: tuple[str, ...] = ()  # harm that taking the offer would do
-    assumptions: tuple[str, ...] = ()  # what was inferred for this pod
+    grants: Grants  # Containers that get nothing of their own are left out.
+    warnings: tuple[str, ...] = ()  # The harm that taking the offer would do.
+    assumptions: tuple[str, ...] = ()  # What was inferred for this pod.
+    chance: DeviceSet = 0  # The kubelet picks among these at random, and they are not all alike.
+    demand: Demand | None = None  # This is kept only if the pod must enter the room's history.
 
 
 class Refusal(NamedTuple):
@@ -74,9 +93,11 @@ class Policy(ABC):
     takes_proposals = False  # It heeds the CPUs that the scheduler chose when it bound the pod.
     frees_init_cpus = False  # An init container's CPUs are freed when it ends, not with its pod.
     optimal = False  # It finds a placement if there is one, so taking CPUs away never helps a pod.
+    follows_devices = False  # It picks CPUs after the kubelet has drawn the devices, to suit them.
+    aligns = False  # It refuses some pods that fit by count, for want of alignment.
 
     @abstractmethod
-    def offer(self, room: Room, demand: Demand) -> Offer | Refusal:
+    def offer(self, room: Room, demand: Demand, draw: Draw | None = None) -> Offer | Refusal:
         """What the pod would get. Asking changes nothing."""
 
     def follow(self, room: Room, demand: Demand, proposal: Proposal) -> Offer | Refusal:
@@ -90,3 +111,22 @@ class Policy(ABC):
     def tally(self, before: Room, added: Blocks, removed: Blocks, after: Blocks) -> Tally | None:
         """Its own books of memory after a change, if they no longer match what is held."""
         return None
+
+    def after(self, room: Room, old: Grants, new: Grants) -> Room:
+        """The room once a pod that held the `old` grants holds the `new` ones."""
+        shared, blocks, tally, devices, history = room
+        added: list[Block] = []
+        removed: list[Block] = []
+        for grant in old:
+            shared, devices = shared | grant.cpus, devices & ~grant.devices
+            removed += grant.blocks
+        for grant in new:
+            shared, devices = shared & ~grant.cpus, devices | grant.devices
+            added += grant.blocks
+        if added or removed:
+            kept = [*blocks, *added]
+            for block in removed:
+                kept.remove(block)
+            blocks = tuple(sorted(kept))
+            tally = self.tally(room, added, removed, blocks)
+        return Room(shared, blocks, tally, devices, history)

@@ -39,7 +39,7 @@ def emptied(ledger: Ledger, name: PolicyName) -> Ledger:
     """The same machine and settings under this policy, with nothing held."""
     machine, settings = ledger.policy.machine, ledger.policy.settings
     if settings.policy == name:
-        return Ledger.empty(ledger.policy)
+        return Ledger.empty(ledger.policy, ledger.device_ids)
     if not ledger.policy.names_cpus:
         room = Ledger.empty(ledger.policy).room
         return Ledger(ledger.policy, room, {}, (*settings.assumptions, _ONLY_COUNTED))
@@ -49,4 +49,4 @@ def emptied(ledger: Ledger, name: PolicyName) -> Ledger:
         settings = replace(settings, reserved_cpus=ledger.policy.reserved or machine.cores[0])
     assumed = settings.assumptions + assumed
     settings = replace(settings, policy=name, cpu_policy="static", assumptions=assumed)
-    return Ledger.empty(policy_for(machine, settings))
+    return Ledger.empty(policy_for(machine, settings), ledger.device_ids)

@@ -42,5 +42,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_pods: int = 110
     pods_per_core: int = 0
     kubelet_version: str = "1.34"  # without its patch number
+    # Under `cachefit`, the kubelet's own topology policy and scope still decide which devices a
+    # container gets. Where they are not given, they are taken to be those above.
+    device_topology: tuple[TopologyPolicy, Literal["container", "pod"]] | None = None
     # The fields that `for_version` has yet to check, as JSON. It clears them, so none are stored.
     unchecked: bytes = b""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import cycle
 from math import ceil
 from types import MappingProxyType
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.table import Column, Table
@@ -17,6 +17,9 @@ from corefit.cli.output import printable
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine, NumaNode
+
+if TYPE_CHECKING:
+    from corefit.allocator.ledger import Ledger
 
 _Place: TypeAlias = tuple[str, ...]  # the ids of a socket, a NUMA node and an L3
 
@@ -167,6 +170,35 @@ def draw_memory(machine: Machine) -> RenderableType | None:
     for node, *cells in zip(nodes, *known.values(), strict=True):
         table.add_row(str(node.id), str(node.cpus.bit_count()), *cells)
     return table
+
+
+def draw_devices(machine: Machine, ledger: "Ledger | None") -> RenderableType | None:
+    """A mark for each device, by its NUMA nodes. A pod that has CPUs keeps its letter here."""
+    if not machine.devices:
+        return None
+    held = (
+        {pod: cpuset.union(g.devices for g in its) for pod, its in ledger.held.items()}
+        if ledger
+        else {}
+    )
+    letters = dict(zip(ledger.holders if ledger else (), cycle(_LETTERS)))
+    marks = {n: letters.get(pod, "*") for pod, its in held.items() for n in cpuset.members(its)}
+    columns = (Column(title, overflow="fold") for title in ("device", "NUMA", "", "ids"))
+    table = Table(*columns, box=None, pad_edge=False, header_style="dim")
+    for resource, groups in machine.device_groups.items():
+        for nodes, group in groups.items():
+            own = {n: machine.devices[n] for n in cpuset.members(group)}
+            drawn = "".join(marks.get(n, "." if each.healthy else "x") for n, each in own.items())
+            ids = [each.id for each in own.values()]
+            shown = " ".join(ids if len(ids) <= 8 else [*ids[:3], "...", ids[-1]])
+            cells = resource, cpuset.show(nodes) or "-", drawn, shown
+            table.add_row(*(Text(printable(cell)) for cell in cells))
+    notes = {
+        "* held by a pod that has no pinned CPUs": "*" in marks.values(),
+        "x unhealthy": not all(each.healthy for each in machine.devices),
+        "These were seen on the PCI bus; a plugin may offer others.": machine.devices_from_pci,
+    }
+    return Group(table, *(Text(note) for note, applies in notes.items() if applies))
 
 
 def _hugepages(node: NumaNode) -> str:

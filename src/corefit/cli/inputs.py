@@ -13,7 +13,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from corefit.cli import output
-from corefit.cli.options import PATH, kubelet_version_option, output_option, policy_option, together
+from corefit.cli.options import (
+    PATH,
+    devices_option,
+    kubelet_version_option,
+    output_option,
+    policy_option,
+    together,
+)
 from corefit.errors import InputError
 
 if TYPE_CHECKING:
@@ -63,6 +70,7 @@ _options = together(
         help="Its KubeletConfiguration. Default: the static policy, one core reserved.",
     ),
     kubelet_version_option,
+    devices_option,
     policy_option,
     click.option(
         "--nodes",
@@ -108,6 +116,7 @@ def _read(
     pools: str | None,
     machine: str | None,
     kubelet_config: str | None,
+    devices: str | None,
     kubelet_version: str,
     policy: "PolicyName",
     nodes: int,
@@ -119,6 +128,8 @@ def _read(
         raise click.UsageError("Give some objects with -f, or read them with --cluster.")
     if machine is None and (kubelet_config or nodes):
         raise click.UsageError(f"{'--nodes' if nodes else '--kubelet-config'} needs --machine.")
+    if machine is None and devices:
+        raise click.UsageError("--devices needs --machine. In a pools file, set `devices`.")
     if policy != "kubelet" and machine is None and not pools:
         raise click.UsageError("--policy needs --machine or --pools.")
 
@@ -127,6 +138,7 @@ def _read(
     from corefit.objects.kinds import NodeResourceTopology
     from corefit.objects.manifests import read_files
     from corefit.objects.meta import WatchEvent
+    from corefit.planner.machines import read_machine
     from corefit.planner.question import OBJECTS, POOLS, pose
 
     for each in files:
@@ -148,7 +160,8 @@ def _read(
         ):
             notes.append("no node reports its topology; `corefit snapshot` writes a --pools file")
     output.notes(notes)  # now, since they may explain an error
-    scenario = pose(written, pools, machine, kubelet_config, policy, nodes, config)
+    hardware = None if machine is None else read_machine(machine, devices)
+    scenario = pose(written, pools, hardware, kubelet_config, policy, nodes, config)
     output.notes(scenario.notes)
     profile = with_volume_limits(scenario.profile, legacy_volume_limits)
     described = [

@@ -9,6 +9,7 @@ import click
 from corefit.cli.options import (
     PATH,
     Option,
+    devices_option,
     kubelet_version_option,
     output_option,
     policy_option,
@@ -32,6 +33,7 @@ kubelet_options = together(
         "Default: the static policy, one core reserved.",
     ),
     kubelet_version_option,
+    devices_option,
     policy_option,
     click.option(
         "--state",

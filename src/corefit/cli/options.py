@@ -55,6 +55,13 @@ kubelet_version_option = click.option(
     help="The kubelet's version, where no Node reports one. Default: 1.34.",
 )
 
+devices_option = click.option(
+    "--devices",
+    metavar="FILE",
+    type=PATH,
+    help="The machine's GPUs, NICs and other devices, with their NUMA nodes.",
+)
+
 root_option = click.option(
     "--root",
     metavar="DIR",

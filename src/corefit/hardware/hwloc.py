@@ -1,5 +1,6 @@
 """A machine from the XML that `lstopo` exports, in formats 1, 2 and 3."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, TreeBuilder
@@ -7,10 +8,10 @@ from xml.parsers import expat
 
 from corefit import limits
 from corefit.errors import InputError, within
-from corefit.hardware import cpuset
+from corefit.hardware import cpuset, devices
 from corefit.hardware.build import Found, build, number, slow_by_capacity
 from corefit.hardware.cpuset import CpuSet
-from corefit.hardware.machine import Machine, NumaNode
+from corefit.hardware.machine import Device, Machine, NumaNode
 
 _INSTRUCTION_CACHE = "2"
 
@@ -39,13 +40,26 @@ def parse(text: str) -> Machine:
     # Format 1 leaves the node out when there is only one, and gives its memory to the root.
     nodes = _nodes(objects["NUMANode"] or [root])
     distances = _distances(topology, root, [node.id for node in nodes])
-    return build(
+    machine = build(
         cores=cores,
         l3=map(_group, objects["L3Cache"]),
         sockets=map(_group, objects["Package"] or [root]),
         numa=[node._replace(distances=distances.get(node.id, ())) for node in nodes],
         slow=_slow(topology.findall("cpukind")),
     )
+    return devices.found_on_pci(machine, _devices(root, machine, machine.online))
+
+
+def _devices(element: Element, machine: Machine, near: CpuSet) -> Iterator[Device]:
+    """A PCI device is beside the CPUs of the nearest object above it that has some."""
+    near = _cpus(element) if "cpuset" in element.attrib else near
+    if found := re.match(r"(\w{4}) \[(\w{4}):", element.get("pci_type", "")):
+        nodes = [node.id for node in machine.numa if node.cpus & near]
+        # A device whose node the kernel does not know hangs from the whole machine.
+        numa = 0 if near == machine.online and nodes[1:] else cpuset.of(nodes)
+        yield from devices.on_the_bus(element.get("pci_busid", ""), found[2], found[1], numa)
+    for child in element.findall("object"):
+        yield from _devices(child, machine, near)
 
 
 def _xml(text: str) -> Element:

@@ -10,6 +10,8 @@ from typing import Literal, NamedTuple, TypeAlias
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 
+NodeSet: TypeAlias = int  # Bit n stands for NUMA node n.
+DeviceSet: TypeAlias = int  # Bit n stands for `Machine.devices[n]`.
 Numbered: TypeAlias = Literal["sockets", "l3"]
 
 
@@ -26,6 +28,15 @@ class NumaNode(NamedTuple):
     memory: int | None = None  # It is in bytes, and includes the huge pages.
     hugepages: tuple[tuple[int, int], ...] = ()  # Each pair is a size in bytes and a count.
     distances: tuple[int, ...] = ()  # They are in the order of `Machine.numa`.
+
+
+class Device(NamedTuple):
+    """A GPU, a NIC or anything else that a device plugin offers."""
+
+    resource: str
+    numa: NodeSet  # This is empty if the plugin names no NUMA node.
+    healthy: bool
+    id: str
 
 
 class Span(NamedTuple):
@@ -48,6 +59,8 @@ class Machine:
     slow: CpuSet = 0  # These are the efficiency cores of a hybrid chip.
     assumptions: tuple[str, ...] = ()  # Each says what the source did not show.
     guessed_ids: tuple[Numbered, ...] = ()  # These kinds lacked ids, so were numbered in order.
+    devices: tuple[Device, ...] = ()
+    devices_from_pci: bool = False  # They were seen on the bus, and no plugin has listed them.
 
     @cached_property
     def online(self) -> CpuSet:
@@ -71,6 +84,22 @@ class Machine:
         uncached = self.online & ~cpuset.union(caches)
         caches += [socket & uncached for socket in sockets]
         return tuple(tuple(filter(None, level)) for level in (nodes, sockets, caches))
+
+    @cached_property
+    def device_groups(self) -> dict[str, dict[NodeSet, DeviceSet]]:
+        """Each resource's devices, by their NUMA nodes. Those of one group are interchangeable."""
+        groups: dict[str, dict[NodeSet, DeviceSet]] = {}
+        for index, device in enumerate(self.devices):
+            own = groups.setdefault(device.resource, {})
+            own[device.numa] = own.get(device.numa, 0) | 1 << index
+        return groups
+
+    @cached_property
+    def healthy_devices(self) -> DeviceSet:
+        return cpuset.of(index for index, device in enumerate(self.devices) if device.healthy)
+
+    def cpus_on(self, nodes: NodeSet) -> CpuSet:
+        return cpuset.union(node.cpus for node in self.numa if nodes >> node.id & 1)
 
     def span(self, cpus: CpuSet) -> Span:
         return Span(*[len([1 for group in level if group & cpus]) for level in self.levels])

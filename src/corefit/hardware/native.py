@@ -11,6 +11,7 @@ from corefit.errors import InputError, within
 from corefit.hardware import cpuset
 from corefit.hardware.build import Found, build
 from corefit.hardware.cpuset import CpuSet
+from corefit.hardware.devices import DeviceList, attached, from_list, to_list
 from corefit.hardware.machine import Machine, NumaNode, Numbered
 
 VERSION = 1
@@ -36,6 +37,8 @@ class Description(_FormatVersion, rename="camel", kw_only=True):
     slow: str = ""
     guessed_ids: tuple[Numbered, ...] | UnsetType = UNSET
     assumptions: tuple[str, ...] | UnsetType = UNSET
+    devices: DeviceList | UnsetType = UNSET
+    devices_from_pci: bool | UnsetType = UNSET
 
 
 def describe(machine: Machine) -> Description:
@@ -55,6 +58,8 @@ def describe(machine: Machine) -> Description:
         slow=cpuset.show(machine.slow),
         guessed_ids=machine.guessed_ids or UNSET,
         assumptions=machine.assumptions or UNSET,
+        devices=to_list(machine.devices) or UNSET,
+        devices_from_pci=machine.devices_from_pci or UNSET,
     )
 
 
@@ -100,4 +105,6 @@ def parse(document: bytes | msgspec.Raw) -> Machine:
         slow=cpus("slow", given.slow),
         assumptions=given.assumptions or (),
     )
+    with within("devices"):
+        machine = attached(machine, from_list(given.devices or {}), given.devices_from_pci is True)
     return replace(machine, guessed_ids=given.guessed_ids or ())

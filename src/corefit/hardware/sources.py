@@ -16,13 +16,13 @@ def read_machine(source: str | None, parse: Callable[[bytes], Machine] | None = 
     """From a path, `-` or an hwloc-style line; None is this machine. Errors name the source."""
     if source is None:
         with within("this machine"):
-            return sysfs.read_folder(Path("/"))
+            return sysfs.read_folder(Path("/"), pci=True)
     if not source:
         raise InputError("the machine's source is empty")
     with within(source):
         # Unlike those of `Path`, these tests do not raise for a line too long to be a file's name.
         if os.path.isdir(source):  # noqa: PTH112
-            return sysfs.read_folder(Path(source))
+            return sysfs.read_folder(Path(source), pci=True)
         if synthetic.recognises(source) and not os.path.exists(source):  # noqa: PTH110
             return synthetic.parse(source)
         return (parse or parse_machine)(documents.read_bytes(source))

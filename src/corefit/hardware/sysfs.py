@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from corefit.errors import InputError, within
-from corefit.hardware import cpuset
+from corefit.hardware import cpuset, devices
 from corefit.hardware.build import Found, build, number, slow_by_capacity
 from corefit.hardware.cpuset import CpuSet
-from corefit.hardware.machine import Machine, NumaNode
+from corefit.hardware.machine import Device, Machine, NumaNode
 
 T = TypeVar("T")
 
 _CPUS = "sys/devices/system/cpu"
 _NODES = "sys/devices/system/node"
+_ADDRESS = r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"  # of a PCI function
 
 FILE_BYTES = 64 << 10  # Each of the kernel's files fits in a page, and no page is larger.
 # These are all the files that this module may ask for, so an archive's others can be skipped.
@@ -28,7 +29,10 @@ NEEDED = re.compile(
             | (?:core_cpus|thread_siblings|package_cpus|core_siblings)(?:_list)? )
         | cache/index\d{{1,18}}/(?: level | type | id | shared_cpu_list | shared_cpu_map )))
     | {_NODES}/(?: possible | node\d{{1,18}}/(?: cpulist | cpumap | distance | meminfo
-        | hugepages/hugepages-\d{{1,18}}kB/nr_hugepages )))\Z""",
+        | hugepages/hugepages-\d{{1,18}}kB/nr_hugepages ))
+    | sys/(?: bus/pci/devices | devices(?:/[\w.:-]{{1,64}}){{1,24}} )
+        /{_ADDRESS}/(?: class | vendor | numa_node )
+    )\Z""",
     re.VERBOSE,
 )
 
@@ -56,18 +60,18 @@ class _FilesOnDisk:
         return [entry.name for entry in path.iterdir()] if path.is_dir() else []
 
 
-def read_folder(root: Path) -> Machine:
-    """`root` is the folder that holds `sys/`."""
+def read_folder(root: Path, pci: bool = False) -> Machine:
+    """`root` is the folder that holds `sys/`. An agent asks the kubelet for devices instead."""
     try:
-        return read_tree(_FilesOnDisk(root))
+        return read_tree(_FilesOnDisk(root), pci)
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None
 
 
-def read_tree(tree: KernelFiles) -> Machine:
+def read_tree(tree: KernelFiles, pci: bool = True) -> Machine:
     online = _online(tree)
     cores = [cpus for _, cpus in _each_group(tree, online, _core)]
-    return build(
+    machine = build(
         cores=cores,
         l3=_each_group(tree, online, _l3),
         sockets=_each_group(tree, online, _socket),
@@ -75,6 +79,22 @@ def read_tree(tree: KernelFiles) -> Machine:
         isolated=_isolated(tree),
         slow=_slow(tree, cores),
     )
+    return devices.found_on_pci(machine, _devices(tree, machine)) if pci else machine
+
+
+def _devices(tree: KernelFiles, machine: Machine) -> Iterator[Device]:
+    """In an archive, `sys/bus/pci/devices` holds only links, so the bridges are walked too."""
+    folders, seen = ["sys/bus/pci/devices", "sys/devices"], set()
+    for folder in folders:
+        for name in sorted(tree.names(folder)):
+            path, is_function = f"{folder}/{name}", re.fullmatch(_ADDRESS, name)
+            if (is_function or name.startswith("pci0")) and name not in seen:
+                seen.add(name)
+                folders.append(path)
+                vendor, kind = (_value(tree, f"{path}/{f}", str) or "" for f in ("vendor", "class"))
+                node = _value(tree, f"{path}/numa_node", number)
+                numa = cpuset.of(each.id for each in machine.numa if each.id == node)
+                yield from devices.on_the_bus(name, vendor[2:], kind[2:], numa)
 
 
 def _value(tree: KernelFiles, path: str, parse: Callable[[str], T]) -> T | None:

@@ -7,13 +7,15 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
-from corefit import limits
+from corefit.allocator import locality
+from corefit.allocator.draw import Draw
 from corefit.allocator.kubelet import cpus
 from corefit.allocator.kubelet.policy import KubeletPolicy
 from corefit.allocator.kubelet.refusals import REJECTED
 from corefit.allocator.offer import Block, Grant, Offer, Policy, Refusal, Room
 from corefit.allocator.settings import Settings
-from corefit.hardware.machine import Machine
+from corefit.hardware import cpuset
+from corefit.hardware.machine import DeviceSet, Machine
 from corefit.objects import quantity
 from corefit.objects.demand import Demand, Level, Need
 
@@ -24,7 +26,7 @@ _GROUPS = {"l3": "L3 cache", "numa": "NUMA node", "socket": "socket"}
 
 
 class Estimate(Policy):
-    """`stock` is the memory and devices to align with CPUs, under `single-numa-node`."""
+    """`stock` is what the report counts on each NUMA node, other than CPUs."""
 
     def __init__(self, machine: Machine, settings: Settings, named: bool, stock: Listed) -> None:
         self.machine, self.settings = machine, settings
@@ -32,19 +34,15 @@ class Estimate(Policy):
         self.reserved = settings.reserved_cpus
         self.stock: Stock = Counter(dict(stock))
         self._resources = {resource for _, resource in self.stock}
-        # The node runs, so its settings need not pass a kubelet's checks at start-up.
-        self._kubelet = KubeletPolicy(
-            machine,
-            replace(
-                settings, policy="cachefit", eviction_bytes=0, max_numa_nodes=limits.NUMA_NODES
-            ),
-        )
+        unchecked = replace(settings, policy="cachefit")  # The report may show no reserved CPU.
+        self._kubelet = KubeletPolicy(machine, unchecked, running=True)
+        self.aligns = self._kubelet.aligns
 
-    def offer(self, room: Room, demand: Demand) -> Offer | Refusal:
-        if self.stock:
+    def offer(self, room: Room, demand: Demand, draw: Draw | None = None) -> Offer | Refusal:
+        if self.stock and self.settings.topology_policy == "single-numa-node":
             answer = self._aligned(room, demand.containers)
         else:
-            answer = self._kubelet.offer(room, demand._replace(require=None))
+            answer = self._kubelet.offer(room, demand._replace(require=None), draw)
         if isinstance(answer, Refusal):
             return answer
         if demand.require and demand.pinned and not self._within(demand.require, answer.grants):
@@ -64,18 +62,35 @@ class Estimate(Policy):
 
     def _within(self, level: Level, grants: Sequence[Grant]) -> bool:
         """Only the groups that the report shows will do."""
-        machine, pinned = self.machine, [grant.cpus for grant in grants if grant.cpus]
+        machine, pinned = self.machine, [grant for grant in grants if grant.cpus]
         groups = {
             "numa": [node.cpus for node in machine.numa],
             "socket": [socket.cpus for socket in machine.sockets],
             "l3": [cache.cpus for cache in machine.l3],
         }[level]
-        return bool(pinned) and all(any(not own & ~each for each in groups) for own in pinned)
+        for grant in pinned:
+            beside = locality.homes(machine, locality.nodes_of(machine, grant.devices))
+            if all(grant.cpus & ~group for group in locality.meeting(level, groups, beside)):
+                return False
+        return bool(pinned)
+
+    def with_devices(self, grant: Grant, taken: DeviceSet) -> Grant:
+        """The grant with its counts of devices turned into devices that are not yet `taken`."""
+        groups, blocks, devices = self.machine.device_groups, [], 0
+        for block in grant.blocks:
+            if block.resource in groups:
+                free = groups[block.resource].get(1 << block.nodes[0], 0) & ~taken
+                devices |= cpuset.of(cpuset.members(free)[: block.amounts[0]])
+            else:
+                blocks.append(block)
+        return grant._replace(blocks=tuple(blocks), devices=devices)
 
     def _aligned(self, room: Room, needs: Sequence[Need]) -> Offer | Refusal:
         """Each container, or the whole pod, takes the lowest NUMA node that has all it wants."""
         free, stock = room.shared & ~self.reserved, self.stock - held(room.blocks)
-        nodes, reusable, grants = self.machine.numa, 0, []
+        busy = (self.machine.devices[index] for index in cpuset.members(room.devices))
+        stock -= Counter((cpuset.lowest(device.numa), device.resource) for device in busy)
+        nodes, reusable, devices, grants = self.machine.numa, 0, room.devices, []
         whole = self._peak(needs) if self.settings.topology_scope == "pod" else None
         for need in needs:
             wanted = self.wants(need)
@@ -105,7 +120,10 @@ class Estimate(Policy):
                 reusable &= ~taken
             stock -= held(blocks)
             if taken or blocks:
-                grants.append(Grant(need.name, need.role, taken, blocks))
+                grants.append(
+                    self.with_devices(Grant(need.name, need.role, taken, blocks), devices)
+                )
+                devices |= grants[-1].devices
         return Offer(room, tuple(grants))
 
     def _peak(self, needs: Sequence[Need]) -> Counter[str]:

@@ -5,7 +5,7 @@ The format is public and kept for ever: docs/nrt.md describes it.
 
 import base64
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Annotated, Any, TypeAlias
@@ -20,13 +20,15 @@ from corefit.allocator.offer import Block, Grant, Policy, Room, Tally
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import Settings
 from corefit.errors import InputError, within
-from corefit.hardware import cpuset, native
-from corefit.hardware.machine import Machine
+from corefit.hardware import cpuset, devices, native
+from corefit.hardware.devices import DeviceList
+from corefit.hardware.machine import Device, Machine
 from corefit.objects.demand import Role
 from corefit.objects.pod import Pod
 
-VERSION, MACHINE, MEMORY, SETTINGS, LEDGER = (
-    f"corefit.dev/{name}" for name in ("version", "machine", "memory", "settings", "ledger")
+VERSION, MACHINE, MEMORY, DEVICES, SETTINGS, LEDGER = (
+    f"corefit.dev/{name}"
+    for name in ("version", "machine", "memory", "devices", "settings", "ledger")
 )
 CURRENT = "1"
 
@@ -41,6 +43,7 @@ class _Grant(msgspec.Struct, omit_defaults=True):
     role: Role = "app"
     cpus: str = ""
     memory: tuple[tuple[str, tuple[int, ...], tuple[_Size, ...]], ...] = ()  # as in `Block`
+    devices: dict[str, list[str]] = {}  # ids, by resource
 
 
 class _Holder(msgspec.Struct, omit_defaults=True):
@@ -63,8 +66,11 @@ class _Ledger(msgspec.Struct, omit_defaults=True):
 def attributes(ledger: Ledger, pods: Collection[Pod]) -> dict[str, str]:
     machine, settings = ledger.policy.machine, ledger.policy.settings
     # Like nodes differ by a few pages of memory. Without it, their machines are the same text.
+    # The same goes for the ids of their devices.
     described = msgspec.to_builtins(native.describe(machine))
     memory = described.pop("memory")
+    described.pop("devices", None)
+    listed = devices.to_list(ledger.devices)
     chosen = msgspec.to_builtins(settings, order="deterministic")
     if settings.reserved_cpus:
         chosen["reserved_cpus"] = cpuset.show(settings.reserved_cpus)
@@ -72,13 +78,14 @@ def attributes(ledger: Ledger, pods: Collection[Pod]) -> dict[str, str]:
         VERSION: CURRENT,
         MACHINE: _deflated(_json(described), past=4 << 10),
         MEMORY: _json(memory),
+        **({DEVICES: _deflated(_json(listed), past=4 << 10)} if listed else {}),
         SETTINGS: _json(chosen),
         LEDGER: _deflated(_json(_stored(ledger, pods)), past=16 << 10),
     }
 
 
 def machine(given: Mapping[str, str]) -> Machine:
-    return _machine(_text(given, MACHINE), _memory(given))
+    return _machine(_text(given, MACHINE), _memory(given), _devices(given.get(DEVICES, "{}")))
 
 
 def ledger(
@@ -88,11 +95,13 @@ def ledger(
     settings, memory = _settings(_text(given, SETTINGS), kubelet_version), _memory(given)
     if not settings.static_memory:  # it bears on no offer, so let like nodes share a policy
         memory = tuple((node, in_whole_gib(size)) for node, size in memory)
-    policy = _policy(_text(given, MACHINE), memory, settings)
+    listed = _devices(given.get(DEVICES, "{}"))
+    unnamed = tuple(device._replace(id=str(index)) for index, device in enumerate(listed))
+    policy = _policy(_text(given, MACHINE), memory, unnamed, settings)
     text = _text(given, LEDGER)
     with within(LEDGER):
         stored = documents.decode(_inflated(text), _Ledger)
-        found = _restored(policy, stored)
+        found = _restored(policy, listed, stored)
 
     # A report made from checkpoints alone knows its holders only by UID.
     by_uid = {pod.kubelet_uid: pod for pod in pods}
@@ -126,7 +135,10 @@ def _stored(ledger: Ledger, pods: Collection[Pod]) -> _Ledger:
     holders = {key: _Holder() for key in ledger.held}
     holders |= {pod.key: _Holder(_digest(pod.uid)) for pod in pods}
     for key, grants in ledger.held.items():
-        holders[key].containers = tuple(map(_stored_grant, grants))
+        holders[key].containers = tuple(
+            _Grant(g.container, g.role, cpuset.show(g.cpus), g.blocks, ledger.named(g.devices))
+            for g in grants
+        )
     tally, settings = ledger.room.tally, ledger.policy.settings
     return _Ledger(
         cpuset.show(ledger.room.shared),
@@ -136,12 +148,12 @@ def _stored(ledger: Ledger, pods: Collection[Pod]) -> _Ledger:
     )
 
 
-def _stored_grant(grant: Grant) -> _Grant:
-    return _Grant(grant.container, grant.role, cpuset.show(grant.cpus), grant.blocks)
-
-
-def _restored(policy: Policy, stored: _Ledger) -> Ledger:
-    held = {key: tuple(map(_grant, holder.containers)) for key, holder in stored.pods.items()}
+def _restored(policy: Policy, listed: Sequence[Device], stored: _Ledger) -> Ledger:
+    position = {(device.resource, device.id): index for index, device in enumerate(listed)}
+    held = {
+        key: tuple(_grant(each, position) for each in holder.containers)
+        for key, holder in stored.pods.items()
+    }
     grants = [grant for each in held.values() for grant in each]
     shared, blocks = _cpus(stored.shared), sorted(b for grant in grants for b in grant.blocks)
     if stray := cpuset.union([shared, *(g.cpus for g in grants)]) & ~policy.machine.online:
@@ -154,14 +166,19 @@ def _restored(policy: Policy, stored: _Ledger) -> Ledger:
     if absent := set().union(*groups) - {node.id for node in policy.machine.numa}:
         raise InputError(f"the machine has no NUMA node {min(absent)}")
     assumptions = (*policy.settings.assumptions, *stored.assumptions)
-    return Ledger(policy, Room(shared, tuple(blocks), tally), held, assumptions)
+    room = Room(shared, tuple(blocks), tally, cpuset.union(grant.devices for grant in grants))
+    return Ledger(policy, room, held, assumptions, tuple(device.id for device in listed))
 
 
-def _grant(stored: _Grant) -> Grant:
+def _grant(stored: _Grant, position: Mapping[tuple[str, str], int]) -> Grant:
     blocks = tuple(map(Block._make, stored.memory))
     if any(len(block.nodes) != len(block.amounts) for block in blocks):
         raise InputError("memory: there must be one amount for each NUMA node")
-    return Grant(stored.name, stored.role, _cpus(stored.cpus), blocks)
+    named = [(resource, id_) for resource, ids in stored.devices.items() for id_ in ids]
+    if absent := next((each for each in named if each not in position), None):
+        raise InputError(f"the machine has no {absent[0][:60]} {absent[1][:60]!r}")
+    held = cpuset.of(position[each] for each in named)
+    return Grant(stored.name, stored.role, _cpus(stored.cpus), blocks, held)
 
 
 _cpus = lru_cache(maxsize=1 << 13)(cpuset.parse)
@@ -174,15 +191,23 @@ def _memory(given: Mapping[str, str]) -> _Sizes:
 
 
 @lru_cache(maxsize=1 << 10)
-def _policy(text: str, memory: _Sizes, settings: Settings) -> Policy:
-    machine = _machine(text, memory)
+def _policy(text: str, memory: _Sizes, listed: tuple[Device, ...], settings: Settings) -> Policy:
+    machine = _machine(text, memory, listed)
     with within(SETTINGS):
         return policy_for(machine, settings)
 
 
-def _machine(text: str, memory: _Sizes) -> Machine:
+def _machine(text: str, memory: _Sizes, listed: tuple[Device, ...]) -> Machine:
     bare, sizes = _bare_machine(text), dict(memory)
-    return replace(bare, numa=tuple(n._replace(memory=sizes.get(n.id)) for n in bare.numa))
+    sized = replace(bare, numa=tuple(n._replace(memory=sizes.get(n.id)) for n in bare.numa))
+    with within(DEVICES):
+        return devices.attached(sized, listed, bare.devices_from_pci)
+
+
+@lru_cache(maxsize=1 << 8)
+def _devices(text: str) -> tuple[Device, ...]:
+    with within(DEVICES):
+        return devices.in_order(devices.from_list(documents.decode(_inflated(text), DeviceList)))
 
 
 @lru_cache(maxsize=1 << 8)

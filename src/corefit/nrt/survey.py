@@ -67,7 +67,12 @@ class Survey:
         unknown = tuple(Block(name, (node,), (size,)) for (node, name), size in rest.items())
         if in_use.cpus or unknown:
             grants[UNKNOWN_PODS] = (Grant("", "app", in_use.cpus, unknown),)
-        room = Room(free | policy.reserved, tuple(sorted([*blocks, *unknown])))
+        room = Room(free | policy.reserved)
+        for key, counted in grants.items():
+            grants[key] = ()
+            for grant in counted:
+                grants[key] += (policy.with_devices(grant, room.devices),)
+                room = policy.after(room, (), grants[key][-1:])
         return Ledger(policy, room, grants, self.settings.assumptions)
 
     def _policy(self) -> Estimate:

@@ -24,7 +24,8 @@ def document(
     """The whole object, less its owner. `pods` are those that the ledger accounts for."""
     settings, tree = ledger.policy.settings, _ZoneTree(ledger)
     # Other schedulers filter by the policy that we name, so name none that aligns nothing.
-    aligns = settings.cpu_policy == "static" or settings.static_memory
+    has_devices = any(device.numa for device in ledger.policy.machine.devices)
+    aligns = settings.cpu_policy == "static" or settings.static_memory or has_devices
     attributes = {
         schema.POLICY: settings.topology_policy if aligns else "none",
         schema.SCOPE: settings.topology_scope,
@@ -99,7 +100,8 @@ class _ZoneTree:
     def _zone(
         self, name: str, kind: str, parent: str, cpus: CpuSet, nodes: Sequence[NumaNode]
     ) -> Zone:
-        resources = (self._cpu(cpus, cpus & ~self.ledger.policy.reserved), *self._memory(nodes))
+        pinnable = cpus & ~self.ledger.policy.reserved
+        resources = (self._cpu(cpus, pinnable), *self._memory(nodes), *self._devices(nodes))
         return Zone(name, kind, parent, (), self._sets(cpus, nodes), resources)
 
     def _pool(
@@ -119,6 +121,14 @@ class _ZoneTree:
     def _cpu(self, cpus: CpuSet, allocatable: CpuSet) -> ResourceInfo:
         sets = (cpus, allocatable, cpus & self.ledger.free)
         return ResourceInfo("cpu", *(str(each.bit_count()) for each in sets))
+
+    def _devices(self, nodes: Sequence[NumaNode]) -> Iterator[ResourceInfo]:
+        """Like other exporters, we count a device in each of its nodes, which may be none."""
+        wanted = cpuset.of(node.id for node in nodes)
+        for resource, groups in self.machine.device_groups.items():
+            if own := cpuset.union(devices for numa, devices in groups.items() if numa & wanted):
+                sets = own, own & self.machine.healthy_devices, own & self.ledger.free_devices
+                yield ResourceInfo(resource, *(str(each.bit_count()) for each in sets))
 
     def _memory(self, nodes: Sequence[NumaNode]) -> list[ResourceInfo]:
         """Ordinary memory, then each size of huge page."""

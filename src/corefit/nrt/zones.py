@@ -10,16 +10,16 @@ from msgspec.structs import replace
 
 from corefit import limits
 from corefit.errors import InputError, within
-from corefit.hardware import cpuset
+from corefit.hardware import cpuset, devices
 from corefit.hardware.build import Found, build
 from corefit.hardware.cpuset import CpuSet
-from corefit.hardware.machine import Machine, NumaNode
+from corefit.hardware.machine import Device, Machine, NumaNode
 from corefit.nrt import schema, stored
-from corefit.nrt.estimate import Stock
+from corefit.nrt.estimate import Listed, Stock
 from corefit.nrt.schema import Zone
 from corefit.nrt.survey import Survey, topology_manager
 from corefit.objects import quantity
-from corefit.objects.containers import is_memory
+from corefit.objects.containers import is_extended, is_memory
 
 COUNTED = "the node's report only counts CPUs: caches, cores and policy options are unknown"
 NAMED = "the node's report shows no cores or policy options: each CPU is taken for a core"
@@ -57,13 +57,15 @@ def survey(whole: schema.Whole) -> Survey | None:
         reserved_cpus=reserved,
         assumptions=(*[NEWER] * (stored.VERSION in given), NAMED if named else COUNTED),
     )
-    aligned = leaves if flat and settings.topology_policy == "single-numa-node" else []
+    allocatable, available = _stocks(leaves if flat else [], settings.topology_policy)
+    machine = _machine(zones, {name: each.every for name, each in cpus.items()}, named)
     return Survey(
-        _machine(zones, {name: each.every for name, each in cpus.items()}, named),
+        _with_devices(machine, frozenset(i for i in allocatable.items() if is_extended(i[0][1]))),
         named,
         settings,
         free,
-        *_stocks(aligned),
+        allocatable,
+        available,
         fingerprint=given.get(schema.FINGERPRINT)
         or whole.metadata.annotations.get(_FINGERPRINT_ANNOTATION, ""),
     )
@@ -182,13 +184,25 @@ def _node(id_: int, zone: Zone) -> NumaNode:
     return NumaNode(id_, 0, sum(sizes) if sizes else None, (), tuple(c.value for c in costs))
 
 
-def _stocks(zones: list[Zone]) -> tuple[Stock, Stock]:
-    """Allocatable and available memory and devices."""
+@lru_cache(maxsize=1 << 8)
+def _with_devices(machine: Machine, counts: Listed) -> Machine:
+    """Exporters give no ids. A resource in the thousands is an amount of something, not devices."""
+    found = (
+        Device(resource, 1 << node, True, f"{node}-{number}")
+        for (node, resource), count in sorted(counts)
+        for number in range(count if all(n <= 1024 for (_, r), n in counts if r == resource) else 0)
+    )
+    return devices.attached(machine, found)
+
+
+def _stocks(zones: list[Zone], policy: str) -> tuple[Stock, Stock]:
+    """What is allocatable and available. Memory is followed only under `single-numa-node`."""
     allocatable: Stock = Counter()
     available: Stock = Counter()
     for zone in zones:
         for resource in zone.resources:
-            if resource.name != "cpu":
+            followed = policy == "single-numa-node" or is_extended(resource.name)
+            if followed and resource.name != "cpu":
                 key = _number(zone) or 0, resource.name
                 _, allocatable[key], available[key] = _amounts(zone, resource)
     return allocatable, available

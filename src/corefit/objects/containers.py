@@ -62,7 +62,7 @@ class Sized(NamedTuple):
 
     def need(self, pinnable: bool) -> Need:
         amounts = sorted(quantity.amounts(self.requests).items())
-        devices = tuple((name, n) for name, n in amounts if n and is_extended(name))
+        devices = tuple((name, n) for name, n in amounts if is_extended(name))
         if not pinnable:
             return Need(self.name, self.role, devices=devices)
         cpus, fraction = divmod(self.requests["cpu"], 1000)

@@ -15,6 +15,8 @@ class Need(NamedTuple):
     cpus: int = 0  # exclusive; none for a container in the shared pool
     memory: Amounts = ()  # bytes of `memory` and `hugepages-*`, in a Guaranteed pod only
     devices: Amounts = ()  # extended resources
+    # For each device that it is known to get, that device's NUMA nodes as a mask.
+    near: tuple[int, ...] = ()
 
 
 class Demand(NamedTuple):

@@ -20,6 +20,8 @@ from corefit.planner.kubelet_setups.combined import chosen, combined
 from corefit.planner.kubelet_setups.forms import setups_in
 from corefit.planner.kubelet_setups.setup import KubeletSetup
 
+_DEVICES_FREE = "the state does not say who holds devices, so all are taken to be free"
+
 
 def read_kubelet(
     path: str | Path | None, machine: Machine, policy: PolicyName
@@ -81,6 +83,8 @@ def read_ledger(
         files = folders.read_present(Path(state), checkpoints.CPU_FILE, checkpoints.MEMORY_FILE)
         if config is None:
             settings = checkpoints.fitted(settings, files)
+        if machine.devices:
+            settings = replace(settings, assumptions=(*settings.assumptions, _DEVICES_FREE))
         return checkpoints.restore(policy_for(machine, settings), files, pods)
 
 

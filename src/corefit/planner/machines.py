@@ -3,8 +3,9 @@
 from msgspec import Raw, Struct
 
 from corefit import documents
-from corefit.errors import InputError
+from corefit.errors import InputError, within
 from corefit.hardware import archive, sources
+from corefit.hardware.devices import DeviceList, attached, from_list
 from corefit.hardware.machine import Machine
 from corefit.nrt.schema import KIND
 
@@ -14,9 +15,18 @@ class _ObjectOrList(Struct):
     items: list[Raw] | None = None
 
 
-def read_machine(source: str | None) -> Machine:
+def read_machine(source: str | None, devices: str | None = None) -> Machine:
     """From a path, `-` or an hwloc-style line; None is this machine. Errors name the source."""
-    return sources.read_machine(source, _parse)
+    return with_listed_devices(sources.read_machine(source, _parse), devices)
+
+
+def with_listed_devices(machine: Machine, path: str | None) -> Machine:
+    """The file of `--devices` replaces any devices that the machine's source showed."""
+    if path is None:
+        return machine
+    listed = documents.load(path, DeviceList)
+    with within(path):
+        return attached(machine, from_list(listed))
 
 
 def _parse(data: bytes) -> Machine:

@@ -23,6 +23,7 @@ class Result(msgspec.Struct, kw_only=True, rename="camel"):
     advice: str = ""
     cpus: dict[str, str] = {}  # these two are by container
     memory_nodes: dict[str, str] = {}
+    devices: dict[str, dict[str, list[str]]] = {}  # ids, by container and resource
     shared: str
     warnings: tuple[str, ...] = ()
     certainty: str
@@ -79,7 +80,7 @@ class Node:
         return answer
 
     def _shortage(self, pod: Pod) -> Refusal | None:
-        """A machine's description has no disks or devices, so those are not counted.
+        """Disks are not counted, and the device manager has already counted devices.
 
         The kubelet names the first shortage. Of two sizes of huge page, it names one at random.
         """
@@ -112,7 +113,9 @@ class Node:
             result.advice = answer.advice
             return result
         result.warnings = answer.warnings
-        for container, _, cpus, blocks in answer.grants:
+        for container, _, cpus, blocks, devices in answer.grants:
+            if devices:
+                result.devices[container] = ledger.named(devices)
             if cpus:
                 result.cpus[container] = cpuset.show(cpus)
             if nodes := cpuset.of(node for block in blocks for node in block.nodes):

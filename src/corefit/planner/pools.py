@@ -18,6 +18,7 @@ from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import PolicyName, Settings
 from corefit.errors import InputError, within
 from corefit.hardware import synthetic
+from corefit.hardware.devices import as_counted
 from corefit.hardware.machine import Machine
 from corefit.objects.meta import Fields, WatchEvent
 from corefit.objects.node import HOSTNAME, Node
@@ -45,7 +46,7 @@ class Pool(NamedTuple):
         if node.cpus not in (0, cpus := self.machine.online.bit_count()):
             doubt = f"a node has {node.cpus} CPUs, but the machine given for it has {cpus}"
             settings = replace(settings, assumptions=(*settings.assumptions, doubt))
-        return Ledger.empty(policy_for(self.machine, settings))
+        return Ledger.empty(policy_for(as_counted(self.machine, node.allocatable), settings))
 
     def new_nodes(self, taken: Container[str], width: int) -> Iterator[Node]:
         """As many as are wanted, with labels that put them in this pool."""
@@ -107,6 +108,7 @@ class _PoolEntry(Fields, frozen=True, forbid_unknown_fields=True):
     selector: _PoolSelector = _PoolSelector()
     kubelet_config: str | None = None
     kubelet_version: str | float = ""
+    devices: str | None = None
     policy: PolicyName | None = None
     nodes: Annotated[int, msgspec.Meta(ge=0)] = 0
 
@@ -128,7 +130,8 @@ def read_pools(path: str, policy: PolicyName) -> tuple[list[Pool], list[str]]:
                 notes.append(f"pool {name} is skipped until its machine is captured in {source}")
                 continue
             config = entry.kubelet_config and str(folder / entry.kubelet_config)
-            pool = everywhere(source, config, entry.policy or policy, entry.nodes)
+            machine = read_machine(source, entry.devices and str(folder / entry.devices))
+            pool = everywhere(machine, config, entry.policy or policy, entry.nodes)
             with within("kubeletVersion"):
                 version = versions.stated(entry.kubelet_version) if entry.kubelet_version else ""
         pools.append(pool._replace(name=name, selector=entry.selector, kubelet_version=version))

@@ -170,7 +170,10 @@ def test_a_kubelet_that_pins_nothing_meets_no_requirement():
 @pytest.mark.parametrize("cpus", [2, 7], ids=["admitted", "rejected"])
 def test_devices_make_an_aligned_answer_an_estimate(cpus):
     demand = Demand((Need("app", cpus=cpus, devices=(("example.com/gpu", 1),)),))
-    assert "devices are assumed" in ledger(**ONE_NODE).offer(demand).assumptions[0]
+    assert (
+        "only the number of example.com/gpu is known"
+        in ledger(**ONE_NODE).offer(demand).assumptions[0]
+    )
     assert not ledger().offer(demand).assumptions
 
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from corefit.allocator import checkpoints
+from corefit.allocator.draw import Draw
 from corefit.allocator.kubelet.hints import Hint
 from corefit.allocator.kubelet.policy import KubeletPolicy, _Admission
 from corefit.allocator.ledger import Ledger
@@ -95,7 +96,7 @@ def test_allocate(table):
 def test_allocate_with_hint(table):
     """No pod leads to some of these hints, so they are handed to the CPU manager directly."""
     for row in table["allocateWithHint"]:
-        admission = _Admission(policy(table, row), Room(parse(row["shared"])))
+        admission = _Admission(policy(table, row), Room(parse(row["shared"])), Draw())
         taken = admission._pin(
             Need("app", cpus=row["count"]), Hint(of(row["numaHint"] or ()), True)
         )

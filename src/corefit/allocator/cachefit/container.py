@@ -6,6 +6,7 @@ from itertools import accumulate, combinations, islice
 from math import comb
 from typing import NamedTuple
 
+from corefit.allocator import locality
 from corefit.allocator.cachefit import memory
 from corefit.allocator.cachefit.cost import SPAN, Cost
 from corefit.allocator.cachefit.memory import Stock
@@ -41,11 +42,12 @@ class Seat(NamedTuple):
     cpus: CpuSet
     blocks: tuple[Block, ...] = ()
     proven: bool = True  # no better seat can lie in a set of nodes that was not tried
+    far: int = 0  # How many of its devices have none of these CPUs beside them.
 
 
 class Placer:
     def __init__(self, machine: Machine, settings: Settings) -> None:
-        self.tree = CacheTree(machine)
+        self.machine, self.tree = machine, CacheTree(machine)
         self.topology_policy = settings.topology_policy
         self.aligned = settings.topology_policy in ("restricted", "single-numa-node")
         # The topology policy then judges the pod as a whole, and not each container.
@@ -73,7 +75,11 @@ class Placer:
         lent: Available = NOTHING,
     ) -> Seat | None:
         """The best seat on at most `limit` NUMA nodes, using what is `lent` before what is free."""
-        seat = self._within(ANYWHERE, need, require, free, lent)
+        homes = Counter(locality.homes(self.machine, need.near))
+        if homes:
+            seat = self._beside(homes, need, require, free, lent)
+        else:
+            seat = self._within(ANYWHERE, need, require, free, lent)
         if not seat or (not need.memory and limit >= len(self.nodes)):
             return seat
         own = self.nodes_of([seat])
@@ -85,13 +91,16 @@ class Placer:
         stock = free.memory + lent.memory if lent.memory else free.memory
         supply = Available(free.cpus | lent.cpus, stock)
         fewest = self.fewest_nodes(need, supply)
-        if lent.cpus and len(own) <= limit:
-            fewest = max(fewest, len(own))  # an init container takes no more CPUs just to be snug
+        if homes or (lent.cpus and len(own) <= limit):
+            # It will neither leave its devices nor take more CPUs, just to be on fewer nodes.
+            fewest = max(fewest, len(own))
         neighbours = [node for node in self._nearest(own[0]) if node not in own]
         for size in range(fewest, min(limit, len(self.nodes)) + 1):
             # The best CPUs, with neighbours for any memory that they lack; or else other CPUs.
             if nodes := next(_covering(own, neighbours, size, need, stock), None):
                 return _bound(seat, nodes, need, free, lent, self.tries_all(fewest, size - 1))
+            if homes:
+                continue
             others = [
                 (other, nodes)
                 for nodes in _covering([], self._best_stocked(need, supply), size, need, stock)
@@ -109,7 +118,8 @@ class Placer:
     def limit(self, need: Need) -> int:
         """How many NUMA nodes the topology policy lets this need spread over."""
         if self.topology_policy == "restricted":
-            return self.fewest_nodes(need, Available(ANYWHERE, self.allocatable))
+            fewest = self.fewest_nodes(need, Available(ANYWHERE, self.allocatable))
+            return max(fewest, len(set(need.near) - {0}))
         return 1 if self.aligned else len(self.nodes)
 
     def fewest_nodes(self, need: Need, supply: Available) -> int:
@@ -146,6 +156,46 @@ class Placer:
             for node, size in zip(self.nodes, sizes, strict=True):
                 shares[node] += min(1, size / wanted)
         return sorted(filter(shares.get, shares), key=lambda node: -shares[node])
+
+    def _beside(
+        self,
+        homes: Counter[CpuSet],
+        need: Need,
+        require: Level | None,
+        free: Available,
+        lent: Available,
+    ) -> Seat | None:
+        """The best seat beside the devices. `homes` counts them, by the CPUs that they are near."""
+        regions = locality.meeting(require, self.groups[require], homes) if require else [ANYWHERE]
+        seats = (self._shared_out(region, homes, need.cpus, free, lent) for region in regions)
+        allowed = (seat for seat in seats if seat and not (self.aligned and seat.far))
+        return min(allowed, key=lambda seat: (seat.far, seat), default=None)
+
+    def _shared_out(
+        self, region: CpuSet, homes: Counter[CpuSet], count: int, free: Available, lent: Available
+    ) -> Seat | None:
+        """Each home gives CPUs in proportion to its devices, and roomier ones make up any lack."""
+        pool = (free.cpus | lent.cpus) & region
+        usable = self.tree.whole_cores(pool) if self.whole_only else pool
+        order = sorted((h for h in homes if h & usable), key=lambda h: (h & usable).bit_count())
+        core = self.machine.cores[0].bit_count()
+        step = core if self.whole_only or count >= core * len(order) else 1
+        taken = 0
+        for turn, home in enumerate(order):
+            wanted, later = count - taken.bit_count(), order[turn + 1 :]
+            fair = wanted * homes[home] // sum(homes[each] for each in order[turn:])
+            share = (
+                min(max(fair // step, 1) * step, wanted - step * len(later)) if later else wanted
+            )
+            if (share := min(share, (home & usable & ~taken).bit_count())) > 0 and (
+                part := self._take(region & home & ~taken, share, free.cpus, lent.cpus)
+            ):
+                taken |= part.cpus
+        for area in (region & cpuset.union(homes), region):
+            if seat := self._take(area, count, pool & ~taken, taken):
+                far = sum(devices for home, devices in homes.items() if not home & seat.cpus)
+                return seat._replace(extra=(seat.cpus & ~lent.cpus).bit_count(), far=far)
+        return None
 
     def _within(
         self, region: CpuSet, need: Need, require: Level | None, free: Available, lent: Available

@@ -33,7 +33,8 @@ class PodPlanner:
         self.placer, self.needs, self.require = placer, needs, require
         self.peak = peak(needs)
         self._lasting = [i for i, need in enumerate(needs) if need.role != "init"]
-        self._largest = sorted(self._lasting, key=lambda i: -needs[i].cpus)
+        # Those with devices choose first, since only some CPUs will do for them.
+        self._largest = sorted(self._lasting, key=lambda i: (not needs[i].near, -needs[i].cpus))
 
     def plan(self, free: Available) -> Plan | None:
         if len(self.needs) == 1:
@@ -43,6 +44,8 @@ class PodPlanner:
             return self._best(free)
 
         placer, limit = self.placer, self.placer.limit(self.peak)
+        if self.peak.near and (plan := self._best(free)) and len(placer.nodes_of(plan)) <= limit:
+            return plan
         plans = [plan for node in placer.nodes if (plan := self._best(self._on([node], free)))]
         if plans or limit == 1:
             return min(plans, key=self._rank, default=None)
@@ -88,7 +91,9 @@ class PodPlanner:
 
         def unbeaten(need: Need, seat: Seat) -> bool:
             span = seat.cost >> SPAN
-            return span == SMALLEST_SPAN or not (own := alone(need)) or span <= own.cost >> SPAN
+            if (span == SMALLEST_SPAN and not seat.far) or not (own := alone(need)):
+                return True
+            return (seat.far, span) <= (own.far, own.cost >> SPAN)
 
         plans = []
         for order, nest in self._ways(free):
@@ -104,6 +109,7 @@ class PodPlanner:
     def _rank(self, plan: Plan) -> tuple[int, ...]:
         lasting = [s for s, need in zip(plan, self.needs, strict=True) if need.role != "init"]
         return (
+            sum(seat.far for seat in lasting),
             sum(seat.extra for seat in plan),
             sum(seat.cost >> SPAN for seat in lasting),
             sum(seat.cost for seat in plan),

@@ -1,7 +1,8 @@
 """From a pod's demand to an offer or a refusal."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple, Self, TypeAlias
 
 from msgspec.structs import replace
@@ -11,7 +12,10 @@ from corefit.allocator.cachefit.container import NOTHING, Available, Placer, Sea
 from corefit.allocator.cachefit.cost import BROKEN, SLOW
 from corefit.allocator.cachefit.pod import Plan, PodPlanner, Seats
 from corefit.allocator.cachefit.search import cheapest
-from corefit.allocator.offer import Grant, Offer, Policy, Refusal, Room
+from corefit.allocator.draw import Draw
+from corefit.allocator.kubelet.policy import KubeletPolicy
+from corefit.allocator.locality import nodes_of
+from corefit.allocator.offer import Grant, Grants, Offer, Policy, Refusal, Room
 from corefit.allocator.proposal import Proposal
 from corefit.allocator.reserved import reserved_cpus
 from corefit.allocator.settings import Settings
@@ -45,7 +49,7 @@ Assignments: TypeAlias = Mapping[str, Assignment]  # by container
 
 
 class Cachefit(Policy):
-    takes_proposals = frees_init_cpus = optimal = True
+    takes_proposals = frees_init_cpus = optimal = follows_devices = True
 
     def __init__(self, machine: Machine, settings: Settings) -> None:
         self.machine = machine
@@ -54,12 +58,60 @@ class Cachefit(Policy):
         self._placer = Placer(machine, settings)
         self._assumptions = () if self._placer.tree.nested else (OVERLAP,)
         self._unconstrained = not (self._placer.aligned or settings.static_memory)
+        self._kubelet = _kubelet_beside(machine, settings)
+        self.aligns = self._placer.aligned or self._kubelet.aligns
 
-    def offer(self, room: Room, demand: Demand) -> Offer | Refusal:
+    def offer(self, room: Room, demand: Demand, draw: Draw | None = None) -> Offer | Refusal:
+        return self._after_devices(room, demand, draw, self._best)
+
+    def follow(self, room: Room, demand: Demand, proposal: Proposal) -> Offer | Refusal:
+        """The proposed CPUs, if they are free and as good as those that we would pick."""
+        return self._after_devices(room, demand, None, partial(self._proposed, proposal))
+
+    def _after_devices(
+        self,
+        room: Room,
+        demand: Demand,
+        draw: Draw | None,
+        pick_cpus: Callable[[Room, Demand], Offer | Refusal],
+    ) -> Offer | Refusal:
+        """The kubelet picks the devices, knowing nothing of CPUs, and the CPUs then follow them."""
+        if not any(need.devices for need in demand.containers):
+            return pick_cpus(room, demand)
+        drawn = self._kubelet.offer(room, Demand(demand.containers), draw)
+        if isinstance(drawn, Refusal):
+            return drawn._replace(partial=())
+        answer = self._beside(drawn.grants, demand, partial(pick_cpus, room))
+        answer = answer._replace(assumptions=answer.assumptions + drawn.assumptions)
+        if isinstance(answer, Refusal):
+            return answer
+        return answer._replace(warnings=answer.warnings + drawn.warnings, chance=drawn.chance)
+
+    def _beside(
+        self, holding: Grants, demand: Demand, pick_cpus: Callable[[Demand], Offer | Refusal]
+    ) -> Offer | Refusal:
+        """CPUs for containers that hold the devices of these grants, and go on holding them."""
+        devices = {grant.container: grant.devices for grant in holding if grant.devices}
+        needs = tuple(
+            need._replace(near=need.near + nodes_of(self.machine, devices.get(need.name, 0)))
+            for need in demand.containers
+        )
+        answer = pick_cpus(Demand(needs, demand.require))
+        if isinstance(answer, Refusal):
+            return answer
+        given = {grant.container: grant for grant in answer.grants}
+        grants = (
+            given.get(name, Grant(name, role, 0))._replace(devices=devices.get(name, 0))
+            for name, role, *_ in needs
+            if name in given or name in devices
+        )
+        return answer._replace(grants=tuple(grants))
+
+    def _best(self, room: Room, demand: Demand) -> Offer | Refusal:
         needs = [need for need in demand.containers if need.cpus]
         if not needs:
             return Offer(room, ())
-        if len(needs) == 1 and self._unconstrained and not demand.require:
+        if len(needs) == 1 and self._unconstrained and not (demand.require or needs[0].near):
             # Most pods have one pinned container, and for those there is nothing to plan.
             (need,), placer, free = needs, self._placer, room.shared & ~self.reserved
             pick = cheapest(placer.tree, free, need.cpus, free, placer.whole_only)
@@ -68,9 +120,8 @@ class Cachefit(Policy):
         planner, supply = self._planner(room, demand)
         return self._unsupported(demand) or self._answer(room, planner, planner.plan(supply))
 
-    def follow(self, room: Room, demand: Demand, proposal: Proposal) -> Offer | Refusal:
-        """The proposed CPUs, if they are free and as good as those that we would pick."""
-        own = self.offer(room, demand)
+    def _proposed(self, proposal: Proposal, room: Room, demand: Demand) -> Offer | Refusal:
+        own = self._best(room, demand)
         if isinstance(own, Refusal) or _matches(own, proposal):
             return own
         proposed = self._round(room, demand, {}, proposal.cpus)
@@ -114,21 +165,28 @@ class Cachefit(Policy):
             answer = self._unsupported(demand) or self._round(room, demand, had, old)
             if kept.grants or isinstance(answer, Offer):
                 return answer
-        return self.follow(room, demand, proposal)
+        return self._proposed(proposal, room, demand)
 
     def resize(self, room: Room, demand: Demand, had: tuple[Grant, ...]) -> Offer | None:
         """As in the agent, a container of the same size stays, and others start from theirs."""
-        old = {grant.container: grant.cpus for grant in had}
-        running = [need for need in demand.containers if need.role != "init" or need.name in old]
-        demand = demand._replace(containers=tuple(running))
-        kept = self.keep(room, demand, {grant.container: Assignment.of(grant) for grant in had})
-        answer = self.complete(kept, demand, old, Proposal())
+        old = {grant.container: Assignment.of(grant) for grant in had if grant.cpus}
+        needs = tuple(
+            need._replace(cpus=0) if need.role == "init" and need.name not in old else need
+            for need in demand.containers
+        )
+
+        def pick_cpus(demand: Demand) -> Offer | Refusal:
+            cpus = {name: assignment.cpus for name, assignment in old.items()}
+            return self.complete(self.keep(room, demand, old), demand, cpus, Proposal())
+
+        answer = self._beside(had, demand._replace(containers=needs), pick_cpus)
         return answer if isinstance(answer, Offer) else None
 
     def _unsupported(self, demand: Demand) -> Refusal | None:
         if demand.require == "l3" and not self.machine.l3:
             return refusals.NO_L3
-        if self._placer.aligned and any(n for c in demand.containers for _, n in c.devices):
+        wanted = {name for need in demand.containers for name, count in need.devices if count}
+        if self._placer.aligned and wanted - self.machine.device_groups.keys():
             return refusals.devices(self.settings.topology_policy)
         if self.settings.static_memory and any(c.cpus and c.memory for c in demand.containers):
             sizes = [node.memory for node in self.machine.numa if node.cpus]
@@ -185,6 +243,18 @@ class Cachefit(Policy):
             costs[False],
             costs[True],
         )
+
+
+def _kubelet_beside(machine: Machine, settings: Settings) -> KubeletPolicy:
+    """It manages neither CPUs nor memory, but its topology policy still aligns devices."""
+    policy, scope = settings.device_topology or (settings.topology_policy, settings.topology_scope)
+    beside = Settings(
+        cpu_policy="none",
+        topology_policy=policy,
+        topology_scope=scope,
+        closest_numa=settings.closest_numa,
+    )
+    return KubeletPolicy(machine, beside, running=True)
 
 
 def _matches(offer: Offer, proposal: Proposal) -> bool:

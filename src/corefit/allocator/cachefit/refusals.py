@@ -7,6 +7,7 @@ from corefit.allocator.cachefit import memory
 from corefit.allocator.cachefit.container import Available, Placer
 from corefit.allocator.cachefit.pod import PodPlanner
 from corefit.allocator.offer import Refusal
+from corefit.hardware import cpuset
 from corefit.objects import quantity
 from corefit.objects.demand import Level, Need
 
@@ -51,8 +52,8 @@ def devices(policy: str) -> Refusal:
     return _refusal(
         _AFFINITY,
         f"could not align devices with pinned CPUs under {policy}",
-        "cachefit cannot see which device the kubelet will pick; use the best-effort topology "
-        "policy, or the kubelet policy, on nodes that run such pods",
+        "the NUMA nodes of the devices are unknown; give --devices, or turn on agent.devices, or "
+        "use the best-effort topology policy",
     )
 
 
@@ -101,7 +102,14 @@ def _shortage(placer: Placer, peak: Need, free: Available) -> Refusal | None:
 
 def _obstacle(planner: PodPlanner, need: Need, free: Available) -> Refusal:
     placer, require = planner.placer, planner.require
-    cpus, anywhere = need._replace(memory=()), len(placer.nodes)
+    if need.near and planner.place(need._replace(near=()), free):
+        return _refusal(
+            _AFFINITY,
+            f"could not put {_free_cpus(need.cpus)} beside the pod's devices",
+            f"container {need.name} has devices on NUMA node {cpuset.show(cpuset.union(need.near))}"
+            "; ask for fewer CPUs, or relax corefit.dev/require or topologyManagerPolicy",
+        )
+    cpus, anywhere = need._replace(memory=(), near=()), len(placer.nodes)
     if not placer.place(cpus, None, free, anywhere):
         sizes = " or ".join(map(str, sorted({leaf.threads for leaf in placer.tree.leaves})))
         return _refusal(

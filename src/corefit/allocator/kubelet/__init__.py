@@ -1,5 +1,5 @@
 """What kubelet 1.34 would decide, CPU for CPU, its faults included.
 
 `policy` admits a pod container by container. `hints` chooses NUMA nodes, as the topology manager
-does; `cpus` and `memory` then take from them, as the CPU and memory managers do.
+does; `devices`, `cpus` and `memory` then take from them, as the managers of those names do.
 """

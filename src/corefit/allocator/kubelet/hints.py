@@ -8,11 +8,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from corefit.allocator.kubelet.topology import NodeSet, Topology
+from corefit.allocator.kubelet.topology import Topology
 from corefit.allocator.settings import Settings
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
-from corefit.hardware.machine import Machine
+from corefit.hardware.machine import Machine, NodeSet
 
 Want: TypeAlias = tuple[Mapping[int, int], int]  # what each node has, and how much is needed
 
@@ -112,15 +112,20 @@ class TopologyManager:
             )
         return Hint(0 if self.policy == "single-numa-node" and nodes == self.all else nodes, True)
 
+    def is_slow(self, lists: int) -> bool:
+        """Whether the kubelet needs seconds or more to merge so many lists, as it does for three on
+        eight nodes. Under `single-numa-node` it first drops all hints of more than one node."""
+        return self.policy != "single-numa-node" and self.all.bit_count() * lists >= 24
+
     def _preferred(self, providers: Sequence[HintProvider]) -> NodeSet:
         """A set is preferred only if every provider prefers that very set."""
-        lead = min(reversed(providers), key=lambda provider: provider.prefers_wider)
+        lead = min(providers, key=lambda provider: provider.prefers_wider)
         if self.policy == "single-numa-node" and lead.narrowest > 1:
             return 0
         widest = self.all.bit_count() if lead.prefers_wider else lead.narrowest
         for width in range(lead.narrowest, widest + 1):
             sets = lead.of_width(width)
-            for provider in providers:
+            for provider in dict.fromkeys(providers):
                 if provider is not lead or lead.prefers_wider:
                     sets = filter(provider.prefers, sets)
             if best := self._best(sets):

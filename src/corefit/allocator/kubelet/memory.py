@@ -12,12 +12,11 @@ from heapq import merge
 from corefit.allocator.allocatable import node_memory
 from corefit.allocator.kubelet import versions
 from corefit.allocator.kubelet.hints import Hint, HintProvider, covering
-from corefit.allocator.kubelet.topology import NodeSet
 from corefit.allocator.offer import Block, Grant, Room
 from corefit.allocator.settings import Settings
 from corefit.allocator.tally import Books
 from corefit.hardware import cpuset
-from corefit.hardware.machine import Machine
+from corefit.hardware.machine import Machine, NodeSet
 from corefit.objects.demand import Amounts
 
 
@@ -146,7 +145,13 @@ class MemoryHints(HintProvider):
         return merge(sorted(existing), covering(wants, unused, width))
 
     def allows(self, nodes: NodeSet) -> bool:
-        return nodes in self.of_width(nodes.bit_count())
+        memory, ids = self.memory, _ids(nodes)
+        if not all(node in memory.capacity.nodes for node in ids):
+            return False
+        if len(ids) == 1:
+            grouped = len(memory.books.groups.get(ids[0], ())) > 1
+            return not grouped and memory.has_room(ids, self.request, reusing=True)
+        return nodes in self.of_width(len(ids))
 
     def __iter__(self) -> Iterator[NodeSet]:
         for width in range(self.narrowest, len(self.memory.capacity.nodes) + 1):

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from corefit.allocator import locality
 from corefit.allocator.allocatable import memory_assumptions
+from corefit.allocator.draw import Draw
 from corefit.allocator.kubelet import cpus, refusals
+from corefit.allocator.kubelet.devices import DeviceManager, TooFewDevices
 from corefit.allocator.kubelet.hints import CpuHints, Hint, HintProvider, TopologyManager
 from corefit.allocator.kubelet.memory import Memory, MemoryCapacity, MemoryHints, NoMemory
 from corefit.allocator.kubelet.spread import Endless
@@ -19,26 +22,37 @@ from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine
 from corefit.objects.demand import Demand, Need
 
+_SLOW_MERGE = (
+    "the kubelet tries every combination of hints, which on this many NUMA nodes takes it from "
+    "seconds to over a minute, and it admits no other pod meanwhile: single-numa-node avoids that"
+)
+
 
 class KubeletPolicy(Policy):
-    def __init__(self, machine: Machine, settings: Settings) -> None:
-        check_startup(machine, settings)
+    def __init__(self, machine: Machine, settings: Settings, running: bool = False) -> None:
+        """A kubelet that is known to be `running` has passed its checks at start-up."""
+        if not running:
+            check_startup(machine, settings)
         self.machine, self.settings = machine, settings
         self.reserved = reserved_cpus(machine, settings)
         self.pins = settings.cpu_policy == "static"
+        # Even under best-effort, the memory manager rejects a pod whose hint it cannot follow.
+        lenient = ("none",) if settings.static_memory else ("none", "best-effort")
+        self.aligns = settings.topology_policy not in lenient
         self.reserved_cores = cpuset.union(core for core in machine.cores if core & self.reserved)
         self.topology = Topology(machine, settings)
         self.manager = TopologyManager(machine, settings)
         self.capacity = MemoryCapacity(machine, settings) if settings.static_memory else None
 
-    def offer(self, room: Room, demand: Demand) -> Offer | Refusal:
-        admission, assumptions = _Admission(self, room), tuple(self._assumptions(demand))
+    def offer(self, room: Room, demand: Demand, draw: Draw | None = None) -> Offer | Refusal:
+        draw = draw or Draw(room.shared + sum(need.cpus for need in demand.containers))
+        admission, assumptions = _Admission(self, room, draw), tuple(self._assumptions(demand))
         if refusal := admission.play(demand.containers):
             return refusal._replace(partial=tuple(admission.grants), assumptions=assumptions)
         if demand.require and (refusal := self._unmet(demand, admission.grants)):
             return refusal._replace(assumptions=assumptions)
-        warnings = (*admission.warnings, *_harm(room, admission.grants))
-        return Offer(room, tuple(admission.grants), warnings, assumptions)
+        warnings = (*dict.fromkeys(admission.warnings), *_harm(room, admission.grants))
+        return Offer(room, tuple(admission.grants), warnings, assumptions, draw.chance)
 
     def tally(self, before: Room, added: Blocks, removed: Blocks, after: Blocks) -> Tally | None:
         books = Books(before)
@@ -48,19 +62,34 @@ class KubeletPolicy(Policy):
         return books.drift(tuple(after))
 
     def _unmet(self, demand: Demand, grants: list[Grant]) -> Refusal | None:
-        given = {grant.container: grant.cpus for grant in grants}
+        machine, given = self.machine, {grant.container: grant for grant in grants}
         for need in demand.containers:
             if need.cpus and demand.require:
-                predicted = given.get(need.name, 0)
-                numa, sockets, l3 = self.machine.levels
+                grant = given.get(need.name, Grant(need.name, need.role, 0))
+                numa, sockets, l3 = machine.levels
                 groups = {"numa": numa, "socket": sockets, "l3": l3}[demand.require]
-                if not (predicted and any(group & predicted == predicted for group in groups)):
-                    return refusals.unmet(demand.require, need, predicted, groups)
+                holding = [group for group in groups if grant.cpus and not grant.cpus & ~group]
+                if not holding:
+                    return refusals.unmet(demand.require, need, grant.cpus, groups)
+                near = need.near + locality.nodes_of(machine, grant.devices)
+                if not locality.meeting(demand.require, holding, locality.homes(machine, near)):
+                    return refusals.far_device(demand.require, need, grant.cpus, near)
         return None
 
     def _assumptions(self, demand: Demand) -> Iterator[str]:
-        if self.settings.topology_policy != "none" and any(n.devices for n in demand.containers):
-            yield "the pod's devices are assumed to be free on whichever NUMA nodes suit its CPUs"
+        machine = self.machine
+        for resource in sorted({name for c in demand.containers for name, n in c.devices if n}):
+            if resource not in machine.device_groups:
+                if self.settings.topology_policy != "none" or demand.require in ("numa", "socket"):
+                    yield (
+                        f"only the number of {resource} is known: they are assumed to be free on "
+                        "whichever NUMA nodes suit the pod's CPUs"
+                    )
+            elif machine.devices_from_pci:
+                yield (
+                    f"{resource} was read from the PCI bus: its plugin is assumed to offer each "
+                    "one there as healthy, and to name its NUMA node"
+                )
         if self.capacity:
             yield from memory_assumptions(self.machine)
 
@@ -68,13 +97,14 @@ class KubeletPolicy(Policy):
 class _Admission:
     """One pod on its way in."""
 
-    def __init__(self, kubelet: KubeletPolicy, room: Room) -> None:
+    def __init__(self, kubelet: KubeletPolicy, room: Room, draw: Draw) -> None:
         self.kubelet, self.settings, self.topology = kubelet, kubelet.settings, kubelet.topology
         self.free = room.shared & ~kubelet.reserved
         self.reusable = 0  # held by the pod's init containers, and by no later container yet
         self.grants: list[Grant] = []
         self.warnings: list[str] = []
         self.memory = Memory(kubelet.capacity, room, self.grants) if kubelet.capacity else None
+        self.devices = DeviceManager(kubelet.machine, kubelet.manager.all, room, draw)
 
     def play(self, containers: Sequence[Need]) -> Refusal | None:
         whole = (
@@ -84,7 +114,7 @@ class _Admission:
             hint = whole or self._hint(need)
             if isinstance(hint, Refusal):
                 return hint
-            if refusal := self._place(need, hint):
+            if refusal := self._place(need, hint, sways=not whole and need is not containers[-1]):
                 return refusal
         return None
 
@@ -100,10 +130,19 @@ class _Admission:
         # Otherwise it gives the same list once for each kind of memory.
         if need.memory and self.memory and any(hints := MemoryHints(self.memory, need.memory)):
             providers += [hints] * len(need.memory)
-        hint = self.kubelet.manager.merge(providers)
-        return hint or refusals.misaligned(self.settings, need, for_cpus, self.memory)
+        manager, for_devices = self.kubelet.manager, self.devices.hints(need)
+        providers += for_devices
+        if for_devices and manager.is_slow(len(providers)):
+            self.warnings.append(_SLOW_MERGE)
+        hint = manager.merge(providers)
+        return hint or refusals.misaligned(self.settings, need, for_cpus, self.memory, for_devices)
 
-    def _place(self, need: Need, hint: Hint) -> Refusal | None:
+    def _place(self, need: Need, hint: Hint, sways: bool) -> Refusal | None:
+        """A container is given devices first, then CPUs, then memory."""
+        try:
+            devices = self.devices.allocate(need, hint.nodes, sways)
+        except TooFewDevices as error:
+            return refusals.too_few_devices(need, *error.args)
         taken = self._pin(need, hint) if need.cpus and self.settings.cpu_policy == "static" else 0
         if isinstance(taken, Refusal):
             return taken
@@ -114,13 +153,13 @@ class _Admission:
             )
         self.free &= ~taken
         self.reusable = self.reusable | taken if need.role == "init" else self.reusable & ~taken
-        grant, refusal = Grant(need.name, need.role, taken), None
+        grant, refusal = Grant(need.name, need.role, taken, (), devices), None
         if need.memory and self.memory:
             try:
                 grant = grant._replace(blocks=self.memory.bind(need.memory, hint))
             except NoMemory as error:
                 refusal = refusals.no_memory(str(error), need, self.memory)
-        if grant.cpus or grant.blocks:
+        if grant.cpus or grant.blocks or grant.devices:
             self.grants.append(grant)
         return refusal
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from corefit.allocator.kubelet.devices import DeviceHints
 from corefit.allocator.kubelet.hints import CpuHints
 from corefit.allocator.kubelet.memory import Memory
 from corefit.allocator.kubelet.topology import Topology
@@ -23,7 +24,11 @@ _LEVELS = {
 
 
 def misaligned(
-    settings: Settings, need: Need, cpus: CpuHints | None, memory: Memory | None
+    settings: Settings,
+    need: Need,
+    cpus: CpuHints | None,
+    memory: Memory | None,
+    devices: Sequence[DeviceHints],
 ) -> Refusal:
     wants, has, remedies = [], [], []
     if cpus:
@@ -35,10 +40,19 @@ def misaligned(
     if memory and need.memory:
         wants.append(f"{_memory(need)} on {'just as many' if cpus else 'the fewest NUMA nodes'}")
         has.append(_free_memory(need, memory))
+    for each in devices:
+        width = 1 if settings.topology_policy == "single-numa-node" else each.narrowest
+        wants.append(f"{each.count} {each.resource} on {width} NUMA node{'s' * (width > 1)}")
+        counts = ", ".join(f"{count} on {cpuset.show(nodes)}" for nodes, count in each.free)
+        has.append(f"Free {each.resource}: {counts or 'none on any NUMA node'}.")
+    if devices and wants[1:]:
+        wants[-1] += ", all on the very same nodes"
     if not need.name:
         remedies.append("topologyManagerScope: container would align each container by itself.")
-    if (cpus and cpus.pool.bit_count() < need.cpus) or (
-        memory and memory.is_exhausted(need.memory)
+    if (
+        (cpus and cpus.pool.bit_count() < need.cpus)
+        or (memory and memory.is_exhausted(need.memory))
+        or any(each.exhausted for each in devices)
     ):
         remedies = [_TOO_FULL]
     else:
@@ -94,6 +108,15 @@ def too_few_cpus(need: Need, topology: Topology, pool: CpuSet, missing: int, lef
     )
 
 
+def too_few_devices(need: Need, words: str, resource: str) -> Refusal:
+    return _unexpected(
+        words,
+        f"had too few healthy {resource} free",
+        f"{_who(need)} needs {dict(need.devices)[resource]} {resource}. Devices that only an init "
+        "container used stay held until its pod is deleted.",
+    )
+
+
 def miscounted(need: Need, topology: Topology, pool: CpuSet, missing: int) -> Refusal:
     return _unexpected(
         f"accounting error, not enough CPUs allocated, remaining: {missing}",
@@ -141,6 +164,18 @@ def unmet(level: Level, need: Need, predicted: CpuSet, groups: Sequence[CpuSet])
         f"The kubelet would not keep container {need.name} within one {group}",
         f"would not keep each pinned container within one {group}",
         f"{_who(need)} {advice}",
+    )
+
+
+def far_device(level: Level, need: Need, predicted: CpuSet, near: Sequence[int]) -> Refusal:
+    """This too is ours, and not the kubelet's."""
+    group, _ = _LEVELS[level]
+    return Refusal(
+        "RequirementNotMet",
+        f"The kubelet would not keep container {need.name} and its devices within one {group}",
+        f"would not keep each pinned container within one {group} with its devices",
+        f"{_who(need)} would get CPUs {cpuset.show(predicted)}, and devices on NUMA node "
+        f"{cpuset.show(cpuset.union(near))}. topologyManagerPolicy: single-numa-node may help.",
     )
 
 

@@ -3,15 +3,12 @@
 from bisect import bisect_left
 from collections import defaultdict
 from itertools import accumulate
-from typing import TypeAlias
 
 from corefit.allocator.kubelet import versions
 from corefit.allocator.settings import Settings
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
-from corefit.hardware.machine import Machine
-
-NodeSet: TypeAlias = int  # bit n stands for NUMA node n
+from corefit.hardware.machine import Machine, NodeSet
 
 
 class Topology:

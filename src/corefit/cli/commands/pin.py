@@ -39,6 +39,7 @@ def command(
     source: str | None,
     config: str | None,
     kubelet_version: str,
+    devices: str | None,
     policy: "PolicyName",
     state: str | None,
     form: str,
@@ -62,7 +63,7 @@ def command(
     from corefit.planner.pin import Node
 
     notes: list[str] = []
-    machine, events = read_machine(source), play(read_files(files, notes.append))
+    machine, events = read_machine(source, devices), play(read_files(files, notes.append))
     pods = [event.object for event in events if isinstance(event.object, Pod)]
     node = Node(read_ledger(machine, config, policy, state, pods, kubelet_version))
     results = node.play(events)
@@ -74,10 +75,12 @@ def command(
         running = {pod.key: pod for pod in pods if pod.key in node.requests}
         one_node.print_nrt(node_name, node.ledger, list(running.values()), dialect)
     else:
-        from corefit.cli.drawing import draw
+        from corefit.cli.drawing import draw, draw_devices
 
         picture = draw(machine, node.ledger.holders, node.ledger.policy.reserved)
         output.console().print(_listing(results), "", picture)
+        if table := draw_devices(machine, node.ledger):
+            output.console().print("", table)
     raise click.exceptions.Exit(0 if all(result.admitted for result in results) else 1)
 
 
@@ -91,11 +94,13 @@ def _listing(results: "list[Result]") -> "RenderableType":
     table = Table.grid(Column(overflow="fold"), Column(overflow="fold"), padding=(0, 2))
     for result in results:
         places = []
-        for container in result.cpus | result.memory_nodes:
+        for container in result.cpus | result.memory_nodes | result.devices:
             cpus, nodes = result.cpus.get(container), result.memory_nodes.get(container)
             place = f"CPUs {cpus}" if cpus else "shared pool"
             memory = f", memory on NUMA {nodes}" if nodes else ""
-            places.append(output.printable(f"{container}: {place}{memory}"))
+            held = result.devices.get(container, {}).items()
+            devices = "".join(f", {resource} {' '.join(ids)}" for resource, ids in held)
+            places.append(output.printable(f"{container}: {place}{memory}{devices}"))
         lines = []
         if not result.admitted:
             lines += [(f"{result.reason}: {result.message}", "red"), (result.advice, "")]

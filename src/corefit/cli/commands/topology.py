@@ -17,13 +17,14 @@ def command(
     source: str | None,
     config: str | None,
     kubelet_version: str,
+    devices: str | None,
     policy: "PolicyName",
     state: str | None,
     form: str,
     node_name: str,
     dialect: str,
 ) -> None:
-    """Show a machine's cores, L3 caches, NUMA nodes and sockets.
+    """Show a machine's cores, L3 caches, NUMA nodes, sockets and devices.
 
     Without SOURCE, this machine. SOURCE is a folder or .tar.gz holding sys/; hwloc XML; the output
     of lscpu -e, -p or -J -e; cAdvisor machine info; a NodeResourceTopology that names its CPUs;
@@ -38,7 +39,7 @@ def command(
     from corefit.hardware import native
     from corefit.planner.machines import read_machine
 
-    machine = read_machine(source)
+    machine = read_machine(source, devices)
     ledger = None
     if config or state or form == "nrt":
         from corefit.planner.kubelet_files import read_ledger
@@ -52,11 +53,11 @@ def command(
         output.print_json(native.describe(machine))
         return
 
-    from corefit.cli.drawing import draw, draw_memory
+    from corefit.cli.drawing import draw, draw_devices, draw_memory
 
     console = output.console()
     console.print(
         draw(machine, ledger.holders, ledger.policy.reserved) if ledger else draw(machine)
     )
-    if memory := draw_memory(machine):
-        console.print("", memory)
+    for table in filter(None, [draw_memory(machine), draw_devices(machine, ledger)]):
+        console.print("", table)

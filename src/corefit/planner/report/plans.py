@@ -89,7 +89,7 @@ def _findings(run: Run, nodes: list[NodeInfo]) -> Iterator[Finding]:
 def _split(policy: Policy, grants: tuple[Grant, ...]) -> str:
     """Why the pod is not ideal, or nothing if it is."""
     machine, reasons = policy.machine, []
-    for container, role, cpus, _ in grants:
+    for container, role, cpus, *_ in grants:
         count, caches = cpus.bit_count(), machine.span(cpus).l3
         if role != "init" and caches > (fewest := machine.fewest_caches(count)):
             reasons.append(

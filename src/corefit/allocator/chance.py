@@ -1,0 +1,149 @@
+"""Judging a pod where the kubelet's pick of devices is random.
+
+A ledger follows one draw, and from then on keeps a history. Replaying that history under every draw
+gives all the states that the node can be in, and a pod is offered a place only if each of them
+admits it. The replay is done only for pods that a draw could get rejected. A node's report has no
+history, so it ends all doubt.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from itertools import islice
+from typing import TypeAlias
+
+from corefit.allocator.draw import MOST_DRAWS, ScriptedDraw
+from corefit.allocator.offer import Grants, History, Offer, Policy, Refusal, Room
+from corefit.objects.demand import Demand
+
+DRAWN = "the kubelet picks devices at random across NUMA nodes: what is shown is one possible draw"
+DRAWN_EARLIER = (
+    "an earlier pod's devices were picked at random across NUMA nodes, and the node has not "
+    "reported them: what is shown follows one possible draw"
+)
+_CAUSE = "might reject the pod, depending on which devices the kubelet picks at random"
+_TOO_MANY = Refusal(
+    "TopologyAffinityError",
+    "There are too many ways for the kubelet to pick devices to try them all",
+    _CAUSE,
+    "With topologyManagerPolicy: single-numa-node, the pick stays within one NUMA node.",
+    assumptions=(DRAWN,),
+)
+_MOST_STEPS = 200
+
+_State: TypeAlias = tuple[Room, frozenset[tuple[str, Grants]]]
+
+
+def labelled(
+    policy: Policy, room: Room, demand: Demand, answer: Offer | Refusal
+) -> Offer | Refusal:
+    """The answer for the draw that the ledger follows, with what it leaves in doubt."""
+    drawn = isinstance(answer, Offer) and answer.chance
+    if isinstance(answer, Offer) and (drawn or room.history):
+        answer = answer._replace(basis=room, demand=demand)
+    if drawn:
+        return answer._replace(assumptions=(*answer.assumptions, DRAWN))
+    if room.history and _is_swayed(policy, demand):
+        return answer._replace(assumptions=(*answer.assumptions, DRAWN_EARLIER))
+    return answer
+
+
+def at_worst(
+    policy: Policy, room: Room, demand: Demand, answer: Offer | Refusal
+) -> Offer | Refusal:
+    """That answer, unless the pod would be rejected after some draws and admitted after others."""
+    has_devices = any(need.devices for need in demand.containers)
+    drawn = answer.chance if isinstance(answer, Offer) else has_devices
+    if not (drawn or (room.history and _is_swayed(policy, demand))):
+        return answer
+    if not (policy.aligns or demand.require):
+        return answer
+
+    states = _states(policy, room.history) if room.history else [(room, frozenset())]
+    every_pick = bool(demand.require or policy.follows_devices)
+    rooms = dict.fromkeys(each for each, _ in states or ())
+    answers = (a for each in rooms for a in _answers(policy, each, demand, every_pick))
+    for tried, other in enumerate(answers):
+        if isinstance(other, Offer) != isinstance(answer, Offer):
+            refusal = answer if isinstance(answer, Refusal) else other
+            assert isinstance(refusal, Refusal)
+            advice = f"Some of the kubelet's random picks of devices lead to this. {refusal.advice}"
+            assumptions = answer.assumptions or (DRAWN,)
+            return Refusal(refusal.reason, refusal.message, _CAUSE, advice, (), assumptions)
+        if tried == MOST_DRAWS:
+            break
+    else:
+        if states:
+            return answer
+    return answer if isinstance(answer, Refusal) else _TOO_MANY
+
+
+def extended(
+    room: Room, held: Mapping[str, Grants], pod: str, change: Demand | Grants
+) -> History | None:
+    """The history once that pod has come, or is left with those grants."""
+    history = room.history or History(room, frozenset(held.items()), (), frozenset())
+    steps, pods = history.steps, history.pods
+    if not change:
+        pods -= {pod}
+    elif pod not in held:
+        pods |= {pod}
+    if len(steps) < _MOST_STEPS:
+        undone = not change and pod in history.pods and steps[-1][0] == pod
+        undone = undone and isinstance(steps[-1][1], Demand)
+        steps = steps[:-1] if undone else (*steps, (pod, change))
+    return history._replace(steps=steps, pods=pods) if pods else None
+
+
+def _is_swayed(policy: Policy, demand: Demand) -> bool:
+    """Whether what this pod gets can depend on earlier draws."""
+    if any(need.devices for need in demand.containers):
+        return True
+    settings = policy.settings
+    placed = demand.pinned or (settings.static_memory and any(n.memory for n in demand.containers))
+    return placed and (policy.follows_devices or settings.topology_policy != "none")
+
+
+def _answers(
+    policy: Policy, room: Room, demand: Demand, every_pick: bool
+) -> Iterator[Offer | Refusal]:
+    """One for each draw. Without `every_pick`, picks that sway no later hint are made only once."""
+    scripts: list[tuple[int, ...]] = [()]
+    while scripts:
+        draw = ScriptedDraw(scripts.pop(), every_pick)
+        yield policy.offer(room, demand, draw)
+        scripts += draw.untried
+
+
+@lru_cache(maxsize=1 << 10)
+def _states(policy: Policy, history: History) -> list[_State] | None:
+    """All that the node can be in, or None if they are too many to follow."""
+    if not history.steps:
+        return [(history.room, history.held)]
+    if len(history.steps) >= _MOST_STEPS:
+        return None
+    earlier = _states(policy, history._replace(steps=history.steps[:-1], pods=frozenset()))
+    if earlier is None:
+        return None
+    states = list(islice(_after(policy, earlier, *history.steps[-1]), MOST_DRAWS + 1))
+    return None if len(states) > MOST_DRAWS else list(dict.fromkeys(states))
+
+
+def _after(
+    policy: Policy, states: Iterable[_State], pod: str, change: Demand | Grants
+) -> Iterator[_State]:
+    for room, held in states:
+        old = dict(held).get(pod)
+        others = held - {(pod, old)}
+        outcomes: Iterable[Grants]
+        if isinstance(change, Demand):
+            answers = _answers(policy, room, change, every_pick=True)
+            outcomes = (each.grants if isinstance(each, Offer) else () for each in answers)
+        elif old is None:
+            outcomes = [change]
+        else:
+            # The same containers have given up their CPUs, whichever CPUs those were here.
+            pinned = {grant.container for grant in change if grant.cpus}
+            left = (g if g.container in pinned else g._replace(cpus=0, blocks=()) for g in old)
+            outcomes = [tuple(left) if change else ()]
+        for new in outcomes:
+            yield policy.after(room, old or (), new), others | {(pod, new)} if new else others

@@ -1,0 +1,31 @@
+"""Where a container's devices are, in relation to its CPUs."""
+
+from collections.abc import Iterable
+
+from corefit.allocator.offer import Grant
+from corefit.hardware import cpuset
+from corefit.hardware.cpuset import CpuSet
+from corefit.hardware.machine import DeviceSet, Machine, NodeSet
+from corefit.objects.demand import Level
+
+
+def nodes_of(machine: Machine, devices: DeviceSet) -> tuple[NodeSet, ...]:
+    """The NUMA nodes of each of the devices, in the form of `Need.near`."""
+    return tuple(machine.devices[index].numa for index in cpuset.members(devices))
+
+
+def homes(machine: Machine, near: Iterable[NodeSet]) -> list[CpuSet]:
+    """The CPUs beside each device. A device with no CPUs beside it is as near to all of them."""
+    return [cpus for nodes in near if (cpus := machine.cpus_on(nodes))]
+
+
+def is_split(machine: Machine, grant: Grant) -> bool:
+    """Whether a pinned container has a device on none of the NUMA nodes of its CPUs."""
+    beside = homes(machine, nodes_of(machine, grant.devices)) if grant.cpus else ()
+    return any(not cpus & grant.cpus for cpus in beside)
+
+
+def meeting(level: Level, groups: Iterable[CpuSet], beside: Iterable[CpuSet]) -> list[CpuSet]:
+    """The groups in which a container meets `corefit.dev/require`. No device is in a cache."""
+    beside = () if level == "l3" else set(beside)
+    return [group for group in groups if all(group & cpus for cpus in beside)]
