@@ -70,7 +70,7 @@ def test_json_keys(corefit, tmp_path, name):
     node.checkpoint("0,3-7", db={"server": "1-2"})
     node.write("lscpu", "CPU SOCKET CORE\n0 0 0\n")
     guessed = json.loads(corefit("topology", "package:2 core:1", "-o", "json").stdout)
-    gpus = {"devices": {"nvidia.com/gpu": [{"id": "0"}]}, "devicesFromPci": True}
+    gpus = {"devices": {"nvidia.com/gpu": [{"id": "0", "healthy": False}]}, "devicesFromPci": True}
     node.write("guessed.json", json.dumps(guessed | gpus | {"guessedIds": ["sockets"]}))
     questions, sections = {
         "topology": ([[tmp_path / "lscpu"], [tmp_path / "guessed.json"]], []),
