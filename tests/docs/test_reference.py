@@ -49,6 +49,8 @@ BY_NAME = {"cpus": 1, "memoryNodes": 1, "spans": 1, "scores": 2, "totals": 1, "c
 BY_NAME |= {"numa": 1, "memory": 1, "distances": 1, "hugepages": 2, "devices": 4}
 ROME = "--pools", ROOT / "examples/pools.yaml"
 SHOP, SALE, CLUSTER = (("-f", ROOT / f"examples/{n}.yaml") for n in ("shop", "sale", "cluster"))
+FLOCK = {"apiVersion": "example.com/v1", "kind": "Flock", "metadata": {"name": "skipped"}}
+FLOCK["spec"] = {"template": {"spec": {"containers": [{"name": "bird"}]}}}
 
 
 def keys(value, by_name, skip=0):
@@ -82,6 +84,9 @@ def test_json_keys(corefit, tmp_path, name):
         "audit": ([["--root", tmp_path]], ["Spans"]),
         "doctor": ([["--root", tmp_path]], []),
     }[name]
+    if any("--cluster" in each.opts for each in COMMANDS[name].params):
+        node.write("flock.json", json.dumps(FLOCK))
+        questions = [[*each, "-f", tmp_path / "flock.json"] for each in questions]
     answers = [json.loads(corefit(name, *each, "-o", "json").stdout) for each in questions]
     listed = {
         key

@@ -6,37 +6,61 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from corefit.cli import markdown
 from corefit.cli.output import counted, printable
 from corefit.cli.tables import ROWS, numbers, table
 from corefit.planner.capacity import Capacity, WorkloadCapacity
 
+_NOTHING = "Nothing is pending. Add a workload with -f to see how many replicas fit."
+_TITLES = "Workload", "Pending", "Fits", "Ideal", "Scattered", "Limited by"
+
 
 def show(capacity: Capacity) -> RenderableType:
     if not capacity.results:
-        return Text("Nothing is pending. Add a workload with -f to see how many replicas fit.")
-    key = ["FITS counts more replicas, were that workload the only one to grow."]
-    if any(result.scattered_cpus for result in capacity.results):
-        key.append("SCATTERED counts the CPUs then free, but in pieces too small for a replica.")
-    lines = [Text(line, "dim") for line in key]
+        return Text(_NOTHING)
+    lines = [Text(line, "dim") for line in _key(capacity)]
     return Group(_table(capacity.results), "", *lines, "", *_together(capacity))
 
 
+def in_markdown(capacity: Capacity) -> Iterator[str]:
+    if not capacity.results:
+        yield _NOTHING
+        return
+    headline, *pools = (line.plain for line in _together(capacity))
+    yield markdown.strong(headline)
+    yield markdown.section("Nodes to add", pools)
+    yield markdown.table(_TITLES, list(map(_cells, _tightest_first(capacity.results))))
+    yield " ".join(_key(capacity))
+
+
+def _key(capacity: Capacity) -> Iterator[str]:
+    yield "FITS counts more replicas, were that workload the only one to grow."
+    if any(result.scattered_cpus for result in capacity.results):
+        yield "SCATTERED counts the CPUs then free, but in pieces too small for a replica."
+
+
 def _table(results: list[WorkloadCapacity]) -> Table:
-    counts = numbers("PENDING", "FITS", "IDEAL", "SCATTERED")
-    shown = table("WORKLOAD", *counts, "LIMITED BY", left_out=len(results) - ROWS)
-    if len(results) > ROWS:
-        results = sorted(results, key=lambda each: each.fits / each.pending)[:ROWS]
-    for each in results:
-        fits = f"{each.fits:,}" + "+" * (each.limited_by is None)
-        shown.add_row(
-            printable(each.workload),
-            f"{each.pending:,}",
-            Text(fits, "red" if each.fits < each.pending else ""),
-            "-" if each.ideal is None else f"{each.ideal:,}",
-            f"{each.scattered_cpus:,}",
-            printable(each.limited_by or "(counting stopped here)"),
-        )
+    first, *counts, last = map(str.upper, _TITLES)
+    shown = table(first, *numbers(*counts), last, left_out=len(results) - ROWS)
+    for each in _tightest_first(results)[:ROWS] if len(results) > ROWS else results:
+        name, pending, fits, *rest = map(printable, _cells(each))
+        shown.add_row(name, pending, Text(fits, "red" if each.fits < each.pending else ""), *rest)
     return shown
+
+
+def _tightest_first(results: list[WorkloadCapacity]) -> list[WorkloadCapacity]:
+    return sorted(results, key=lambda each: each.fits / each.pending)
+
+
+def _cells(each: WorkloadCapacity) -> list[str]:
+    return [
+        each.workload,
+        f"{each.pending:,}",
+        f"{each.fits:,}" + "+" * (each.limited_by is None),
+        "-" if each.ideal is None else f"{each.ideal:,}",
+        f"{each.scattered_cpus:,}",
+        each.limited_by or "(counting stopped here)",
+    ]
 
 
 def _together(capacity: Capacity) -> Iterator[Text]:

@@ -1,10 +1,11 @@
 """A comparison, for a person."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from corefit.cli import markdown
 from corefit.cli.output import printable
 from corefit.cli.tables import numbers, table
 from corefit.planner.compare import WAYS, Way
@@ -17,19 +18,24 @@ def show(runs: Mapping[Way, Run]) -> RenderableType:
     for row in figures([run.plan for run in runs.values()]):
         shown.add_row(row.label, *row.shown)
     key = [Text(f"{way}: {meaning}.", "dim") for way, meaning in WAYS.items()]
-    failures = _failures(runs)
+    failures = [Text.assemble((ways, "red"), printable(why)) for ways, why in _failures(runs)]
     headline = Text(verdict({way: run.plan.summary for way, run in runs.items()}), "bold")
     return Group(shown, "", *key, "", *failures, *[""] * bool(failures), headline)
 
 
-def _failures(runs: Mapping[Way, Run]) -> list[Text]:
+def in_markdown(runs: Mapping[Way, Run]) -> Iterator[str]:
+    yield markdown.strong(verdict({way: run.plan.summary for way, run in runs.items()}))
+    rows = figures([run.plan for run in runs.values()])
+    yield markdown.table(["", *runs], [[row.label, *row.shown] for row in rows])
+    yield " ".join(f"`{way}`: {meaning}." for way, meaning in WAYS.items())
+    yield markdown.section("Not placed", map("".join, _failures(runs)))
+
+
+def _failures(runs: Mapping[Way, Run]) -> list[tuple[str, str]]:
     """The first pod that each way leaves out. Ways that fail alike share a line."""
     alike: dict[str, list[Way]] = {}
     for way, run in runs.items():
         if failed := [result for result in run.plan.results if not result.node]:
             who = f"{failed[0].pod} (of {len(failed):,})" if failed[1:] else failed[0].pod
             alike.setdefault(f"{who}: {failed[0].message}", []).append(way)
-    return [
-        Text.assemble((f"{', '.join(ways)}: ", "red"), printable(failure))
-        for failure, ways in alike.items()
-    ]
+    return [(f"{', '.join(ways)}: ", failure) for failure, ways in alike.items()]

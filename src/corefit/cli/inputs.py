@@ -17,7 +17,6 @@ from corefit.cli.options import (
     PATH,
     devices_option,
     kubelet_version_option,
-    output_option,
     policy_option,
     together,
 )
@@ -90,12 +89,11 @@ _options = together(
         is_flag=True,
         help="Where no CSINode gives a limit, allow 39 EBS volumes, or 25 on m5 and c5 nodes.",
     ),
-    output_option("A summary for a person (the default), or JSON."),
 )
 
 
 def scenario_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options, and call the command with `scenario`, `form` and those of its own."""
+    """Add the options, and call the command with `scenario` and those of its own."""
 
     @functools.wraps(command)
     def run(**options: Any) -> None:

@@ -7,9 +7,10 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from corefit.cli import markdown
 from corefit.cli.output import counted, printable
 from corefit.cli.tables import ROWS, CpuLists, and_more, table
-from corefit.planner.results import Plan, Result, Summary
+from corefit.planner.results import Placement, Plan, Summary
 
 _REMARKS = 10
 
@@ -17,68 +18,97 @@ _REMARKS = 10
 def show(plan: Plan, leaving: Collection[str] = ()) -> RenderableType:
     """`leaving` names the pods of drained nodes."""
     placed = [result for result in plan.results if result.node]
-    pending = [result for result in plan.results if not result.node]
     parts: list[Sequence[RenderableType]] = [
         [_table(placed)] if placed else [],
-        [*_remarks("Pending", "red", ((each, each.message) for each in pending))],
-        [*_remarks("Warning", "yellow", ((each, w) for each in placed for w in each.warnings))],
-        [*_remarks("Preempts", "yellow", ((e, ", ".join(e.victims)) for e in placed if e.victims))],
-        _totals(plan.summary),
+        *([*_titled(*each)] for each in _remarks(plan)),
+        [Text(_headline(plan.summary), "bold")],
         [_drain(leaving, placed)] if leaving else [],
     ]
     return Group(*[line for part in parts if part for line in ("", *part)][1:])
 
 
-def _table(placed: list[Result]) -> Table:
+def in_markdown(plan: Plan, leaving: Collection[str] = ()) -> Iterator[str]:
+    placed = [result for result in plan.results if result.node]
+    yield markdown.strong(_headline(plan.summary))
+    if leaving:
+        yield markdown.strong(_drain(leaving, placed).plain)
+    yield from (markdown.section(title, lines) for title, _, lines in _remarks(plan))
+    rows = [
+        [each.pod, each.node or "", "; ".join(_cpus(each)), _spans(each, "; "), each.certainty]
+        for each in sorted(placed, key=lambda result: result.ideal is not False)
+    ]
+    yield markdown.table(["Pod", "Node", "CPUs", "Span", "Certainty"], rows)
+
+
+def _table(placed: list[Placement]) -> Table:
     shown = table("POD", "NODE", "CPUS", "SPAN", "CERTAINTY", left_out=len(placed) - ROWS)
     if len(placed) > ROWS:
         placed = sorted(placed, key=lambda result: result.ideal is not False)[:ROWS]
     for result in placed:
-        several = len(result.cpus) > 1
-        cpus = [printable(f"{name}: " * several + each) for name, each in result.cpus.items()]
-        spans = "\n".join(f"{span['l3']} L3, {span['numa']} NUMA" for span in result.spans.values())
         shown.add_row(
             printable(result.pod),
             printable(result.node or ""),
-            CpuLists(cpus or ["-"]),
-            Text(f"{spans}, split", "yellow") if result.ideal is False else spans,
+            CpuLists(list(map(printable, _cpus(result)))),
+            Text(_spans(result, "\n"), "yellow" if result.ideal is False else ""),
             result.certainty,
         )
     return shown
 
 
-def _remarks(title: str, style: str, remarks: Iterable[tuple[Result, str]]) -> Iterator[Text]:
+def _cpus(result: Placement) -> list[str]:
+    several = len(result.cpus) > 1
+    return [f"{name}: " * several + each for name, each in result.cpus.items()] or ["-"]
+
+
+def _spans(result: Placement, between: str) -> str:
+    spans = (f"{span['l3']} L3, {span['numa']} NUMA" for span in result.spans.values())
+    return between.join(spans) + ", split" * (result.ideal is False)
+
+
+def _remarks(plan: Plan) -> Iterator[tuple[str, str, list[str]]]:
+    """Each kind of remark, with its title and its style."""
+    unplaced = [each for each in plan.results if not each.node]
+    yield "Rejected", "red", _shared((e, e.message) for e in unplaced if e.rejected_by)
+    yield "Pending", "red", _shared((e, e.message) for e in unplaced if not e.rejected_by)
+    yield "Warning", "yellow", _shared((e, w) for e in plan.results for w in e.warnings)
+    yield (
+        "Preempts",
+        "yellow",
+        _shared((e, ", ".join(e.victims)) for e in plan.results if e.victims),
+    )
+
+
+def _shared(remarks: Iterable[tuple[Placement, str]]) -> list[str]:
     """Pods with the same thing said of them share a line."""
     pods = defaultdict(list)
     for result, remark in remarks:
         pods[remark].append(result.pod)
-    for remark, (first, *rest) in list(pods.items())[:_REMARKS]:
-        who = f"{first} and {len(rest):,} more" if rest else first
-        yield Text.assemble((f"{title}: ", style), printable(f"{who}: {remark}"))
-    if len(pods) > _REMARKS:
-        yield Text(and_more(len(pods) - _REMARKS))
+    return [
+        f"{first}{f' and {len(rest):,} more' * bool(rest)}: {remark}"
+        for remark, (first, *rest) in pods.items()
+    ]
 
 
-def _drain(leaving: Collection[str], placed: list[Result]) -> Text:
+def _titled(title: str, style: str, lines: list[str]) -> Iterator[Text]:
+    yield from (Text.assemble((f"{title}: ", style), printable(each)) for each in lines[:_REMARKS])
+    if len(lines) > _REMARKS:
+        yield Text(and_more(len(lines) - _REMARKS))
+
+
+def _drain(leaving: Collection[str], placed: list[Placement]) -> Text:
     """Pods that were pending anyway must not hide the answer."""
     moved = sum(result.pod in leaving for result in placed)
     line = f"Drain: {moved:,} of {counted(len(leaving), 'evicted pod')} would fit elsewhere."
     return Text(line, "bold" if moved == len(leaving) else "bold red")
 
 
-def _totals(summary: Summary) -> list[Text]:
+def _headline(summary: Summary) -> str:
     placed = f"Placed {summary.placed:,} of {counted(summary.pods, 'pod')}"
     headline = f"{placed} in a cluster of {counted(summary.nodes, 'node')}."
+    if summary.rejected:
+        headline += f" Kubelets would reject {summary.rejected:,}."
     if summary.pinned:
         headline += f" {summary.ideal:,} of {summary.pinned:,} pinned span the fewest caches."
     if summary.stranded_cpus:
         headline += f" Init containers strand {counted(summary.stranded_cpus, 'CPU')}."
-    cache = summary.cache
-    return [
-        Text(headline, "bold"),
-        Text(
-            f"Shape cache: {cache.hits:,} hit, {cache.misses:,} missed; "
-            f"{cache.kept:,} results kept, {cache.discarded:,} discarded.",
-            "dim",
-        ),
-    ]
+    return headline

@@ -17,6 +17,7 @@ from corefit.objects.manifests import events_in, read_files
 from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import Pod
 from corefit.planner import machines
+from corefit.planner.caveats import in_brief
 from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.kubelet_files import read_ledger
 from corefit.planner.pin import Node
@@ -86,7 +87,7 @@ def plan(
         _text(config),
     )
     run = concluded(Planner(cluster := SimulatedCluster(scenario), retry).run(), cluster)
-    _tell([*scenario.notes, *run.notes])
+    _tell([*scenario.notes, *in_brief(run.plan.assumptions), *run.notes])
     return _unshared(run.plan, Plan)
 
 

@@ -1,5 +1,6 @@
 """Feeds a scenario's objects to an engine, as watches would, and gives each node its topology."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
@@ -12,7 +13,7 @@ from corefit.objects.meta import WatchEvent
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 from corefit.planner.pools import pool_of
-from corefit.planner.scenario import Scenario
+from corefit.planner.scenario import Scenario, SchedulerName
 
 
 def is_pending(pod: Pod) -> bool:
@@ -32,7 +33,7 @@ class SimulatedCluster:
         self.engine = Engine(scenario.profile, reporting)
         self.pending: list[Pod] = []  # among the loaded
         self.later: list[WatchEvent] = []
-        self._pools = scenario.pools
+        self.scenario, self._pools = scenario, scenario.pools
         for event in scenario.events:
             change, each = event
             if change != "LOADED":
@@ -106,12 +107,9 @@ class SimulatedCluster:
         return count
 
     def notes(self, pods: Iterable[Pod]) -> Iterator[str]:
-        """What a reader should know of an answer about these pods."""
-        yield from self.assumptions
+        """What a reader should know of an answer about these pods, besides its assumptions."""
         pods = list(pods)
-        claims = dict.fromkeys(r for p in pods if p.spec.volumes for r in self.engine.remarks(p))
-        if claims:
-            yield next(iter(claims)) + f"; {len(claims) - 1:,} more like it" * (len(claims) > 1)
+        yield from _other_schedulers(pods, self.scenario.scheduler)
         if not (specs := {pod.spec for pod in pods}):
             yield "the input has no pending pods"
         elif any(spec.demand and spec.demand.pinned for spec in specs):
@@ -133,6 +131,18 @@ class SimulatedCluster:
         pool = pool_of(node, self._pools)
         with within(f"Node {node.name}"):
             self.engine.set_ledger(node.name, pool and pool.ledger(node))
+
+
+def _other_schedulers(pods: list[Pod], asked: SchedulerName | None) -> Iterator[str]:
+    """Say whose answer it is, for pods that another scheduler would place."""
+    whose = "kube-scheduler's" if asked == "stock" else "corefit's"
+    for name, count in Counter(pod.spec.scheduler_name for pod in pods).items():
+        subject = "1 pod is" if count == 1 else f"{count:,} pods are"
+        note = f"{subject} for the scheduler {name}, but this answer is {whose}"
+        if name not in ("default-scheduler", "corefit", ""):
+            yield note
+        elif name != "corefit" and not asked:
+            yield f"{note}; for kube-scheduler's, give --scheduler stock"
 
 
 def _live_agents(leases: list[Lease]) -> Iterator[LiveAgent]:

@@ -1,18 +1,19 @@
 """Play one scenario three ways: as Kubernetes would, with our scheduler, and with cachefit too."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Literal, TypeAlias
-
-from msgspec.structs import replace
 
 from corefit.allocator.policies import emptied
 from corefit.engine import start_order
 from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import Pod
+from corefit.planner.caveats import Caveats, qualified
 from corefit.planner.cluster import SimulatedCluster, is_pending
 from corefit.planner.drain import unbound
 from corefit.planner.plan import Outcome, Planner
 from corefit.planner.progress import Progress, silently
+from corefit.planner.results import Summary
 from corefit.planner.run import Run, concluded
 from corefit.planner.scenario import Scenario
 
@@ -24,14 +25,26 @@ WAYS: dict[Way, str] = {
 }
 
 
+class Comparison(Caveats, frozen=True):
+    stock: Summary
+    scheduler: Summary
+    cachefit: Summary
+
+
+def compared(runs: Mapping[Way, Run]) -> Comparison:
+    plans = [runs[way].plan for way in WAYS]
+    return qualified(Comparison(*(plan.summary for plan in plans)), plans, plans[0].skipped)
+
+
 def compare(
     scenario: Scenario, retry: bool = True, progress: Progress = silently
 ) -> dict[Way, Run]:
     scenario, runs = _afresh(scenario), {}
     for way in WAYS:
-        profile = replace(scenario.profile, stock=way == "stock")
         instead = partial(emptied, name="cachefit" if way == "cachefit" else "kubelet")
-        cluster = SimulatedCluster(scenario._replace(profile=profile), instead)
+        cluster = SimulatedCluster(
+            scenario.under("stock" if way == "stock" else "corefit"), instead
+        )
         with progress(f"Placing pods: {way}", cluster.arrivals) as tick:
             outcomes = Planner(cluster, retry, tick).run()
         for outcome in outcomes:

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from corefit.engine import Bind, Candidate, Certainty, Engine, shape_key
 from corefit.errors import InputError
 from corefit.objects.pod import Pod
+from corefit.planner.caveats import Caveats, qualified
 from corefit.planner.cluster import SimulatedCluster
-from corefit.planner.results import doubting, pinned
+from corefit.planner.results import doubting, pinned, rejection_message, warnings_of
 
 
 class Alike(NamedTuple):
@@ -35,6 +36,10 @@ class Explained(msgspec.Struct, frozen=True, kw_only=True):
     preemption: dict[str, object] | None = None
     warnings: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()  # why it is `estimated`
+
+
+class Explanations(Caveats, frozen=True):
+    results: list[Explained]
 
 
 def pick(cluster: SimulatedCluster, pending: list[Pod], name: str) -> Pod:
@@ -68,13 +73,14 @@ def judge(engine: Engine, pods: Iterable[Pod]) -> list[Alike]:
     return [Alike(each, isinstance(engine.schedule(each[0]), Bind)) for each in _grouped(pods)]
 
 
-def results(cluster: SimulatedCluster, pods: list[Pod]) -> list[Explained]:
+def explain(cluster: SimulatedCluster, pods: list[Pod]) -> Explanations:
     nowhere = Explained(pod="", certainty=cluster.certainty, assumptions=cluster.assumptions)
     found: dict[str, Explained] = {}
     for alike in _grouped(pods):
         result = _result(cluster.engine, alike[0], nowhere)
         found |= {pod.key: replace(result, pod=pod.key) for pod in alike}
-    return [found[pod.key] for pod in pods]
+    results = [found[pod.key] for pod in pods]
+    return qualified(Explanations(results), results or [cluster], cluster.scenario.skipped)
 
 
 def _result(engine: Engine, pod: Pod, nowhere: Explained) -> Explained:
@@ -88,14 +94,15 @@ def _result(engine: Engine, pod: Pod, nowhere: Explained) -> Explained:
     offers = (explanation.on(name) for name in scores if pod.spec.demand)
     return Explained(
         pod=pod.key,
-        node=decision.node,
+        node=None if decision.rejection else decision.node,
+        message=rejection_message(decision),
         certainty=decision.certainty,
         cpus=pinned(decision.ledger, decision.offer).cpus,
         feasible=list(scores),
         scores=scores,
         totals={node: sum(points.values()) for node, points in scores.items()},
         spans={p.node: spans for p in offers if (spans := pinned(p.ledger, p.offer).spans)},
-        warnings=decision.offer.warnings if decision.offer else (),
+        warnings=warnings_of(decision),
         assumptions=decision.assumptions,
     )
 

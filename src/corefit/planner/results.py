@@ -10,11 +10,13 @@ from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Grant, Offer, Policy
 from corefit.engine import Bind, CacheStats, Certainty, Wait, is_ideal
 from corefit.hardware import cpuset
+from corefit.objects.unpinned import why_unpinned
+from corefit.planner.caveats import Caveats, qualified
 from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.plan import Outcome
 
 
-class Result(msgspec.Struct, frozen=True, gc=False):
+class Placement(msgspec.Struct, frozen=True, gc=False, rename="camel"):
     """Where one pod would go."""
 
     pod: str  # namespace/name
@@ -27,6 +29,7 @@ class Result(msgspec.Struct, frozen=True, gc=False):
     victims: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()  # why it is `estimated`
+    rejected_by: str | None = None  # the node whose kubelet would refuse it after binding
 
 
 class Summary(msgspec.Struct, frozen=True, rename="camel"):
@@ -44,8 +47,8 @@ class Summary(msgspec.Struct, frozen=True, rename="camel"):
     crowded: int | UnsetType = UNSET
 
 
-class Plan(msgspec.Struct, frozen=True):
-    results: list[Result]
+class Plan(Caveats, frozen=True):
+    results: list[Placement]
     summary: Summary
 
 
@@ -68,11 +71,11 @@ def answer(outcomes: list[Outcome], cluster: SimulatedCluster, crowded: int | Un
         cache=cluster.engine.stats,
         crowded=crowded,
     )
-    return Plan(results, summary)
+    return qualified(Plan(results, summary), results or [cluster], cluster.scenario.skipped)
 
 
 class PinnedCpus(NamedTuple):
-    """As in a `Result`. Empty unless the pod is pinned to CPUs that can be named."""
+    """These are as in a `Placement`, and empty unless the pod is pinned to CPUs that can be named."""
 
     cpus: dict[str, str] = {}
     spans: dict[str, dict[str, int]] = {}
@@ -106,24 +109,47 @@ def doubting(
     return "estimated" if more else certainty, doubts + more
 
 
-def _result(outcome: Outcome, fleet: Certainty, doubts: tuple[str, ...]) -> Result:
+def rejection_message(bind: Bind) -> str:
+    """What the kubelet would say of a pod that kube-scheduler has bound, if it objects."""
+    refusal = bind.rejection
+    return f"{refusal.reason} on {bind.node}: {refusal.message}" if refusal else ""
+
+
+def warnings_of(bind: Bind) -> tuple[str, ...]:
+    warnings = bind.offer.warnings if bind.offer else ()
+    return (*warnings, unpinned) if (unpinned := _why_unpinned(bind)) else warnings
+
+
+def is_unpinned(outcome: Outcome) -> bool:
+    """Whether the pod is placed, looks meant to be pinned, and is not."""
+    decision = outcome.decision
+    return isinstance(decision, Bind) and outcome.placed and bool(_why_unpinned(decision))
+
+
+def _why_unpinned(bind: Bind) -> str:
+    demand = bind.pod.spec.demand
+    if bind.ledger and not bind.ledger.policy.pins and demand and demand.pinned:
+        return "it is not pinned: its node's cpuManagerPolicy is none (set it to static)"
+    return why_unpinned(bind.pod.spec)
+
+
+def _result(outcome: Outcome, fleet: Certainty, doubts: tuple[str, ...]) -> Placement:
     key, decision, victims = outcome.pod.key, outcome.decision, outcome.victims
     if decision is None:
         message = f"preempted by {outcome.preempted_by}, and not made again"
-        return Result(key, None, fleet, message=message, victims=victims, assumptions=doubts)
+        return Placement(key, None, fleet, message=message, victims=victims, assumptions=doubts)
     if isinstance(decision, Wait):
         message = decision.message
         certainty, doubts = doubting(fleet, doubts, decision.assumptions)
-        return Result(key, None, certainty, message=message, victims=victims, assumptions=doubts)
+        return Placement(key, None, certainty, message=message, victims=victims, assumptions=doubts)
     node, ledger, offer = decision.node, decision.ledger, decision.offer
     certainty, doubts = decision.certainty, decision.assumptions
-    if rejection := decision.rejection:
-        message = f"{rejection.reason} on {node}: {rejection.message}"
-        return Result(key, None, certainty, message=message, victims=victims, assumptions=doubts)
-    warnings = offer.warnings + _warnings(outcome) if offer else _warnings(outcome)
+    if message := rejection_message(decision):
+        return Placement(key, None, certainty, {}, {}, None, message, victims, (), doubts, node)
+    warnings = warnings_of(decision) + _warnings(outcome)
     if outcome.successors:
         warnings += tuple(map(_fate, _made_again(outcome)))
-    return Result(key, node, certainty, *pinned(ledger, offer), "", victims, warnings, doubts)
+    return Placement(key, node, certainty, *pinned(ledger, offer), "", victims, warnings, doubts)
 
 
 def _warnings(outcome: Outcome) -> tuple[str, ...]:

@@ -1,15 +1,20 @@
 """A question for the planner: a cluster, what happens to it, and how it is scheduled."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec.structs import replace
 
 from corefit import limits
 from corefit.controllers.control_plane import play
+from corefit.controllers.skipped import Skipped
 from corefit.engine import Profile
 from corefit.errors import InputError
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import Node
 from corefit.planner.pools import Pool, added_nodes
+
+SchedulerName: TypeAlias = Literal["corefit", "stock"]
 
 
 class Scenario(NamedTuple):
@@ -18,6 +23,13 @@ class Scenario(NamedTuple):
     profile: Profile = Profile()
     written: Sequence[WatchEvent] = ()  # the input, before defaults, replicas and added nodes
     notes: Sequence[str] = ()  # what was assumed or left out in reading it
+    skipped: Sequence[Skipped] = ()
+    scheduler: SchedulerName | None = None  # If none was asked for, the answer is corefit's.
+
+    def under(self, scheduler: SchedulerName | None) -> "Scenario":
+        """The same question, with this scheduler to pick the nodes."""
+        profile = replace(self.profile, stock=scheduler == "stock")
+        return self._replace(profile=profile, scheduler=scheduler)
 
 
 def compose(written: Sequence[WatchEvent], pools: Sequence[Pool], profile: Profile) -> Scenario:

@@ -3,12 +3,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from corefit.cli import output
+from corefit.cli import answer
 from corefit.cli.inputs import scenario_options
 from corefit.cli.report import report_option, write_report
 
 if TYPE_CHECKING:
-    from corefit.planner.scenario import Scenario
+    from corefit.planner.scenario import Scenario, SchedulerName
 
 
 @click.command("plan", short_help="Where would each pending pod go, and on which CPUs?")
@@ -20,13 +20,22 @@ if TYPE_CHECKING:
     multiple=True,
     help="Cordon this node, and place its pods elsewhere. May be repeated.",
 )
+@answer.scheduler_option
+@answer.fail_on_option
+@answer.text_json_or_markdown
 @report_option
 def command(
-    scenario: "Scenario", form: str, no_retry: bool, drain: tuple[str, ...], report: Path | None
+    scenario: "Scenario",
+    scheduler: "SchedulerName | None",
+    fail_on: list[str],
+    form: str,
+    no_retry: bool,
+    drain: tuple[str, ...],
+    report: Path | None,
 ) -> None:
     """Show where each pending pod would go, and on which CPUs.
 
-    The status is 1 if a pod would stay pending.
+    The status is 1 if a pod would stay pending, or be rejected by its kubelet.
 
     \b
     Examples:
@@ -40,27 +49,32 @@ def command(
           resources: {limits: {cpu: 6, memory: 8Gi}}}]}}}}' |
       corefit plan -f - --machine 'package:2 l3:8 core:4 pu:2' --nodes 2
     """
+    from corefit.cli import plan_text
     from corefit.cli.progress import progress
     from corefit.planner.cluster import SimulatedCluster
     from corefit.planner.drain import drained
+    from corefit.planner.gate import breaches
     from corefit.planner.plan import Planner
     from corefit.planner.run import concluded
 
+    scenario = scenario.under(scheduler)
     scenario, leaving, notes = drained(scenario, drain) if drain else (scenario, (), [])
     cluster = SimulatedCluster(scenario)
     with progress("Placing pods", cluster.arrivals) as tick:
         outcomes = Planner(cluster, not no_retry, tick).run()
     run = concluded(outcomes, cluster)
 
-    output.notes([*notes, *run.notes])
     if report:
         from corefit.planner.report.plans import of_plan
 
         write_report(report, of_plan(run, [*scenario.notes, *notes]))
-    if form == "json":
-        output.print_json(run.plan)
-    else:
-        from corefit.cli.plan_text import show
-
-        output.console().print(show(run.plan, leaving))
-    raise click.exceptions.Exit(1 if run.plan.summary.pending else 0)
+    answer.deliver(
+        run.plan,
+        scenario,
+        form,
+        succeeded=run.plan.summary.placed == run.plan.summary.pods,
+        notes=[*notes, *run.notes],
+        as_text=lambda: plan_text.show(run.plan, leaving),
+        as_markdown=lambda: plan_text.in_markdown(run.plan, leaving),
+        breaches=breaches(run, fail_on),
+    )

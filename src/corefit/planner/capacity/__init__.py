@@ -11,9 +11,11 @@ from corefit.objects.pod import Pod
 from corefit.objects.workloads import Workload, workload_key
 from corefit.planner.capacity.growth import Growth, growth
 from corefit.planner.capacity.replicas import Count, count_replicas
+from corefit.planner.caveats import Caveats, qualified
 from corefit.planner.cluster import SimulatedCluster
-from corefit.planner.plan import pending_after
+from corefit.planner.plan import Planner, pending_after
 from corefit.planner.progress import Progress, silently
+from corefit.planner.run import concluded
 from corefit.planner.scenario import Scenario
 
 
@@ -29,7 +31,7 @@ class WorkloadCapacity(msgspec.Struct, frozen=True, rename="camel"):
     scattered_cpus: int
 
 
-class Capacity(msgspec.Struct, frozen=True):
+class Capacity(Caveats, frozen=True):
     results: list[WorkloadCapacity]
     fit: bool  # whether all the pending pods do, together, as the cluster is
     pools: list[Growth]  # if not, what it would take from each
@@ -61,12 +63,15 @@ def capacity(scenario: Scenario, progress: Progress = silently) -> CapacityAnswe
             tick()
 
     with progress("Placing pods", None), cluster.engine.transaction():
-        fit = not pending_after(cluster, pods)
+        together = concluded(Planner(cluster).place(pods), cluster).plan
+    fit = together.summary.placed == len(pods)
     with progress("Adding nodes", None):
         pools = [] if fit else [growth(p, pods, cluster, scenario) for p in scenario.pools]
     if not (fit or pools):
         notes.append("to learn how many nodes to add, give --machine or --pools")
-    return CapacityAnswer(Capacity(results, fit, pools), notes)
+    # Each node may count towards the answer, though no pod that is pending now would go there.
+    answer = qualified(Capacity(results, fit, pools), [cluster, together], scenario.skipped)
+    return CapacityAnswer(answer, notes)
 
 
 def _workload_of(pod: Pod, cluster: SimulatedCluster) -> tuple[str, str]:

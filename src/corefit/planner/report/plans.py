@@ -6,6 +6,7 @@ from functools import lru_cache
 from corefit.allocator.offer import Grant, Policy
 from corefit.engine import Bind, NodeInfo
 from corefit.hardware import cpuset
+from corefit.planner.caveats import Caveats, in_brief, qualified
 from corefit.planner.compare import WAYS, Way
 from corefit.planner.figures import figures, verdict
 from corefit.planner.report.page import Finding, Holder, Page, Tile, View
@@ -19,14 +20,20 @@ def of_plan(run: Run, notes: Sequence[str]) -> Page:
         headline = "No pod is pending. This is the cluster as it runs."
     if summary.pinned:
         headline += f" {summary.ideal:,} of {summary.pinned:,} pinned span the fewest caches."
-    return Page("plan", headline, _views([("", "", run)]), [*notes, *run.notes], "planned pods")
+    return Page("plan", headline, _views([("", "", run)]), _notes([run], notes), "planned pods")
 
 
 def of_comparison(runs: Mapping[Way, Run], notes: Sequence[str]) -> Page:
     headline = verdict({way: run.plan.summary for way, run in runs.items()})
-    more = dict.fromkeys(note for run in runs.values() for note in run.notes)
     views = _views([(way, WAYS[way], run) for way, run in runs.items()])
-    return Page("compare", headline, views, [*notes, *more])
+    return Page("compare", headline, views, _notes(list(runs.values()), notes))
+
+
+def _notes(runs: Sequence[Run], of_input: Sequence[str]) -> list[str]:
+    whole = qualified(Caveats(), (run.plan for run in runs), ())
+    doubt = [f"the certainty of this answer is {whole.certainty}"] * (whole.certainty != "exact")
+    of_runs = (note for run in runs for note in run.notes)
+    return list(dict.fromkeys([*doubt, *in_brief(whole.assumptions), *of_input, *of_runs]))
 
 
 def _views(runs: Sequence[tuple[str, str, Run]]) -> list[View]:
