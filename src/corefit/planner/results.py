@@ -75,7 +75,7 @@ def answer(outcomes: list[Outcome], cluster: SimulatedCluster, crowded: int | Un
 
 
 class PinnedCpus(NamedTuple):
-    """These are as in a `Placement`, and empty unless the pod is pinned to CPUs that can be named."""
+    """As in a `Placement`, these are empty unless the pod has CPUs that can be named."""
 
     cpus: dict[str, str] = {}
     spans: dict[str, dict[str, int]] = {}
