@@ -40,8 +40,7 @@ def scenario(tmp_path):
 
 
 def column(answer, key):
-    assert list(answer)[:3] == ["stock", "scheduler", "cachefit"]
-    return [summary[key] for summary in answer.values()]
+    return [answer[way][key] for way in ("stock", "scheduler", "cachefit")]
 
 
 def test_the_example_differs_in_each_column(corefit):

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from msgspec.structs import replace
 
 from corefit import limits
-from corefit.controllers.control_plane import play
+from corefit.controllers.control_plane import simulate
 from corefit.controllers.skipped import Skipped
 from corefit.engine import Profile
 from corefit.errors import InputError
@@ -42,5 +42,5 @@ def compose(written: Sequence[WatchEvent], pools: Sequence[Pool], profile: Profi
         )
     if size > limits.NODES:
         raise InputError(f"more nodes than the limit of {limits.NODES:,}")
-    added = (WatchEvent("LOADED", node) for node in added_nodes(pools, taken))
-    return Scenario(play([*written, *added]), pools, profile, written)
+    simulation = simulate([*written, *(WatchEvent("LOADED", n) for n in added_nodes(pools, taken))])
+    return Scenario(simulation.events, pools, profile, written, skipped=simulation.skipped)

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 MACHINE = "--machine", "package:1 numa:1 l3:2 core:4 pu:1"
+COUNTED = "Where a node's topology is unknown, its CPUs were only counted.\n"
 
 
 def node(name, cpu=7, **spec):
@@ -46,7 +47,7 @@ def test_a_pod_that_fits_shows_each_rules_score(explain):
         "  ImageLocality                       0     0\n"
         "  total                             474   449\n"
         "  Ruled out:\n"
-        "    1 node(s) were unschedulable (cordoned)\n"
+        "    1 node(s) were unschedulable (cordoned)\n" + COUNTED
     )
 
 
@@ -60,7 +61,7 @@ def test_a_pod_that_does_not_fit_shows_the_nearest_miss_and_the_victims(explain)
         "  Nearest miss: busy\n"
         "    cpu: needs 5, has 4500m free\n"
         "  Preemption: on busy\n"
-        "    evicts default/batch (priority -1)\n"
+        "    evicts default/batch (priority -1)\n" + COUNTED
     )
 
 

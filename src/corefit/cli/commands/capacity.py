@@ -24,11 +24,12 @@ def command(scenario: "Scenario", scheduler: "SchedulerName | None", form: str) 
       corefit capacity --cluster -f app.yaml --pools pools.yaml
       corefit capacity -f app.yaml --machine 'package:2 numa:1 l3:8 core:4 pu:2' --nodes 1
     """
-    from corefit.cli import capacity_text
     from corefit.cli.progress import progress
     from corefit.planner.capacity import capacity
 
     found, notes = capacity(scenario.under(scheduler), progress)
+    if form != "json":  # A program need not wait for rich to load.
+        from corefit.cli import capacity_text
     answer.deliver(
         found,
         scenario,

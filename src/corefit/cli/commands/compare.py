@@ -31,7 +31,6 @@ def command(
       corefit compare --cluster --pools pools.yaml --report compare.html
       corefit compare -f cluster.yaml --machine lscpu.txt --kubelet-config kubelet.yaml
     """
-    from corefit.cli import compare_text
     from corefit.cli.progress import progress
     from corefit.planner.compare import compare, compared
     from corefit.planner.gate import breaches
@@ -46,6 +45,8 @@ def command(
         for way, run in runs.items()
         if run.plan.summary.placed == run.plan.summary.pods
     }
+    if form != "json":  # A program need not wait for rich to load.
+        from corefit.cli import compare_text
     answer.deliver(
         compared(runs),
         scenario,

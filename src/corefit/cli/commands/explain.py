@@ -26,7 +26,6 @@ def command(
       corefit explain --cluster --pod shop/web-0
       corefit explain -f app.yaml --machine 'package:2 numa:1 l3:8 core:4 pu:2' --nodes 3
     """
-    from corefit.cli.explain_text import show
     from corefit.cli.progress import progress
     from corefit.planner import explain
     from corefit.planner.cluster import SimulatedCluster
@@ -38,6 +37,8 @@ def command(
 
     with progress("Judging pods", None):
         found = explain.explain(cluster, pods)
+    if form != "json":  # A program need not wait for rich to load.
+        from corefit.cli.explain_text import show
     answer.deliver(
         found,
         scenario,

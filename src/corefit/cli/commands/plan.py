@@ -49,7 +49,6 @@ def command(
           resources: {limits: {cpu: 6, memory: 8Gi}}}]}}}}' |
       corefit plan -f - --machine 'package:2 l3:8 core:4 pu:2' --nodes 2
     """
-    from corefit.cli import plan_text
     from corefit.cli.progress import progress
     from corefit.planner.cluster import SimulatedCluster
     from corefit.planner.drain import drained
@@ -68,6 +67,8 @@ def command(
         from corefit.planner.report.plans import of_plan
 
         write_report(report, of_plan(run, [*scenario.notes, *notes]))
+    if form != "json":  # A program need not wait for rich to load.
+        from corefit.cli import plan_text
     answer.deliver(
         run.plan,
         scenario,
