@@ -60,8 +60,6 @@ def test_core_numbers_may_restart_for_each_kind_of_core():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("Architecture:  x86_64\nCPU(s):  8\n", "use `lscpu -e`"),
-        ('{"lscpu": [{"field": "Architecture:"}]}', "use `lscpu -e`"),
         ("CPU NODE\n0 0\n", "needs the columns CPU, CORE and SOCKET"),
         (LSCPU_E + "8 0 0\n", "line 10: has 3 cells for 6 columns"),
         (LSCPU_E + "7 0 0 0 0 yes\n", "line 10: CPU 7 appears twice"),
@@ -69,7 +67,7 @@ def test_core_numbers_may_restart_for_each_kind_of_core():
         (LSCPU_E + "8 0 - 0 0 yes\n", "line 10: an online CPU lacks"),
         (LSCPU_P + "#N/A,0,0,0,,0,0,0,0\n", "line 11: CPU: '#N/A'"),
     ],
-    ids=range(8),
+    ids=range(6),
 )
 def test_bad_listings(text, message):
     with pytest.raises(InputError, match=message):

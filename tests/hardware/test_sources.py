@@ -32,8 +32,14 @@ def test_a_file_comes_before_a_line_of_the_same_name(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("source", "message"),
-    [("absent.xml", "^absent.xml: No such file"), ("", "empty"), ("core:1 " * 99, "twice")],
-    ids=range(3),
+    [
+        ("absent.xml", "^absent.xml: No such file"),
+        ("", "empty"),
+        ("m5.large", "mean aws:m5.large"),
+        ("auto", "needs nodes"),
+        ("core:1 " * 99, "twice"),
+    ],
+    ids=range(5),
 )
 def test_bad_sources(source, message):
     with pytest.raises(InputError, match=message):
@@ -42,7 +48,14 @@ def test_bad_sources(source, message):
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [(b"", "is empty"), (b"kind: Pod", "not a machine"), (b"[1]", "not a machine")],
+    [
+        (b"", "is empty"),
+        (b"kind: Pod", "not a machine"),
+        (b"[1]", "not a machine"),
+        (b"processor\t: 0\nvendor_id\t: GenuineIntel", "/proc/cpuinfo.*lscpu -e"),
+        (b"Machine (15GB total)\n  Package L#0\n", "lstopo's drawing"),
+        (b"apiVersion: v1\nkind: Node\n", "--machine auto"),
+    ],
 )
 def test_other_files(data, message):
     with pytest.raises(InputError, match=message):

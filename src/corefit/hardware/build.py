@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TypeAlias
 
 from corefit import limits
@@ -50,6 +51,14 @@ def build(
             if core & ~group_of[cpuset.lowest(core)]:
                 raise InputError(f"the core of CPUs {cpuset.show(core)} is split between {kind}")
     return machine
+
+
+def with_memory(machine: Machine, total: int) -> Machine:
+    """The machine with this many bytes, shared among its NUMA nodes as its CPUs are."""
+    nodes = machine.memory_nodes
+    cpus = sum(node.cpus.bit_count() for node in nodes) or 1
+    shared = (node._replace(memory=total * node.cpus.bit_count() // cpus) for node in nodes)
+    return replace(machine, numa=tuple(shared))
 
 
 def number(text: str) -> int:

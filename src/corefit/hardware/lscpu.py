@@ -21,7 +21,6 @@ _TABLE_HEADER = re.compile(rf"\s*(?:{_COLUMN}\s+)*CPU(?:\s+{_COLUMN})*\s*")
 _CSV_HEADER = re.compile(rf"[ \t]*# (?:{_COLUMN}?,)*CPU(?:,{_COLUMN}?)*\s*")
 _CACHE = re.compile(r"l\d[di]?")
 _JSON = re.compile(r'\s*\{\s*"cpus"\s*:\s*\[\s*\{')
-_SUMMARY = re.compile(r'\s*(Architecture:|\{\s*"lscpu")')
 
 
 class _LscpuTable(msgspec.Struct):
@@ -29,14 +28,12 @@ class _LscpuTable(msgspec.Struct):
 
 
 def recognises(text: str) -> bool:
-    return bool(_JSON.match(text) or _SUMMARY.match(text) or _header(text) is not None)
+    return bool(_JSON.match(text) or _header(text) is not None)
 
 
 def parse(text: str) -> Machine:
-    if _JSON.match(text):
-        return _machine(_json_rows(text))
     if (header := _header(text)) is None:
-        raise InputError("lscpu's summary does not say which CPUs share what: use `lscpu -e`")
+        return _machine(_json_rows(text))
     return _machine(_text_rows(text.splitlines(), header))
 
 

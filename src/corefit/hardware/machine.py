@@ -61,6 +61,7 @@ class Machine:
     guessed_ids: tuple[Numbered, ...] = ()  # These kinds lacked ids, so were numbered in order.
     devices: tuple[Device, ...] = ()
     devices_from_pci: bool = False  # They were seen on the bus, and no plugin has listed them.
+    instance_type: str = ""  # It is set if the machine was given by a cloud's name for it.
 
     @cached_property
     def online(self) -> CpuSet:

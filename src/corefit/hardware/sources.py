@@ -1,6 +1,7 @@
 """Tells the formats apart by their contents, and hands each to its reader."""
 
 import os.path
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,12 +9,41 @@ import msgspec
 
 from corefit import documents
 from corefit.errors import InputError, within
-from corefit.hardware import archive, cadvisor, hwloc, lscpu, native, synthetic, sysfs
+from corefit.hardware import (
+    archive,
+    cadvisor,
+    cloud,
+    hwloc,
+    lscpu,
+    lscpu_summary,
+    native,
+    numactl,
+    synthetic,
+    sysfs,
+)
 from corefit.hardware.machine import Machine
+
+AUTO = "auto"  # As a source, this stands for the instance type of each node.
+
+_USE_LSCPU = "give the output of `lscpu -e`"
+_USE_LABEL = (
+    "which shows no topology; give it with -f, and use `--machine auto` or `corefit snapshot`"
+)
+_NO_MACHINES = (
+    (r"^processor\s*: [0-9]", f"/proc/cpuinfo, which lacks NUMA nodes and caches; {_USE_LSCPU}"),
+    (r"^Machine\b.*\n\s+\w+ L#0", "lstopo's drawing; use `lstopo --disallowed --of xml`"),
+    (r"^# dmidecode|^\s+\*-core", f"an inventory, which lacks CPUs' numbers; {_USE_LSCPU}"),
+    (r"^\s*GPU0\s.*CPU Affinity", f"nvidia-smi's matrix of GPUs; {_USE_LSCPU}"),
+    (
+        r"^Architektur:|^Arquite\w+:|^Architecture\s:|^架构",
+        "lscpu's summary, translated; use `lscpu -e`",
+    ),
+    (r"""kind"?: "?Node(List)?\b|^Roles: """, f"a Node, {_USE_LABEL}"),
+)
 
 
 def read_machine(source: str | None, parse: Callable[[bytes], Machine] | None = None) -> Machine:
-    """From a path, `-` or an hwloc-style line; None is this machine. Errors name the source."""
+    """From a path, `-`, a cloud's name or an hwloc-style line. None is this machine."""
     if source is None:
         with within("this machine"):
             return sysfs.read_folder(Path("/"), pci=True)
@@ -24,8 +54,20 @@ def read_machine(source: str | None, parse: Callable[[bytes], Machine] | None = 
         if os.path.isdir(source):  # noqa: PTH112
             return sysfs.read_folder(Path(source), pci=True)
         if synthetic.recognises(source) and not os.path.exists(source):  # noqa: PTH110
-            return synthetic.parse(source)
+            return cloud.parse(source) if cloud.recognises(source) else synthetic.parse(source)
+        if not os.path.exists(source) and source != "-":  # noqa: PTH110
+            _refuse_name(source)
         return (parse or parse_machine)(documents.read_bytes(source))
+
+
+def _refuse_name(source: str) -> None:
+    """The source is no file, so it may have been meant as a name."""
+    if source == AUTO:
+        raise InputError(
+            "needs nodes whose labels it can read; name one type, as in aws:r7a.8xlarge"
+        )
+    if name := cloud.named_by_label(source):
+        raise InputError(f"no such file; did you mean {name}?")
 
 
 def parse_machine(data: bytes) -> Machine:
@@ -33,10 +75,13 @@ def parse_machine(data: bytes) -> Machine:
     if archive.recognises(data):
         return archive.parse(data)
     text = documents.text(data)
-    for reader in (hwloc, lscpu, synthetic):
+    for reader in (hwloc, lscpu, lscpu_summary, numactl, cloud, synthetic):
         if reader.recognises(text):
             machine: Machine = reader.parse(text)
             return machine
+    for signature, what in _NO_MACHINES:
+        if re.search(signature, text[: 1 << 16], re.MULTILINE):
+            raise InputError(f"this is {what}")
     match documents.split(data):
         case []:
             raise InputError("is empty")
@@ -45,7 +90,7 @@ def parse_machine(data: bytes) -> Machine:
         case [document] if _keys(document) & {"online", "cores", "sockets"}:
             return native.parse(document)
     raise InputError(
-        "not a machine: expected a tar archive of sys/, hwloc XML, `lscpu -e` output, "
+        "not a machine: expected a tar archive of sys/, hwloc XML, the output of lscpu or numactl, "
         "cAdvisor machine info, or the JSON of `corefit topology`"
     )
 

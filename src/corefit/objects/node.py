@@ -12,6 +12,7 @@ from corefit.objects.meta import Fields, Metadata
 from corefit.objects.quantity import Quantity
 
 HOSTNAME = "kubernetes.io/hostname"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 ZONE = "topology.kubernetes.io/zone"
 
 

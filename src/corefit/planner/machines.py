@@ -16,7 +16,7 @@ class _ObjectOrList(Struct):
 
 
 def read_machine(source: str | None, devices: str | None = None) -> Machine:
-    """From a path, `-` or an hwloc-style line; None is this machine. Errors name the source."""
+    """From a path, `-`, a cloud's name or an hwloc-style line. None is this machine."""
     return with_listed_devices(sources.read_machine(source, _parse), devices)
 
 
@@ -38,9 +38,8 @@ def _parse(data: bytes) -> Machine:
     for document in documents.split(data):
         outer = documents.decode(document, _ObjectOrList)
         for item in [document] if outer.items is None else outer.items:
-            if (documents.decode(item, _ObjectOrList).kind or outer.kind).removesuffix(
-                "List"
-            ) == KIND:
+            kind = documents.decode(item, _ObjectOrList).kind or outer.kind
+            if kind.removesuffix("List") == KIND:
                 reports.append(item)
     if len(reports) != 1:
         raise InputError(f"expected the {KIND} of one node, found {len(reports)}")

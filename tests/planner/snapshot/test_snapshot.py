@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from corefit.objects.node import INSTANCE_TYPE
 from lab.control_plane import HOST
 from tests.cluster import until
-from tests.planner.questions import ALIGNED, MACHINE
+from tests.planner.questions import ALIGNED, MACHINE, node, pod
 from tests.planner.small_cluster import SECRET, deployment, fill, user
 
 CONFIGZ = {"kubeletconfig": ALIGNED | {"staticPodURLHeader": {"Authorization": [SECRET]}}}
@@ -82,7 +83,7 @@ def test_a_snapshot_answers_as_its_cluster_does_and_holds_no_secret(
         )
         assert json.loads(later.stdout) == json.loads(live.stdout)
         assert (later.exit_code, later.stderr) == (live.exit_code, live.stderr)
-        assert "pool c7a-large is skipped until its machine is captured" in later.stderr
+        assert "aws:c7a.large: " in later.stderr
 
 
 @pytest.mark.cluster
@@ -151,3 +152,21 @@ def test_a_snapshot_of_the_first_release_still_opens(corefit):
         "web-1": ("told", "4-7"),
         "web-2": ("a2", "3-6"),
     }
+
+
+def test_a_dump_gives_pools_with_no_cluster(corefit, tmp_path):
+    types = {"a": "c7a.4xlarge", "b": "c7a.4xlarge", "c": "home-made"}
+    nodes = [node(name, labels={INSTANCE_TYPE: each}) for name, each in types.items()]
+    (dump := tmp_path / "dump.json").write_text(json.dumps([*nodes, pod("db", 4)]))
+    result = corefit("snapshot", tmp_path / "saved", "-f", dump)
+    assert result.stdout.startswith("Saved 2 pools in ")
+    assert "set each kubeletConfig" in result.stderr
+    planned = corefit("plan", *shlex.split(result.stdout.splitlines()[-1])[2:], "-o", "json")
+    (placed,) = json.loads(planned.stdout)["results"]
+    assert (placed["node"], placed["ideal"], placed["certainty"]) == ("a", True, "estimated")
+    assert "pool home-made is skipped until its machine is captured" in planned.stderr
+
+
+def test_a_dump_without_nodes_writes_nothing(corefit, tmp_path):
+    result = corefit("snapshot", tmp_path / "saved", "-f", "-", stdin=json.dumps(pod("db", 4)))
+    assert (result.exit_code, list(tmp_path.iterdir())) == (2, [])

@@ -1,6 +1,6 @@
 import os.path
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,7 @@ import click
 
 from corefit.cli import output
 from corefit.cli.inputs import connection_options
+from corefit.cli.options import PATH
 from corefit.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,8 +20,19 @@ _CAPTURE = "-q --attach --profile=baseline --image=debian:stable-slim -- sh -c '
 
 @click.command("snapshot", short_help="Save a cluster, for later or for a bug report.")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "-f",
+    "--filename",
+    "dumps",
+    metavar="DUMP",
+    type=PATH,
+    multiple=True,
+    help="Write only the pools, for the nodes in this file. No cluster is read.",
+)
 @connection_options
-def command(folder: Path, kubeconfig: str | None, context: str | None) -> None:
+def command(
+    folder: Path, dumps: tuple[str, ...], kubeconfig: str | None, context: str | None
+) -> None:
     """Save the cluster's objects in a new FOLDER, for later or for a bug report.
 
     Only fields that bear on placement are kept: no environment variables, commands or secrets.
@@ -33,11 +45,11 @@ def command(folder: Path, kubeconfig: str | None, context: str | None) -> None:
       corefit compare -f prod/cluster.json --pools prod/pools.yaml
     """
     from corefit.cli.progress import progress
-    from corefit.planner.snapshot import files, take
+    from corefit.planner.snapshot import files, from_dump, take
 
     if os.path.isdir(folder) and any(folder.glob("*")):  # noqa: PTH112
         raise InputError(f"{folder}: is not empty; name a new folder")
-    snapshot = take(kubeconfig, context, progress)
+    snapshot = from_dump(dumps) if dumps else take(kubeconfig, context, progress)
     with progress("Saving", None):
         contents = dict(files(snapshot))
     try:
@@ -50,11 +62,13 @@ def command(folder: Path, kubeconfig: str | None, context: str | None) -> None:
     output.notes(snapshot.notes)
     given = {"--kubeconfig": kubeconfig, "--context": context}
     kubectl = shlex.join(["kubectl", *(f"{flag}={to}" for flag, to in given.items() if to)])
-    for line in _advice(snapshot, folder, kubectl):
+    for line in _advice(snapshot, folder, kubectl, dumps):
         click.echo(output.printable(line))
 
 
-def _advice(snapshot: "Snapshot", folder: Path, kubectl: str) -> Iterator[str]:
+def _advice(
+    snapshot: "Snapshot", folder: Path, kubectl: str, dumps: Sequence[str]
+) -> Iterator[str]:
     from collections import Counter
 
     from corefit.planner.question import OBJECTS, POOLS
@@ -63,10 +77,13 @@ def _advice(snapshot: "Snapshot", folder: Path, kubectl: str) -> Iterator[str]:
     def path(name: str) -> str:
         return shlex.quote(str(folder / name))
 
-    kinds = Counter(item.resource.kind for item in snapshot.listing.items)
-    nodes, pods = output.counted(kinds["Node"], "node"), output.counted(kinds["Pod"], "pod")
-    others = output.counted(kinds.total() - kinds["Node"] - kinds["Pod"], "other object")
-    yield f"Saved {nodes}, {pods} and {others} in {path(OBJECTS)}."
+    if snapshot.listing:
+        kinds = Counter(item.resource.kind for item in snapshot.listing.items)
+        nodes, pods = output.counted(kinds["Node"], "node"), output.counted(kinds["Pod"], "pod")
+        others = output.counted(kinds.total() - kinds["Node"] - kinds["Pod"], "other object")
+        yield f"Saved {nodes}, {pods} and {others} in {path(OBJECTS)}."
+    else:
+        yield f"Saved {output.counted(len(snapshot.groups), 'pool')} in {path(POOLS)}."
     if snapshot.groups:
         yield ""
         yield "The API server knows no hardware. Capture a machine of each pool that you care about"
@@ -74,9 +91,11 @@ def _advice(snapshot: "Snapshot", folder: Path, kubectl: str) -> Iterator[str]:
     for pool in snapshot.groups:
         node, size = shlex.quote(f"node/{pool.sample.name}"), len(pool.nodes)
         yield ""
-        yield f"  # {pool.name}: {output.counted(size, 'node')} of {pool.sample.cpus} CPUs"
+        guess = f", estimated as {pool.instance_type} until then" if pool.instance_type else ""
+        yield f"  # {pool.name}: {output.counted(size, 'node')} of {pool.sample.cpus} CPUs{guess}"
         yield f"  {kubectl} debug {node} {_CAPTURE} > {path(machine_file(pool))}"
     yield ""
     yield "Then:"
     pools = f" --pools {path(POOLS)}" if snapshot.groups else ""
-    yield f"  corefit compare -f {path(OBJECTS)}{pools}"
+    objects = " -f ".join(map(shlex.quote, dumps)) or path(OBJECTS)
+    yield f"  corefit compare -f {objects}{pools}"

@@ -27,8 +27,9 @@ def command(
     """Show a machine's cores, L3 caches, NUMA nodes, sockets and devices.
 
     Without SOURCE, this machine. SOURCE is a folder or .tar.gz holding sys/; hwloc XML; the output
-    of lscpu -e, -p or -J -e; cAdvisor machine info; a NodeResourceTopology that names its CPUs;
-    this command's JSON; or an hwloc-style line.
+    of lscpu (best with -e) or numactl --hardware; cAdvisor machine info; a NodeResourceTopology
+    that names its CPUs; this command's JSON; aws:TYPE, gcp:TYPE or azure:TYPE; or an hwloc-style
+    line.
 
     \b
     Examples:

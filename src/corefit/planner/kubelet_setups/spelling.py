@@ -14,6 +14,7 @@ def _letters(name: str) -> str:
 
 # People mix up a setting's two names, such as `reservedSystemCPUs` and `--reserved-cpus`.
 _FLAG_MEANT = {_letters(name): flag for flag, field in FLAGS.items() for name in (flag, field)}
+_DASHES = "-", "\N{EN DASH}", "\N{EM DASH}"  # Word processors join two hyphens into one dash.
 _LIKENESS = 0.87  # None of the kubelet's other fields or flags is this close to one that we read.
 
 
@@ -27,7 +28,7 @@ def doubts(setup: KubeletSetup) -> Iterator[str]:
     yield from _in_reservations(setup.fields or {})
     for word in setup.flags:
         name = word.partition("=")[0].replace("_", "-")
-        if name.startswith("--") and name not in FLAGS and (flag := _flag_meant(name)):
+        if name.startswith(_DASHES) and name not in FLAGS and (flag := _flag_meant(name)):
             yield f"the kubelet has no flag {name}, and would not start; did you mean {flag}?"
 
 

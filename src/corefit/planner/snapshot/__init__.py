@@ -1,7 +1,7 @@
 """A cluster saved in a folder: its objects, and a pool for each kind of node that has no report."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from corefit.kube.errors import ApiError, Refused
 from corefit.kube.resources import NODES
 from corefit.objects.custom import CustomObject
 from corefit.objects.kinds import NodeResourceTopology
+from corefit.objects.manifests import read_files
+from corefit.objects.meta import ApiObject
 from corefit.objects.node import Node
 from corefit.planner.live import Listing, connected, list_cluster
 from corefit.planner.progress import Progress
@@ -28,7 +30,7 @@ _POOLS_HEAD = """\
 
 
 class Snapshot(NamedTuple):
-    listing: Listing
+    listing: Listing | None  # A dump is not saved again, since its owner has it already.
     groups: list[NodeGroup]
     configs: dict[str, object]  # by group, where its kubelet answered
     notes: list[str]
@@ -38,9 +40,7 @@ def take(kubeconfig: str | None, context: str | None, progress: Progress) -> Sna
     async def run() -> Snapshot:
         async with connected(kubeconfig, context) as client:
             listing = _without_custom(await list_cluster(client, progress))
-            objects = [item.object for item in listing.items]
-            reported = {each.key for each in objects if isinstance(each, NodeResourceTopology)}
-            groups = group([n for n in objects if isinstance(n, Node) and n.name not in reported])
+            groups = _unreported([item.object for item in listing.items])
             snapshot = Snapshot(listing, groups, {}, list(listing.notes))
             await asyncio.gather(*(_ask_kubelet(client, each, snapshot) for each in groups))
             return snapshot
@@ -56,6 +56,26 @@ def _without_custom(listing: Listing) -> Listing:
     )
     note = f"{', '.join(kinds)}: not saved, since they may hold secrets; their pods are"
     return Listing(items, listing.notes + [note] * bool(kinds))
+
+
+def from_dump(paths: Sequence[str]) -> Snapshot:
+    notes = [f"a dump holds no kubelet's settings, so set each kubeletConfig in {POOLS} yourself"]
+    nodes_and_reports: dict[tuple[str, str], ApiObject] = {}
+    for change, each in read_files(paths, notes.append):
+        nodes_and_reports.pop((each.kind, each.key), None)
+        if change != "DELETED" and isinstance(each, Node | NodeResourceTopology):
+            nodes_and_reports[each.kind, each.key] = each
+    if not (groups := _unreported(list(nodes_and_reports.values()))):
+        raise InputError(
+            "the input has no Linux node without a NodeResourceTopology, so there is no pool to "
+            "write; `kubectl get nodes -o yaml` gives the nodes"
+        )
+    return Snapshot(None, groups, {}, notes)
+
+
+def _unreported(objects: Sequence[ApiObject]) -> list[NodeGroup]:
+    reported = {each.key for each in objects if isinstance(each, NodeResourceTopology)}
+    return group([n for n in objects if isinstance(n, Node) and n.name not in reported])
 
 
 async def _ask_kubelet(client: Client, pool: NodeGroup, snapshot: Snapshot) -> None:
@@ -78,13 +98,15 @@ def machine_file(pool: NodeGroup) -> str:
 
 def files(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
     """Each file's name and contents."""
-    yield OBJECTS, _objects(snapshot.listing)
+    if snapshot.listing:
+        yield OBJECTS, _objects(snapshot.listing)
     entries = []
     for pool in snapshot.groups:
         selector = msgspec.to_builtins(pool.selector)
         entries.append(entry := {"name": pool.name, "selector": selector})
         entry["machine"] = machine_file(pool)
-        yield machine_file(pool), b""
+        # The cloud's name stands in the file until a capture overwrites it.
+        yield machine_file(pool), f"{pool.instance_type}\n".encode() if pool.instance_type else b""
         if config := snapshot.configs.get(pool.name):
             entry["kubeletConfig"] = name = f"{pool.name}.kubelet.yaml"
             yield name, _yaml(config).encode()

@@ -6,7 +6,8 @@ from collections.abc import Hashable, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from corefit.objects.node import HOSTNAME, Node
+from corefit.hardware import cloud
+from corefit.objects.node import HOSTNAME, INSTANCE_TYPE, Node
 from corefit.objects.selectors import LabelSelector, Requirement
 
 # What tells of a node's hardware or of its kubelet's settings. The first present names its group.
@@ -14,7 +15,7 @@ _TELLING = (
     "cloud.google.com/gke-nodepool",
     "eks.amazonaws.com/nodegroup",
     "kubernetes.azure.com/agentpool",
-    "node.kubernetes.io/instance-type",
+    INSTANCE_TYPE,
     "karpenter.sh/nodepool",
     "kubernetes.io/arch",
     "feature.node.kubernetes.io/cpu-model.vendor_id",
@@ -28,6 +29,11 @@ class NodeGroup(NamedTuple):
     name: str  # safe in a file's name
     selector: LabelSelector
     nodes: list[Node]
+
+    @property
+    def instance_type(self) -> str | None:
+        """The name of its machine, if that is a cloud's that we know."""
+        return cloud.named_by_label(self.selector.match_labels.get(INSTANCE_TYPE, ""))
 
     @property
     def sample(self) -> Node:
