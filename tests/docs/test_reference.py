@@ -77,7 +77,10 @@ def test_json_keys(corefit, tmp_path, name):
     questions, sections = {
         "topology": ([[tmp_path / "lscpu"], [tmp_path / "guessed.json"]], []),
         "pin": ([[*SALE, "--machine", "core:32"]], []),
-        "plan": ([[*SHOP, *ROME]], ["Summary", "Spans"]),
+        "plan": (
+            [[*SHOP, *ROME], ["-f", ROOT / "examples/rollout.yaml", "--rollout"]],
+            ["Summary", "Spans"],
+        ),
         "explain": ([[*SALE, *ROME], CLUSTER], ["Spans"]),
         "compare": ([CLUSTER], ["Summary"]),
         "capacity": ([[*SHOP, *SALE, *ROME]], []),

@@ -3,8 +3,10 @@ import json
 import pytest
 
 from lab.control_plane import HOST, free_ports
+from tests.cluster import CRDS
+from tests.objects.written import custom, thing
 from tests.planner.questions import MACHINE, pod
-from tests.planner.small_cluster import confiding, deployment, fill, nodes_of, user
+from tests.planner.small_cluster import SECRET, confiding, deployment, fill, nodes_of, user
 
 pytestmark = pytest.mark.cluster
 
@@ -70,3 +72,35 @@ def test_a_cluster_that_cannot_be_read(plan, cluster, tmp_path):
         result = plan(*flags)
         assert result.exit_code == 2
         assert message in result.stderr
+
+
+def test_operators_objects_and_autoscalers_are_read(plan, cluster, corefit, tmp_path):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": "postgresql.cnpg.io",
+        "scope": "Namespaced",
+        "names": {"kind": "Cluster", "plural": "clusters"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    cluster.apply(
+        thing(CRDS.kind, "clusters.postgresql.cnpg.io", apiVersion=CRDS.api_version, spec=spec)
+    )
+    path = "/apis/postgresql.cnpg.io/v1/namespaces/default/clusters"
+    cluster.request("POST", path, custom("Cluster", spec["group"], "pg", instances=2, token=SECRET))
+    bounds = {
+        "scaleTargetRef": {"kind": "Deployment", "name": "web", "apiVersion": "apps/v1"},
+        "minReplicas": 4,
+        "maxReplicas": 9,
+    }
+    cluster.create(
+        thing("HorizontalPodAutoscaler", "web", apiVersion="autoscaling/v2", spec=bounds)
+    )
+    try:
+        planned = nodes_of(plan("--cluster"))
+        saved = corefit("snapshot", tmp_path / "saved")
+    finally:
+        cluster.request("DELETE", f"{path}/pg")
+    assert planned.keys() >= {"default/pg-1", "default/pg-2", "default/web-3"}
+    assert "Cluster: not saved" in saved.stderr
+    assert SECRET not in (file := tmp_path / "saved/cluster.json").read_text()
+    assert "default/web-3" in nodes_of(plan("-f", file))

@@ -17,6 +17,7 @@ from corefit.cli.options import (
     PATH,
     devices_option,
     kubelet_version_option,
+    manifest_options,
     policy_option,
     together,
 )
@@ -46,6 +47,7 @@ _options = together(
         multiple=True,
         help="Objects or watch events: a file, a folder or -. May be repeated.",
     ),
+    manifest_options,
     click.option(
         "--cluster", is_flag=True, help="Read the live cluster, and add any files on top of it."
     ),
@@ -108,6 +110,8 @@ def scenario_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _read(
     files: tuple[str, ...],
+    namespace: str,
+    kinds: str | None,
     cluster: bool,
     kubeconfig: str | None,
     context: str | None,
@@ -133,6 +137,7 @@ def _read(
 
     from corefit.cli.progress import progress
     from corefit.cli.volume_limits import with_volume_limits
+    from corefit.controllers.control_plane import read_kinds
     from corefit.objects.kinds import NodeResourceTopology
     from corefit.objects.manifests import read_files
     from corefit.objects.meta import WatchEvent
@@ -146,11 +151,11 @@ def _read(
     notes: list[str] = []
     # A bar would be drawn over what is being typed.
     with nullcontext() if "-" in files and sys.stdin.isatty() else progress("Reading", None):
-        written = read_files(files, notes.append)
+        written = [*read_kinds(kinds), *read_files(files, notes.append, namespace)]
     if cluster:
         from corefit.planner.live import read_cluster
 
-        items, missing = read_cluster(kubeconfig, context, progress)
+        items, missing = read_cluster(kubeconfig, context, progress, [each for _, each in written])
         notes += missing
         written = [WatchEvent("LOADED", item.object) for item in items] + written
         if not (

@@ -29,6 +29,22 @@ def output_option(meaning: str, *more: str) -> Option:
     return click.option("-o", "--output", "form", type=forms, default="text", help=meaning)
 
 
+manifest_options = together(
+    click.option(
+        "-n",
+        "--namespace",
+        metavar="NAME",
+        default="",
+        help="The namespace of objects that name none. Default: default.",
+    ),
+    click.option(
+        "--kinds",
+        metavar="FILE",
+        type=PATH,
+        help="Where the replicas and pod templates of further custom kinds are.",
+    ),
+)
+
 policy_option = click.option(
     "--policy",
     type=click.Choice(["kubelet", "cachefit"]),

@@ -11,6 +11,7 @@ from corefit.cli import markdown
 from corefit.cli.output import counted, printable
 from corefit.cli.tables import ROWS, CpuLists, and_more, table
 from corefit.planner.results import Placement, Plan, Summary
+from corefit.planner.rollouts import RolloutResult
 
 _REMARKS = 10
 
@@ -76,6 +77,18 @@ def _remarks(plan: Plan) -> Iterator[tuple[str, str, list[str]]]:
         "yellow",
         _shared((e, ", ".join(e.victims)) for e in plan.results if e.victims),
     )
+    if isinstance(plan.rollouts, list):
+        yield "Rollout", "red", [_rollout(each) for each in plan.rollouts if each.stuck_at]
+        others = [_rollout(each) for each in plan.rollouts if not each.stuck_at]
+        yield "Rollout", "", others if plan.rollouts else ["no running pod has an older template."]
+
+
+def _rollout(rollout: RolloutResult) -> str:
+    name, new = f"{rollout.kind} {rollout.workload}", counted(rollout.updated, "new pod")
+    if rollout.stuck_at:
+        state = f"with {new} running and {rollout.old:,} old left"
+        return f"{name} sticks at {rollout.stuck_at}, {state}: {rollout.message}"
+    return f"{name} {rollout.message or f'finishes, with {new}.'}"
 
 
 def _shared(remarks: Iterable[tuple[Placement, str]]) -> list[str]:

@@ -82,10 +82,15 @@ def simulate(written: Iterable[WatchEvent], made_up: Sequence[Node] = ()) -> Sim
     played = go_on(played)
 
     skipped = list(dict.fromkeys(skipped))
-    notes = [*notes_on(skipped), *assumed, *gatekeeper.quotas.notes(), *_namesakes(objects)]
-    return Simulation(
-        played, skipped, notes, list(controllers.rollouts()), gatekeeper.quotas, go_on
-    )
+    inferred = (each for _, pod in played if isinstance(pod, Pod) for each in pod.assumptions)
+    notes = [
+        *notes_on(skipped),
+        *dict.fromkeys([*assumed, *inferred]),
+        *gatekeeper.quotas.notes(),
+        *_namesakes(objects),
+    ]
+    rollouts = list(controllers.rollouts())
+    return Simulation(played, skipped, notes, rollouts, gatekeeper.quotas, go_on)
 
 
 def _in_order(events: Iterable[WatchEvent]) -> tuple[list[WatchEvent], dict[str, Workload]]:

@@ -13,7 +13,7 @@ from corefit.objects.storage import PersistentVolumeClaim
 
 
 def forbidden(pod: Pod, reason: str) -> Pod:
-    return pod.replace(spec=pod.spec.replace(forbidden=f"would not be created: {reason}"))
+    return pod.replace(spec=pod.spec.replace(forbidden=f"the pod would not be created: {reason}"))
 
 
 class Gatekeeper:

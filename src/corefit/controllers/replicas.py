@@ -228,7 +228,10 @@ def moved(daemon: Pod, node: Node) -> Pod:
     stem = daemon.owner.name if daemon.owner and daemon.owner.kind == "DaemonSet" else daemon.name
     pod = like(daemon)
     key = f"{pod.namespace}/{stem.removesuffix(f'-{daemon.node}')}-{node.name}"
-    return pod.replace(key=key, spec=aimed_at(daemon_spec(pod), node.name))
+    spec = daemon_spec(pod)
+    if stem == daemon.name:  # no scheduler sees a static pod, so no taint keeps it away
+        spec = spec.replace(tolerations=(Toleration(operator="Exists"),))
+    return pod.replace(key=key, spec=aimed_at(spec, node.name))
 
 
 def node_of(daemon: Pod) -> str:

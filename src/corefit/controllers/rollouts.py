@@ -6,7 +6,7 @@ ends when the rollout is complete. A pod is taken to be ready as soon as it has 
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple, Protocol
 
 from corefit.controllers import admission, replicas
@@ -30,9 +30,9 @@ class Rollout(NamedTuple):
     def held_back(self) -> str:
         """Why its controller would leave the old pods alone, if it would."""
         if self.workload.paused:
-            return "it is paused, so its changed template is not rolled out"
+            return "is paused, so its old pods stay."
         if self.workload.strategy.type == "OnDelete":
-            return "its strategy is OnDelete, so its changed template is not rolled out"
+            return "has the strategy OnDelete, so its old pods stay."
         return ""
 
 
@@ -59,9 +59,20 @@ def steps(rollout: Rollout, control: PodControl) -> Iterator[bool]:
     return _one_by_one(rollout, control)
 
 
-def successors(rollout: Rollout) -> Iterator[Pod]:
-    """A Deployment's new pods."""
-    blank, taken = admission.with_label_keys(rollout.blank), {p.key for p in rollout.current}
+def remaining(rollout: Rollout, old: list[Pod], new: list[Pod], control: PodControl) -> list[Pod]:
+    """The pods that a rollout has yet to create, given those that there are."""
+    if rollout.workload.type == "Deployment":
+        return list(islice(_replicas(rollout, new), max(0, rollout.workload.replicas - len(new))))
+    if rollout.workload.type != "DaemonSet":
+        return [_in_place_of(pod, rollout) for pod in old]
+    made = {pod.key for pod in new}
+    return [
+        pod for each in old if (pod := _on_node_of(each, rollout, control)) and pod.key not in made
+    ]
+
+
+def _replicas(rollout: Rollout, existing: list[Pod]) -> Iterator[Pod]:
+    blank, taken = admission.with_label_keys(rollout.blank), {pod.key for pod in existing}
     keys = (f"{blank.namespace}/{rollout.parent.name}-{number}" for number in count())
     return (blank.replace(key=key) for key in keys if key not in taken)
 
@@ -74,7 +85,10 @@ def _by_surge(rollout: Rollout, control: PodControl) -> Iterator[bool]:
         surge, unavailable = -wanted, wanted
     elif not (surge or unavailable):
         unavailable = 1
-    old, fresh = deque(_in_deletion_order(rollout.old, control)), successors(rollout)
+    old, fresh = (
+        deque(_in_deletion_order(rollout.old, control)),
+        _replicas(rollout, rollout.current),
+    )
     new, waiting = len(rollout.current), list(rollout.current)
     while True:
         before = len(old), new
@@ -117,14 +131,14 @@ def _one_by_one(rollout: Rollout, control: PodControl) -> Iterator[bool]:
         while waiting := _without_node(waiting, control):
             yield False
         control.delete(pod)
-        control.create(successor := in_place_of(pod, rollout))
+        control.create(successor := _in_place_of(pod, rollout))
         waiting = [successor]
         yield True
     while _without_node(waiting, control):
         yield False
 
 
-def in_place_of(old: Pod, rollout: Rollout) -> Pod:
+def _in_place_of(old: Pod, rollout: Rollout) -> Pod:
     """The pod that gets an old one's name, and with it its labels and claims."""
     pod = rollout.blank.replace(key=old.key, labels=old.labels | rollout.blank.labels)
     if isinstance(rollout.workload, OperatorWorkload):
@@ -152,7 +166,7 @@ def _node_by_node(rollout: Rollout, control: PodControl) -> Iterator[bool]:
         # An old pod that does not run is replaced at once, since that takes nothing down.
         while old and (not (runs := control.node_of(old[0])) or busy < at_once):
             pod, stays = old.popleft(), bool(surge and runs)
-            successor = on_node_of(pod, rollout, control)
+            successor = _on_node_of(pod, rollout, control)
             if not (stays and successor):
                 control.delete(pod)
             if successor:
@@ -164,7 +178,7 @@ def _node_by_node(rollout: Rollout, control: PodControl) -> Iterator[bool]:
         yield bool(ready) or before != len(old)
 
 
-def on_node_of(old: Pod, rollout: Rollout, control: PodControl) -> Pod | None:
+def _on_node_of(old: Pod, rollout: Rollout, control: PodControl) -> Pod | None:
     """A DaemonSet's new pod for an old one's node, unless the new template shuns that node."""
     spec, node = replicas.daemon_spec(rollout.blank), control.node_of(old)
     if node and not replicas.suits(spec, node):

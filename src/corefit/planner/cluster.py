@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
 from corefit.allocator.ledger import Ledger
+from corefit.controllers.rollouts import notes_on_unrolled
 from corefit.engine import Certainty, Engine, LiveAgent, Reporting
 from corefit.errors import InputError, within
 from corefit.hardware import cpuset
@@ -34,6 +35,7 @@ class SimulatedCluster:
         self.pending: list[Pod] = []  # among the loaded
         self.later: list[WatchEvent] = []
         self.scenario, self._pools = scenario, scenario.pools
+        self.unrolled = scenario.rollouts  # until somebody rolls them out
         for event in scenario.events:
             change, each = event
             if change != "LOADED":
@@ -109,6 +111,7 @@ class SimulatedCluster:
     def notes(self, pods: Iterable[Pod]) -> Iterator[str]:
         """What a reader should know of an answer about these pods, besides its assumptions."""
         pods = list(pods)
+        yield from notes_on_unrolled(self.unrolled)
         yield from _other_schedulers(pods, self.scenario.scheduler)
         if not (specs := {pod.spec for pod in pods}):
             yield "the input has no pending pods"

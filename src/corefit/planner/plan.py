@@ -46,12 +46,15 @@ class Planner:
         """Place the pods that are pending from the start, and then play what happens later."""
         self.place(self._cluster.pending)
         for event in self._cluster.later:
-            if isinstance(event.object, Pod):
-                self._pod_changed(event.type, event.object)
-            else:
-                self._cluster.apply(event)
-            self._place_waiting()
+            self.apply(event)
         return self._outcomes
+
+    def apply(self, event: WatchEvent) -> None:
+        if isinstance(event.object, Pod):
+            self._pod_changed(event.type, event.object)
+        else:
+            self._cluster.apply(event)
+        self._place_waiting()
 
     def place(self, pods: Iterable[Pod]) -> list[Outcome]:
         outcomes = list(map(self._arrive, pods))

@@ -32,7 +32,8 @@ def pose(
     notes += dict.fromkeys(note for pool in described for note in pool.notes(written))
     notes += dict.fromkeys(slips.doubts(each for _, each in written))
     profile = _read_profile(config) if config else Profile()
-    return compose(written, described, profile)._replace(notes=notes)
+    scenario = compose(written, described, profile)
+    return scenario._replace(notes=[*notes, *scenario.notes])
 
 
 def _read_profile(path: str) -> Profile:

@@ -14,6 +14,7 @@ from corefit.objects.unpinned import why_unpinned
 from corefit.planner.caveats import Caveats, qualified
 from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.plan import Outcome
+from corefit.planner.rollouts import RolloutResult
 
 
 class Placement(msgspec.Struct, frozen=True, gc=False, rename="camel"):
@@ -50,6 +51,7 @@ class Summary(msgspec.Struct, frozen=True, rename="camel"):
 class Plan(Caveats, frozen=True):
     results: list[Placement]
     summary: Summary
+    rollouts: list[RolloutResult] | UnsetType = UNSET  # only if they were asked for
 
 
 def answer(outcomes: list[Outcome], cluster: SimulatedCluster, crowded: int | UnsetType) -> Plan:

@@ -1,12 +1,14 @@
 """A question for the planner: a cluster, what happens to it, and how it is scheduled."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
 from corefit import limits
 from corefit.controllers.control_plane import simulate
+from corefit.controllers.quotas import Quotas
+from corefit.controllers.rollouts import Rollout
 from corefit.controllers.skipped import Skipped
 from corefit.engine import Profile
 from corefit.errors import InputError
@@ -25,6 +27,9 @@ class Scenario(NamedTuple):
     notes: Sequence[str] = ()  # what was assumed or left out in reading it
     skipped: Sequence[Skipped] = ()
     scheduler: SchedulerName | None = None  # If none was asked for, the answer is corefit's.
+    rollouts: Sequence[Rollout] = ()  # those that changed templates call for
+    quotas: Quotas | None = None  # with every pod of `events` charged
+    go_on: Callable[[list[WatchEvent]], list[WatchEvent]] = list  # admits further changes to pods
 
     def under(self, scheduler: SchedulerName | None) -> "Scenario":
         """The same question, with this scheduler to pick the nodes."""
@@ -42,5 +47,5 @@ def compose(written: Sequence[WatchEvent], pools: Sequence[Pool], profile: Profi
         )
     if size > limits.NODES:
         raise InputError(f"more nodes than the limit of {limits.NODES:,}")
-    simulation = simulate([*written, *(WatchEvent("LOADED", n) for n in added_nodes(pools, taken))])
-    return Scenario(simulation.events, pools, profile, written, skipped=simulation.skipped)
+    simulation = simulate(written, list(added_nodes(pools, taken)))
+    return Scenario(pools=pools, profile=profile, written=written, **simulation._asdict())

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from corefit.cli import one_node, output
-from corefit.cli.options import PATH
+from corefit.cli.options import PATH, manifest_options
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     required=True,
     help="Pods, workloads or watch events: a file, a folder or -. May be repeated.",
 )
+@manifest_options
 @click.option(
     "--machine",
     "source",
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
 )
 def command(
     files: tuple[str, ...],
+    namespace: str,
+    kinds: str | None,
     source: str | None,
     config: str | None,
     kubelet_version: str,
@@ -55,7 +58,7 @@ def command(
       corefit pin --machine 'package:2 numa:1 l3:4 core:8 pu:2' -f pods.yaml
       corefit pin --kubelet-config /var/lib/kubelet --state /var/lib/kubelet -f next.yaml
     """
-    from corefit.controllers.control_plane import play
+    from corefit.controllers.control_plane import read_kinds, simulate
     from corefit.objects.manifests import read_files
     from corefit.objects.pod import Pod
     from corefit.planner.kubelet_files import read_ledger
@@ -63,11 +66,16 @@ def command(
     from corefit.planner.pin import Node
 
     notes: list[str] = []
-    machine, events = read_machine(source, devices), play(read_files(files, notes.append))
+    machine = read_machine(source, devices)
+    simulation = simulate([*read_kinds(kinds), *read_files(files, notes.append, namespace)])
+    events = simulation.events
     pods = [event.object for event in events if isinstance(event.object, Pod)]
+    notes += {
+        pod.spec.forbidden: f"{pod.key}: {pod.spec.forbidden}" for pod in pods if pod.spec.forbidden
+    }.values()
     node = Node(read_ledger(machine, config, policy, state, pods, kubelet_version))
     results = node.play(events)
-    output.notes([*notes, *node.notes(results)])
+    output.notes([*notes, *simulation.notes, *node.notes(results)])
 
     if form == "json":
         output.print_json({"results": results})

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     multiple=True,
     help="Cordon this node, and place its pods elsewhere. May be repeated.",
 )
+@click.option(
+    "--rollout", is_flag=True, help="Roll changed templates out, each by its own strategy."
+)
 @answer.scheduler_option
 @answer.fail_on_option
 @answer.text_json_or_markdown
@@ -31,11 +34,12 @@ def command(
     form: str,
     no_retry: bool,
     drain: tuple[str, ...],
+    rollout: bool,
     report: Path | None,
 ) -> None:
     """Show where each pending pod would go, and on which CPUs.
 
-    The status is 1 if a pod would stay pending, or be rejected by its kubelet.
+    The status is 1 if a pod would stay pending or be rejected by its kubelet, or a rollout stick.
 
     \b
     Examples:
@@ -54,14 +58,18 @@ def command(
     from corefit.planner.drain import drained
     from corefit.planner.gate import breaches
     from corefit.planner.plan import Planner
+    from corefit.planner.rollouts import roll_out
     from corefit.planner.run import concluded
 
+    if rollout and no_retry:
+        raise click.UsageError("--rollout waits for room to be freed, so it excludes --no-retry.")
     scenario = scenario.under(scheduler)
     scenario, leaving, notes = drained(scenario, drain) if drain else (scenario, (), [])
     cluster = SimulatedCluster(scenario)
     with progress("Placing pods", cluster.arrivals) as tick:
-        outcomes = Planner(cluster, not no_retry, tick).run()
-    run = concluded(outcomes, cluster)
+        outcomes = (planner := Planner(cluster, not no_retry, tick)).run()
+        rollouts = roll_out(cluster, planner, outcomes) if rollout else None
+    run = concluded(outcomes, cluster, rollouts=rollouts)
 
     if report:
         from corefit.planner.report.plans import of_plan
@@ -73,7 +81,8 @@ def command(
         run.plan,
         scenario,
         form,
-        succeeded=run.plan.summary.placed == run.plan.summary.pods,
+        succeeded=run.plan.summary.placed == run.plan.summary.pods
+        and not any(each.stuck_at for each in rollouts or ()),
         notes=[*notes, *run.notes],
         as_text=lambda: plan_text.show(run.plan, leaving),
         as_markdown=lambda: plan_text.in_markdown(run.plan, leaving),

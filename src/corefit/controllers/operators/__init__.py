@@ -155,7 +155,7 @@ def _workload(custom: CustomObject, pods: PodSet, siblings: list[PodSet]) -> Ope
     notes = Branch(custom.body)["metadata.annotations"].labels()
     if REQUIRE in notes and REQUIRE not in template.annotations and not custom.metadata.uid:
         raise InputError(f"metadata.annotations[{REQUIRE}]: it must be on the pods' metadata")
-    inferred = f"the pods of a {custom.type} are inferred from it, and its operator may add to them"
+    inferred = f"{custom.type}: its pods are inferred, and the operator's may differ"
     return OperatorWorkload(
         "DaemonSet" if pods.per_node else custom.type,
         custom.namespace,

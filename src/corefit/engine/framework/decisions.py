@@ -91,7 +91,8 @@ class Wait(NamedTuple):
 
     @property
     def assumptions(self) -> tuple[str, ...]:
-        return tuple(sorted({each for refusal in self.refusals for each in refusal.assumptions}))
+        of_nodes = sorted({each for refusal in self.refusals for each in refusal.assumptions})
+        return *of_nodes, *self.pod.assumptions
 
 
 class Candidate(NamedTuple):

@@ -172,7 +172,8 @@ def shape_key(pod: Pod) -> Hashable:
     spec = pod.spec
     # An ephemeral volume's claim is named after its pod, and owned by it.
     own_claims = spec.volumes and any(volume.ephemeral is not None for volume in spec.volumes)
-    return spec, pod.namespace, pod.owner, own_claims and (pod.key, pod.uid), *pod.labels.items()
+    alone = own_claims and (pod.key, pod.uid)
+    return spec, pod.namespace, pod.owner, alone, pod.assumptions, *pod.labels.items()
 
 
 class Rule:

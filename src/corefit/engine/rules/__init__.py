@@ -6,6 +6,7 @@ from corefit.engine.framework.rule import Rule
 from corefit.objects.policies import Budget
 
 _IN_ORDER = (
+    "creation:Creation",
     "gates:SchedulingGates",
     "unjudged:Unjudged",
     "unschedulable:NodeUnschedulable",

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from corefit.controllers.quotas import Quotas
 from corefit.engine import shape_key
 from corefit.objects.pod import Pod
 from corefit.objects.workloads import Workload, workload_key
@@ -59,7 +60,8 @@ def capacity(scenario: Scenario, progress: Progress = silently) -> CapacityAnswe
         for (kind, name), own in workloads.items():
             if (shape := shape_key(own[0])) not in counts:
                 counts[shape] = count_replicas(own, cluster)
-            results.append(WorkloadCapacity(name, kind, len(own), *counts[shape]))
+            count = _within_quota(counts[shape], own, scenario.quotas)
+            results.append(WorkloadCapacity(name, kind, len(own), *count))
             tick()
 
     with progress("Placing pods", None), cluster.engine.transaction():
@@ -72,6 +74,16 @@ def capacity(scenario: Scenario, progress: Progress = silently) -> CapacityAnswe
     # Each node may count towards the answer, though no pod that is pending now would go there.
     answer = qualified(Capacity(results, fit, pools), [cluster, together], scenario.skipped)
     return CapacityAnswer(answer, notes)
+
+
+def _within_quota(count: Count, pods: list[Pod], quotas: Quotas | None) -> Count:
+    """The pending pods that can be created have been charged already, so room is on top of them."""
+    if not (room := quotas and quotas.room(pods[0])):
+        return count
+    most = room[0] + sum(not pod.spec.forbidden for pod in pods)
+    if count.fits <= most:
+        return count
+    return Count(most, count.ideal and min(count.ideal, most), room[1], 0)
 
 
 def _workload_of(pod: Pod, cluster: SimulatedCluster) -> tuple[str, str]:

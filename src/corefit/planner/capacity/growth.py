@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from corefit import limits
 from corefit.controllers.control_plane import play
+from corefit.controllers.replicas import moved
 from corefit.engine import Wait
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import HOSTNAME, ZONE, Node
@@ -54,6 +55,17 @@ class _Grower:
         self._taken = {node.name for node in nodes}
         self._models = _models([node for node in nodes if pool_of(node, scenario.pools) is pool])
         self._for_daemons = _for_daemons(scenario)
+        known = {(w.namespace, w.name) for _, w in self._for_daemons if isinstance(w, Workload)}
+        # Where the input has a daemon's pod but not its DaemonSet, the pod itself is the pattern.
+        self._copied = [
+            [
+                pod
+                for pod in self._engine.pods_on(model.name)
+                if pod.tied_to_node and not pod.terminating
+                if not (pod.owner and (pod.namespace, pod.owner.name) in known)
+            ]
+            for model in self._models
+        ]
 
     def attempt(self, count: int) -> Failure | None:
         engine = self._engine
@@ -89,6 +101,10 @@ class _Grower:
             for claim in (each for each in made if isinstance(each, PersistentVolumeClaim)):
                 self._engine.put(claim)
             pending_after(self._cluster, [each for each in made if isinstance(each, Pod)])
+        copies = (
+            moved(pod, node) for node, pods in zip(nodes, cycle(self._copied)) for pod in pods
+        )
+        pending_after(self._cluster, copies)
         return [node.name for node in nodes]
 
     def _new_nodes(self) -> Iterator[Node]:
@@ -126,7 +142,7 @@ def _models(members: list[Node]) -> list[Node]:
 def _for_daemons(scenario: Scenario) -> list[WatchEvent]:
     """The DaemonSets, and what gives their pods defaults, as they are in the end."""
     kept: dict[tuple[str, str], WatchEvent] = {}
-    for change, each in scenario.written:
+    for change, each in scenario.events:
         is_daemon = isinstance(each, Workload) and each.type == "DaemonSet"
         if is_daemon or isinstance(each, LimitRange | PriorityClass | RuntimeClass | StorageClass):
             kept[each.kind, each.key] = WatchEvent("LOADED", each)

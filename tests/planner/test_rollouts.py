@@ -1,0 +1,141 @@
+import json
+
+import pytest
+
+from tests.objects.written import custom, event
+from tests.planner.questions import node, pod, running, workload
+from tests.planner.rollout_cases import CASES, RolloutCase, surge
+
+
+@pytest.fixture
+def plan(ask):
+    def run(objects, *options):
+        result = ask.run("plan", objects, "-o", "json", *options, machine=None)
+        return result.exit_code, json.loads(result.stdout), result.stderr
+
+    return run
+
+
+def replica(name, cpu, on="a", owner=("ReplicaSet", "web-abc"), **spec):
+    owners = [{"kind": owner[0], "name": owner[1], "controller": True}]
+    metadata = {"uid": name, "labels": {"app": "web"}, "ownerReferences": owners}
+    return pod(name, cpu, metadata=metadata, nodeName=on, **spec)
+
+
+def changing(case):
+    nodes = [node(f"n{number}", 10) for number in range(case.nodes)]
+    return [*nodes, *case.policies(), case.version(0), event("MODIFIED", case.version(1))]
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_how_far_a_rollout_gets(plan, case):
+    status, answer, _ = plan(changing(case), "--rollout")
+    (rollout,) = answer["rollouts"]
+    assert (status, bool(rollout["stuckAt"]), rollout["updated"]) == (
+        case.sticks,
+        case.sticks,
+        case.end[0],
+    )
+    assert rollout["old"] == (case.end[1] if case.sticks else 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "reason", "strategy_at_fault"),
+    [
+        ("no room to surge", "Insufficient cpu", True),
+        ("daemons cannot surge", "Insufficient cpu", True),
+        ("grows until full", "Insufficient cpu", False),
+        ("ordinals until full", "Insufficient cpu", False),
+        ("no quota to surge", "exceeded quota: team", False),
+    ],
+)
+def test_it_says_why_it_sticks(plan, name, reason, strategy_at_fault):
+    _, answer, _ = plan(changing(CASES[name]), "--rollout")
+    (rollout,) = answer["rollouts"]
+    assert reason in rollout["message"]
+    assert ("once the old ones have gone" in rollout["message"]) == strategy_at_fault
+    assert rollout["stuckAt"] in [each["pod"] for each in answer["results"] if not each["node"]]
+
+
+def test_without_the_option_a_change_gets_a_note(plan):
+    status, answer, notes = plan([node("a"), replica("old", 8), workload("web", 1, 800)])
+    assert (status, "rollouts" in answer) == (0, False)
+    assert "Deployment default/web: running pods differ from the template" in notes
+
+
+def test_what_admission_added_is_no_change(plan):
+    old = replica("old", 8, tolerations=[{"operator": "Exists"}])
+    old["spec"]["containers"].append({"name": "mesh"})
+    assert plan([node("a"), old, workload("web", 1, "8000m")], "--rollout")[1]["rollouts"] == []
+
+
+def test_a_new_environment_is_a_change_where_the_old_template_is_known(plan):
+    def version(value):
+        item = workload("web", 1, 8)
+        item["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "A", "value": value}]
+        return item
+
+    given = [node("a"), replica("old", 8), version("1")]
+    assert [plan([*given, version(value)], "--rollout")[0] for value in "12"] == [0, 1]
+
+
+def test_old_pods_that_never_ran_are_not_left_pending(plan):
+    given = [node("a"), replica("old", 800, on=""), workload("web", 1, 8)]
+    assert [plan(given, *option)[0] for option in ([], ["--rollout"])] == [1, 0]
+
+
+def test_an_ordered_stateful_set_waits_for_an_old_pod_that_never_ran(plan):
+    for policy, status in ("OrderedReady", 1), ("Parallel", 0):
+        fixed = workload("web", 1, 8, "StatefulSet", {"podManagementPolicy": policy})
+        found = plan(
+            [node("a"), replica("web-0", 800, "", ("StatefulSet", "web")), fixed], "--rollout"
+        )
+        assert found[0] == status
+        assert ("delete it by hand" in found[1]["rollouts"][0]["message"]) == status
+
+
+def test_a_manifest_without_replicas_keeps_their_number(plan):
+    olds = [replica(name, 2) for name in "xyz"]
+    assert (
+        plan([node("a"), *olds, workload("web", None, 3)], "--rollout")[1]["rollouts"][0]["updated"]
+        == 3
+    )
+
+
+def test_one_rollout_makes_room_for_another(plan):
+    other = running("other-1", 8, "a", owner=None)
+    other["metadata"]["labels"] = {"app": "other"}
+    changes = workload("web", 1, 7), workload("other", 1, 1, own=surge(0, 1))
+    assert plan([node("a"), replica("old", 6), other, *changes], "--rollout")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [("Deployment", {"paused": True}), ("StatefulSet", {"updateStrategy": {"type": "OnDelete"}})],
+)
+def test_a_controller_that_leaves_its_pods_alone(plan, kind, fields):
+    status, answer, _ = plan(
+        changing(RolloutCase(kind, 1, 1, (2, 800), fields, (0, 1), False)), "--rollout"
+    )
+    assert (status, answer["rollouts"][0]["old"]) == (0, 1)
+    assert "old pods stay" in answer["rollouts"][0]["message"]
+
+
+def test_an_operator_is_assumed_to_go_one_by_one(plan):
+    for cpu, status in (12, 0), (800, 1):
+        spec = workload("web", 1, cpu)["spec"]
+        old = replica("web-x", 8, owner=("CloneSet", "web"))
+        found = plan(
+            [node("a"), old, custom("CloneSet", "apps.kruise.io", "web", **spec)], "--rollout"
+        )
+        assert found[0] == status
+        assert "one at a time" in found[1]["results"][0]["assumptions"][-1]
+
+
+def test_the_summary_for_a_person(ask):
+    shown = " ".join(
+        ask.run(
+            "plan", changing(CASES["ordinals until full"]), "--rollout", machine=None
+        ).stdout.split()
+    )
+    assert "default/web sticks at default/web-1, with 1 new pod running and 1 old left" in shown
