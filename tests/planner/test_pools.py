@@ -3,6 +3,7 @@ import json
 import pytest
 import yaml
 
+from corefit.objects.node import INSTANCE_TYPE
 from tests.planner.questions import STATIC, node, pod, workload
 
 SMALL, LARGE = "package:1 core:4", "package:1 core:16"
@@ -119,3 +120,53 @@ def test_a_pool_whose_kubelet_lacks_its_option_is_refused(plan, tmp_path):
     result = plan(pools, [node("a"), pod("p", 1)])
     assert result.exit_code == 2
     assert "Node a: kubelet 1.30 has no policy option strict-cpu-reservation" in result.stderr
+
+
+def test_added_nodes_take_the_zones_in_turn_and_have_what_their_pool_says(plan):
+    pool = {"name": "db", "machine": SMALL, "nodes": 3, "zones": ["a", "b"], "memory": "64Gi"}
+    pool |= {"labels": {"tier": "db"}, "taints": ["db=yes:NoSchedule"], "resources": {"x.io/y": 1}}
+    tolerant = {"tolerations": [{"key": "db", "value": "yes"}]}
+    large = [{"name": "main", "resources": {"limits": {"memory": "60Gi", "x.io/y": 1}}}]
+    in_b = {"tier": "db", "topology.kubernetes.io/zone": "b"}
+    pods = [pod(name, 1, nodeSelector=in_b, **tolerant) for name in ("first", "second")]
+    for each in pods:
+        each["spec"]["containers"] = large
+    result = plan([pool], [*pods, pod("intolerant", 1)])
+    assert [name for name, _, _ in placed(result)] == ["db-2", None, None]
+    assert "4 GiB a CPU" not in result.stderr
+
+
+def test_added_nodes_of_an_instance_type_have_its_labels_and_gpus(plan):
+    wanted = {"kubernetes.io/arch": "arm64", INSTANCE_TYPE: "g5g.16xlarge"}
+    trainer = pod("trainer", 1, nodeSelector=wanted)
+    trainer["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] = 2
+    result = plan([{"name": "gpu", "machine": "aws:g5g.16xlarge", "nodes": 1}], [trainer])
+    assert [(name, sure) for name, _, sure in placed(result)] == [("gpu-1", "estimated")]
+
+
+@pytest.mark.parametrize(
+    ("pools", "options"), [([{"machine": "auto"}], ()), ([], ("--machine", "auto"))]
+)
+def test_auto_gives_each_node_the_machine_of_its_label(plan, pools, options):
+    types = {"aws": "c6a.2xlarge", "azure": "Standard_D8s_v5", "other": "k3s", "own": "c7a.large"}
+    objects = [node(name, labels={INSTANCE_TYPE: each}) for name, each in types.items()]
+    objects += [pod(name, 2, nodeSelector={"kubernetes.io/hostname": name}) for name in types]
+    first = {"selector": selecting(**{"kubernetes.io/hostname": "own"}), "machine": LARGE}
+    result = plan([first, *pools], objects, *options)
+    assert [cpus.get("main") for _, cpus, _ in placed(result)] == ["1,5", "2-3", None, "1-2"]
+    assert "knows no machine for these nodes: 1 of type k3s" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"memory": 256}, "memory: 256 is under a mebibyte"),
+        ({"taints": ["dedicated"]}, "key=value:NoSchedule"),
+        ({"taints": [{"key": "a", "effect": "Never"}]}, "'Never' is none of"),
+        ({"resources": {"memory": "1Gi"}}, "resources: memory comes from"),
+        ({"machine": "auto", "nodes": 1}, "found 0 known types"),
+    ],
+)
+def test_descriptions_of_nodes_that_cannot_be_meant(plan, fields, message):
+    result = plan([{"machine": SMALL} | fields], [node("a")])
+    assert (result.exit_code, message in result.stderr) == (2, True)

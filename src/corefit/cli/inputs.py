@@ -62,7 +62,7 @@ _options = together(
         "--machine",
         metavar="SOURCE",
         type=PATH,
-        help="The machine of every other node, as for `corefit topology`.",
+        help="The machine of every other node, as for `corefit topology`, or `auto` by its label.",
     ),
     click.option(
         "--kubelet-config",
@@ -141,7 +141,7 @@ def _read(
     from corefit.objects.kinds import NodeResourceTopology
     from corefit.objects.manifests import read_files
     from corefit.objects.meta import WatchEvent
-    from corefit.planner.machines import read_machine
+    from corefit.planner.machines import read_unless_auto
     from corefit.planner.question import OBJECTS, POOLS, pose
 
     for each in files:
@@ -163,7 +163,7 @@ def _read(
         ):
             notes.append("no node reports its topology; `corefit snapshot` writes a --pools file")
     output.notes(notes)  # now, since they may explain an error
-    hardware = None if machine is None else read_machine(machine, devices)
+    hardware = None if machine is None else read_unless_auto(machine, devices)
     scenario = pose(written, pools, hardware, kubelet_config, policy, nodes, config)
     output.notes(scenario.notes)
     profile = with_volume_limits(scenario.profile, legacy_volume_limits)

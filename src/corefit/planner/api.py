@@ -80,7 +80,7 @@ def plan(
     scenario = pose(
         _events(inputs),
         _text(pools),
-        None if machine is None else _machine(machine),
+        None if machine is None else _machine_or_auto(machine),
         _text(kubelet_config),
         policy,
         nodes,
@@ -104,6 +104,10 @@ def _events(inputs: Iterable[_Input]) -> list[WatchEvent]:
         else:
             events += read_files([os.fspath(each)], log.warning)
     return events
+
+
+def _machine_or_auto(given: Machine | _Path) -> hardware.Machine | str:
+    return machines.read_unless_auto(given) if isinstance(given, str) else _machine(given)
 
 
 def _machine(given: Machine | _Path | None) -> hardware.Machine:

@@ -1,5 +1,7 @@
 """A command's SOURCE: any format that `hardware` reads, or a NodeResourceTopology."""
 
+from pathlib import Path
+
 from msgspec import Raw, Struct
 
 from corefit import documents
@@ -18,6 +20,15 @@ class _ObjectOrList(Struct):
 def read_machine(source: str | None, devices: str | None = None) -> Machine:
     """From a path, `-`, a cloud's name or an hwloc-style line. None is this machine."""
     return with_listed_devices(sources.read_machine(source, _parse), devices)
+
+
+def read_unless_auto(source: str, devices: str | None = None) -> Machine | str:
+    """`auto` is passed on as it is, because it means another machine for each node."""
+    if source != sources.AUTO or Path(source).exists():
+        return read_machine(source, devices)
+    if devices:
+        raise InputError(f"{devices}: lists one machine's devices, so name that machine")
+    return source
 
 
 def with_listed_devices(machine: Machine, path: str | None) -> Machine:

@@ -1,35 +1,42 @@
 """Pools of like nodes: which nodes they are, their machine, and their kubelet's settings."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import count, islice
-from pathlib import Path
-from typing import Annotated, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from itertools import count, cycle, islice
+from typing import NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
-from corefit import documents
 from corefit.allocator.allocatable import ASSUMED_BYTES_PER_CPU, allocatable
 from corefit.allocator.config import for_version
-from corefit.allocator.kubelet import versions
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import PolicyName, Settings
 from corefit.errors import InputError, within
-from corefit.hardware import synthetic
+from corefit.hardware import cloud
 from corefit.hardware.devices import as_counted
 from corefit.hardware.machine import Machine
-from corefit.objects.meta import Fields, WatchEvent
-from corefit.objects.node import HOSTNAME, Node
+from corefit.objects.constraints import Taint
+from corefit.objects.meta import WatchEvent
+from corefit.objects.node import HOSTNAME, INSTANCE_TYPE, ZONE, Node
 from corefit.objects.pod import Pod
-from corefit.objects.selectors import LABEL_OPERATORS, LabelSelector
+from corefit.objects.selectors import LabelSelector
 from corefit.objects.workloads import Workload
 from corefit.planner.kubelet_files import read_kubelet
 from corefit.planner.machines import read_machine
 
 # No source of a machine tells of its disks, so they are taken never to run out.
 _AMPLE_DISK = {"ephemeral-storage": 1 << 50}
+_TYPE_LABELS = INSTANCE_TYPE, "beta.kubernetes.io/instance-type"
+
+
+class NodeTemplate(NamedTuple):
+    """What a pool's added nodes have, beyond their machine."""
+
+    zones: tuple[str, ...] = ()
+    labels: dict[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+    resources: dict[str, int] = {}
 
 
 class Pool(NamedTuple):
@@ -37,8 +44,9 @@ class Pool(NamedTuple):
     selector: LabelSelector
     machine: Machine
     settings: Settings
-    add: int = 0  # how many nodes to make up
-    kubelet_version: str = ""  # of the nodes that report none
+    add: int = 0  # So many nodes are made up.
+    kubelet_version: str = ""  # It is for the nodes that report none.
+    template: NodeTemplate = NodeTemplate()
 
     def ledger(self, node: Node) -> Ledger:
         """The node's, with nothing on it."""
@@ -49,16 +57,24 @@ class Pool(NamedTuple):
         return Ledger.empty(policy_for(as_counted(self.machine, node.allocatable), settings))
 
     def new_nodes(self, taken: Container[str], width: int) -> Iterator[Node]:
-        """As many as are wanted, with labels that put them in this pool."""
-        labels = {"kubernetes.io/os": "linux"} | {
-            each.key: each.values[0] if each.values else ""
-            for each in self.selector.requirements
-            if each.operator in ("In", "Exists")
-        }
-        size = allocatable(self.machine, self.settings) | _AMPLE_DISK
+        """As many as are wanted, with labels that put them in this pool, in each zone in turn."""
+        template, labels = self.template, self._labels()
+        size = allocatable(self.machine, self.settings) | _AMPLE_DISK | template.resources
         cpus = self.machine.online.bit_count()
         names = (f"{self.name}-{number:0{width}}" for number in count(1))
-        return (Node(n, labels | {HOSTNAME: n}, size, cpus) for n in names if n not in taken)
+        zones = cycle([{ZONE: zone} for zone in template.zones] or [{}])
+        for name in (name for name in names if name not in taken):
+            yield Node(name, labels | next(zones) | {HOSTNAME: name}, size, cpus, template.taints)
+
+    def _labels(self) -> dict[str, str]:
+        labels = {"kubernetes.io/os": "linux"}
+        if name := self.machine.instance_type:
+            labels[INSTANCE_TYPE] = name.partition(":")[2]
+            labels["kubernetes.io/arch"] = cloud.instance_type(name).arch
+        for each in self.selector.requirements:
+            if each.operator in ("In", "Exists") and labels.get(each.key) not in each.values:
+                labels[each.key] = each.values[0] if each.values else labels.get(each.key, "")
+        return labels | self.template.labels
 
     def notes(self, written: Iterable[WatchEvent]) -> Iterator[str]:
         """What was assumed of the added nodes, for this input."""
@@ -67,7 +83,8 @@ class Pool(NamedTuple):
         if any(node.memory is None for node in self.machine.memory_nodes):
             yield f"added nodes are assumed to have {ASSUMED_BYTES_PER_CPU >> 30} GiB a CPU"
         pods = (each.template if isinstance(each, Workload) else each for _, each in written)
-        if any(isinstance(p, Pod) and _AMPLE_DISK.keys() & p.spec.requests for p in pods):
+        assumed = _AMPLE_DISK.keys() - self.template.resources.keys()
+        if any(isinstance(p, Pod) and assumed & p.spec.requests.keys() for p in pods):
             yield "added nodes are assumed to have enough ephemeral storage"
 
 
@@ -96,50 +113,32 @@ def everywhere(source: str | Machine, config: str | None, policy: PolicyName, ad
     return Pool("node", LabelSelector(), *read_kubelet(config, machine, policy), add)
 
 
-class _PoolSelector(LabelSelector, frozen=True, forbid_unknown_fields=True):
-    """A misspelt field would otherwise select every node."""
+def by_instance_type(
+    nodes: Iterable[Node],
+    earlier: Sequence[Pool],
+    describe: Callable[[Machine], Pool],
+    add: int = 0,
+) -> tuple[list[Pool], list[str]]:
+    """A pool for each instance type among the nodes that no earlier pool has, and notes."""
+    labels = Counter(_type_label(node) for node in nodes if not pool_of(node, earlier))
+    pools, unknown = [], []
+    for (key, value), size in sorted(labels.items()):
+        if not (name := cloud.named_by_label(value)):
+            unknown.append(f"{size:,} {f'of type {value}' if value else f'without {key}'}")
+            continue
+        with within(name):
+            pool = describe(cloud.parse(name))
+        own = LabelSelector(
+            pool.selector.match_labels | {key: value}, pool.selector.match_expressions
+        )
+        stem = f"{pool.name}-{value.lower().replace('_', '-')}"
+        pools.append(pool._replace(name=stem, selector=own, add=add))
+    if add and len(pools) != 1:
+        raise InputError(f"to add nodes, name their machine: `auto` found {len(pools)} known types")
+    note = f"`auto` knows no machine for these nodes: {', '.join(unknown)}"
+    return pools, [note] * bool(unknown)
 
 
-class _PoolEntry(Fields, frozen=True, forbid_unknown_fields=True):
-    """Users keep these in files, so names and defaults are kept for ever."""
-
-    machine: str
-    name: str = ""
-    selector: _PoolSelector = _PoolSelector()
-    kubelet_config: str | None = None
-    kubelet_version: str | float = ""
-    devices: str | None = None
-    policy: PolicyName | None = None
-    nodes: Annotated[int, msgspec.Meta(ge=0)] = 0
-
-
-def read_pools(path: str, policy: PolicyName) -> tuple[list[Pool], list[str]]:
-    """The pools, and notes. Paths are relative to the file. `policy` is the default."""
-    folder, pools, notes = Path(path).parent, list[Pool](), list[str]()
-    for number, entry in enumerate(documents.load(path, list[_PoolEntry]), 1):
-        name = entry.name or f"pool{number}"
-        with within(f"{path}: pool {entry.name or number}"):
-            if any(pool.name == name for pool in pools):
-                raise InputError("name: two pools have this name")
-            for each in entry.selector.match_expressions:
-                if each.operator not in LABEL_OPERATORS:
-                    raise InputError(f"selector: {each.operator!r} is not a label operator")
-            is_line = synthetic.recognises(entry.machine)
-            source = entry.machine if is_line else str(folder / entry.machine)
-            if not (is_line or entry.nodes) and _is_empty(Path(source)):
-                notes.append(f"pool {name} is skipped until its machine is captured in {source}")
-                continue
-            config = entry.kubelet_config and str(folder / entry.kubelet_config)
-            machine = read_machine(source, entry.devices and str(folder / entry.devices))
-            pool = everywhere(machine, config, entry.policy or policy, entry.nodes)
-            with within("kubeletVersion"):
-                version = versions.stated(entry.kubelet_version) if entry.kubelet_version else ""
-        pools.append(pool._replace(name=name, selector=entry.selector, kubelet_version=version))
-    return pools, notes
-
-
-def _is_empty(file: Path) -> bool:
-    """As `corefit snapshot` leaves a machine's file."""
-    with suppress(OSError, ValueError):  # the reader will say what is wrong
-        return file.is_file() and not file.stat().st_size
-    return False
+def _type_label(node: Node) -> tuple[str, str]:
+    key = next((key for key in _TYPE_LABELS if key in node.labels), INSTANCE_TYPE)
+    return key, node.labels.get(key, "")

@@ -9,9 +9,12 @@ from corefit.allocator.settings import PolicyName
 from corefit.engine import Profile, parse_config
 from corefit.errors import InputError, within
 from corefit.hardware.machine import Machine
+from corefit.hardware.sources import AUTO
 from corefit.objects import slips
 from corefit.objects.meta import WatchEvent
-from corefit.planner.pools import everywhere, read_pools
+from corefit.objects.node import Node
+from corefit.planner.pool_files import read_pools
+from corefit.planner.pools import by_instance_type, everywhere
 from corefit.planner.scenario import Scenario, compose
 
 OBJECTS, POOLS = "cluster.json", "pools.yaml"  # in a snapshot's folder
@@ -26,8 +29,14 @@ def pose(
     nodes: int,
     config: str | None,
 ) -> Scenario:
-    described, notes = read_pools(pools, policy) if pools else ([], [])
-    if machine is not None:
+    given = list({each.key: each for _, each in written if isinstance(each, Node)}.values())
+    described, notes = read_pools(pools, policy, given) if pools else ([], [])
+    if machine == AUTO:
+        typed, unknown = by_instance_type(
+            given, described, lambda each: everywhere(each, kubelet_config, policy), nodes
+        )
+        described, notes = described + typed, notes + unknown
+    elif machine is not None:
         described.append(everywhere(machine, kubelet_config, policy, nodes))
     notes += dict.fromkeys(note for pool in described for note in pool.notes(written))
     notes += dict.fromkeys(slips.doubts(each for _, each in written))

@@ -1,0 +1,126 @@
+"""The file of `--pools`."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec.structs import replace
+
+from corefit import documents
+from corefit.allocator.kubelet import versions
+from corefit.allocator.settings import PolicyName
+from corefit.errors import InputError, within
+from corefit.hardware import synthetic
+from corefit.hardware.build import with_memory
+from corefit.hardware.machine import Machine
+from corefit.hardware.sources import AUTO
+from corefit.objects import quantity
+from corefit.objects.constraints import EFFECTS, Taint
+from corefit.objects.meta import Fields
+from corefit.objects.node import Node
+from corefit.objects.quantity import Quantity
+from corefit.objects.selectors import LABEL_OPERATORS, LabelSelector
+from corefit.planner.kubelet_files import read_kubelet
+from corefit.planner.machines import read_machine, with_listed_devices
+from corefit.planner.pools import NodeTemplate, Pool, by_instance_type
+
+
+class _PoolSelector(LabelSelector, frozen=True, forbid_unknown_fields=True):
+    """A misspelt field would otherwise select every node."""
+
+
+class _PoolEntry(Fields, frozen=True, forbid_unknown_fields=True):
+    """Users keep these in files, so names and defaults are kept for ever."""
+
+    machine: str
+    name: str = ""
+    selector: _PoolSelector = _PoolSelector()
+    kubelet_config: str | None = None
+    kubelet_version: str | float = ""
+    devices: str | None = None
+    policy: PolicyName | None = None
+    nodes: Annotated[int, msgspec.Meta(ge=0)] = 0
+    memory: Quantity | None = None
+    zones: tuple[str | int, ...] = ()  # Azure's zones are numbers.
+    labels: dict[str, str] = {}
+    taints: tuple[Taint | str, ...] = ()
+    resources: dict[str, Quantity] = {}
+
+
+def read_pools(
+    path: str, policy: PolicyName, nodes: Sequence[Node] = ()
+) -> tuple[list[Pool], list[str]]:
+    """The pools, and notes. `policy` is the default, and `nodes` are those of the input."""
+    pools, notes = list[Pool](), list[str]()
+    for number, entry in enumerate(documents.load(path, list[_PoolEntry]), 1):
+        with within(f"{path}: pool {entry.name or number}"):
+            entry = replace(
+                entry, name=entry.name or f"pool{number}", policy=entry.policy or policy
+            )
+            if any(pool.name == entry.name for pool in pools):
+                raise InputError("name: two pools have this name")
+            found, remarks = _pools_of(entry, Path(path).parent, nodes, pools)
+        pools += found
+        notes += remarks
+    return pools, notes
+
+
+def _pools_of(
+    entry: _PoolEntry, folder: Path, nodes: Sequence[Node], earlier: Sequence[Pool]
+) -> tuple[list[Pool], list[str]]:
+    for each in entry.selector.match_expressions:
+        if each.operator not in LABEL_OPERATORS:
+            raise InputError(f"selector: {each.operator!r} is not a label operator")
+    if entry.machine == AUTO and not (folder / AUTO).exists():
+        selected = [node for node in nodes if entry.selector.matches(node.labels)]
+        return by_instance_type(selected, earlier, lambda m: _pool(entry, folder, m), entry.nodes)
+    is_line = synthetic.recognises(entry.machine)
+    source = entry.machine if is_line else str(folder / entry.machine)
+    if not (is_line or entry.nodes) and _is_empty(Path(source)):
+        return [], [f"pool {entry.name} is skipped until its machine is captured in {source}"]
+    return [_pool(entry, folder, read_machine(source))], []
+
+
+def _pool(entry: _PoolEntry, folder: Path, machine: Machine) -> Pool:
+    machine = with_listed_devices(machine, entry.devices and str(folder / entry.devices))
+    if entry.memory is not None:
+        with within("memory"):
+            if (total := quantity.whole(entry.memory)) < 1 << 20:
+                raise InputError(f"{entry.memory} is under a mebibyte; give a unit, as in 256Gi")
+        machine = with_memory(machine, total)
+    config = entry.kubelet_config and str(folder / entry.kubelet_config)
+    machine, settings = read_kubelet(config, machine, entry.policy or "kubelet")
+    with within("kubeletVersion"):
+        version = versions.stated(entry.kubelet_version) if entry.kubelet_version else ""
+    return Pool(
+        entry.name, entry.selector, machine, settings, entry.nodes, version, _template(entry)
+    )
+
+
+def _template(entry: _PoolEntry) -> NodeTemplate:
+    if given := entry.resources.keys() & {"cpu", "memory"}:
+        raise InputError(f"resources: {min(given)} comes from the pool's `machine` and `memory`")
+    resources = quantity.amounts(quantity.in_milli(entry.resources, "resources"))
+    taints = tuple(map(_taint, entry.taints))
+    return NodeTemplate(tuple(map(str, entry.zones)), entry.labels, taints, resources)
+
+
+def _taint(given: Taint | str) -> Taint:
+    """It is written as in a Node, or as for `kubectl taint`."""
+    if isinstance(given, str):
+        if not (found := re.fullmatch(r"([^=:\s]+)(?:=([^:\s]*))?:(\w+)", given)):
+            raise InputError(f"taints: {given!r} is not written as key=value:NoSchedule")
+        given = Taint(key=found[1], value=found[2] or "", effect=found[3])
+    if given.effect not in EFFECTS:
+        raise InputError(f"taints: the effect {given.effect!r} is none of {', '.join(EFFECTS)}")
+    return given
+
+
+def _is_empty(file: Path) -> bool:
+    """`corefit snapshot` leaves a machine's file empty if it does not know the instance type."""
+    with suppress(OSError, ValueError):  # The reader will say what is wrong.
+        return file.is_file() and not file.stat().st_size
+    return False
