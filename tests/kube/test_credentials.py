@@ -27,7 +27,7 @@ current-context: one
 preferences: {}
 users:
 - name: me
-  user: {token: secret, as: you, as-groups: [a, b]}
+  user: {token: secret, as: you, as-uid: "7", as-groups: [a, b], as-user-extra: {a.b/c: [d, e]}}
 """
 
 
@@ -45,8 +45,11 @@ def test_the_default_kubeconfig(tmp_path, encoding):
     assert found.headers == (
         ("Authorization", "Bearer secret"),
         ("Impersonate-User", "you"),
+        ("Impersonate-Uid", "7"),
         ("Impersonate-Group", "a"),
         ("Impersonate-Group", "b"),
+        ("Impersonate-Extra-a.b%2Fc", "d"),
+        ("Impersonate-Extra-a.b%2Fc", "e"),
     )
     assert "secret" not in repr(found)
 
@@ -88,6 +91,7 @@ def plugin(command, *args, **more):
         ({"server": 3}, "config: cluster test: server: Expected"),
         ({"server": "ftp://a"}, "not an HTTP or HTTPS address"),
         ({"server": "https://a:port"}, "not an HTTP or HTTPS address"),
+        ({"proxy-url": "ftp://me:secret@a"}, "^proxy-url is not an http, https or socks5 address$"),
         ({"certificate-authority": "gone.crt"}, "gone.crt: No such file"),
         ({"certificate-authority-data": "AAAA"}, "not a PEM certificate"),
         ({"certificate-authority-data": "DATA+OMITTED!"}, "base64"),

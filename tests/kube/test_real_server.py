@@ -181,3 +181,13 @@ async def test_a_heartbeat_is_renewed_and_made_again(cluster):
         again = await soon(lambda: cluster.get("Lease", "n"))
         renewing.cancel()
     assert (again["spec"]["holderIdentity"], again["metadata"]["labels"]) == ("me", {"a": "b"})
+
+
+@run_async
+async def test_every_field_of_an_impersonation_arrives(cluster, tmp_path):
+    extra = {"example.com/team": ["a", "b"]}
+    user = {"token": cluster.token, "as": "you", "as-uid": "7", "as-user-extra": extra}
+    async with connect(cluster.write_kubeconfig(tmp_path / "config", user)) as client:
+        review = await client.create("/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
+    seen = json.loads(review)["status"]["userInfo"]
+    assert (seen["username"], seen["uid"], seen["extra"]) == ("you", "7", extra)

@@ -16,19 +16,24 @@ import msgspec
 from yarl import URL
 
 from corefit.errors import InputError
-from corefit.kube import credentials
+from corefit.kube import credentials, proxies
 from corefit.kube.credentials import Credentials
 from corefit.kube.errors import ApiError, NotSent, OutcomeUnknown, from_answer
 from corefit.kube.pacing import RateLimit, backoff
 from corefit.kube.posting import PostAnswer, Poster
 
+USER_AGENT = "corefit"  # The API server names us by it in an object's managedFields.
 JSON = "application/json"
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 APPLY = "application/apply-patch+yaml"
 
 LOST = (aiohttp.ClientError, OSError)
-_NEVER_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+_NEVER_CONNECTED = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+)
 _LONGEST_RETRY_AFTER = 60
 _SHORTEST_RELOAD = 5
 
@@ -61,14 +66,24 @@ async def connect(
     load = partial(credentials.load, kubeconfig, first.context)
     async with (
         aiohttp.ClientSession(
-            # Connections are not limited, because a Lease's renewal must not queue behind binds.
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=_connector(first),
             cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": "corefit", "Accept": JSON},
+            headers={"User-Agent": USER_AGENT, "Accept": JSON},
         ) as session,
         aclosing(Poster()) as poster,
     ):
         yield Client(session, poster, first, load, RateLimit(qps, burst) if qps > 0 else None)
+
+
+def _connector(first: Credentials) -> aiohttp.TCPConnector:
+    """Connections are not limited, because a Lease's renewal must not queue behind binds."""
+    if not (first.proxy and first.proxy.scheme == proxies.SOCKS):
+        return aiohttp.TCPConnector(limit=0)
+    if first.server_name:
+        raise InputError("tls-server-name is not supported through a SOCKS proxy")
+    from corefit.kube.socks import SocksConnector  # Few need it, so the others do not load it.
+
+    return SocksConnector.from_url(str(first.proxy), rdns=True, limit=0)
 
 
 class Client:
@@ -193,7 +208,8 @@ class Client:
             headers=(*used.headers, ("Content-Type", content_type)),
             ssl=used.tls,
             server_hostname=used.server_name,
-            proxy=used.proxy,
+            # A SOCKS proxy is the connector's business.
+            proxy=used.proxy if used.proxy and used.proxy.scheme != proxies.SOCKS else None,
             timeout=timeout,
             allow_redirects=False,
             middlewares=(_send_once,) if method in ("PUT", "DELETE") else None,

@@ -7,13 +7,14 @@ import time
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from urllib.parse import quote
 
 import msgspec
 from yarl import URL
 
 from corefit import documents
 from corefit.errors import InputError, within
-from corefit.kube import kubeconfig, plugin
+from corefit.kube import kubeconfig, plugin, proxies
 from corefit.kube.kubeconfig import ApiServer, KubeContext, User
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -26,7 +27,7 @@ class Credentials:
     server: str
     tls: ssl.SSLContext
     server_name: str | None
-    proxy: str | None
+    proxy: URL | None = field(repr=False)
     namespace: str
     context: str | None
     headers: tuple[tuple[str, str], ...] = field(repr=False)
@@ -56,15 +57,14 @@ async def load(path: str | Path | None = None, context: str | None = None) -> Cr
             good_for = issued.expiration_timestamp.timestamp() - time.time()
 
     headers = [("Authorization", f"Bearer {token.strip()}")] if token else []
-    headers += [("Impersonate-User", user.as_user)] if user.as_user else []
-    headers += [("Impersonate-Group", group) for group in user.as_groups or ()]
+    headers += _impersonation(user)
     if not all(value.isprintable() for _, value in headers):
         raise InputError("the token, or the name to impersonate, is not one line of text")
     return Credentials(
         server=server,
         tls=tls_context(ca, certificate, key, verify=not cluster.insecure_skip_tls_verify),
         server_name=cluster.tls_server_name or None,
-        proxy=cluster.proxy_url or None,
+        proxy=proxies.choose(URL(server), cluster.proxy_url),
         namespace=namespace,
         context=context,
         headers=tuple(headers),
@@ -76,6 +76,15 @@ def own_namespace() -> str:
     """Where the scheduler's and the agents' Leases are, unless the user says otherwise."""
     file = SERVICE_ACCOUNT / "namespace"
     return file.read_text().strip() if file.exists() else "kube-system"
+
+
+def _impersonation(user: User) -> list[tuple[str, str]]:
+    named = [("Impersonate-User", user.as_user), ("Impersonate-Uid", user.as_uid)]
+    named += [("Impersonate-Group", group) for group in user.as_groups or ()]
+    for key, values in (user.as_user_extra or {}).items():
+        # A key may hold what a header's name cannot, such as the slash of example.com/team.
+        named += [(f"Impersonate-Extra-{quote(key, safe='')}", value) for value in values]
+    return [(name, value) for name, value in named if value]
 
 
 def _find(path: str | Path | None, context: str | None) -> KubeContext:

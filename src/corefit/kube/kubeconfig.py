@@ -50,7 +50,9 @@ class User(msgspec.Struct, rename="kebab"):
     client_key_data: bytes | None = None
     plugin: ExecPlugin | None = msgspec.field(default=None, name="exec")
     as_user: str | None = msgspec.field(default=None, name="as")
+    as_uid: str | None = None
     as_groups: list[str] | None = None
+    as_user_extra: dict[str, list[str]] | None = None
     # These two are read only so that a user who relies on them is told they are not supported.
     auth_provider: dict[str, Any] | None = None
     username: str | None = None
