@@ -44,6 +44,15 @@ def test_a_refused_resize_is_not_under_way(conditions, resizing):
     assert (grant.containers[0].limit.granted, grant.resizing) == (250, resizing)
 
 
+def test_a_resized_pinned_container_has_the_limit_of_its_request():
+    found = json.loads(pod({"pinned": 2000, "helper": 500}, asked={"pinned": 4000}))
+    found["status"]["qosClass"] = "Guaranteed"
+    assert read_limits(json.dumps(found).encode()).resizing
+    found["status"]["containerStatuses"][0]["resources"]["requests"] = {"cpu": "4"}
+    limits = read_limits(json.dumps(found).encode())
+    assert (limits.limit, limits.resizing) == (Limit(4500, 4500), False)
+
+
 def test_only_a_mirror_that_the_kubelet_reports_on_names_another_cgroup():
     mirror = json.loads(pod({"a": 250}, annotations={"kubernetes.io/config.mirror": "abc"}))
     assert read_limits(json.dumps(mirror).encode()).cgroup_uid == "abc"

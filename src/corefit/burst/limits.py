@@ -26,6 +26,7 @@ class _View(msgspec.Struct, rename="camel", gc=False): ...
 
 class _Limits(_View):
     limits: _Amounts = None
+    requests: _Amounts = None
 
 
 class _LimitedContainer(_View):
@@ -66,6 +67,7 @@ class _GrantedLimits(_View):
     init_container_statuses: tuple[_GrantedContainer, ...] = ()
     resources: _Limits | None = None
     observed_generation: int = 0
+    qos_class: str = ""
     resize: str = ""  # before Kubernetes 1.33
 
 
@@ -132,7 +134,11 @@ def read_limits(raw: bytes | msgspec.Raw) -> PodLimits:
         return _limit(container.resources)
 
     def granted(container: _LimitedContainer) -> int:
-        return _limit(reported.get(container.name, container.resources))
+        given = reported.get(container.name, container.resources)
+        # The kubelet reads a status's limit from the quota. A pinned container has none, so after
+        # a resize only its request is up to date, and in a Guaranteed pod the two are the same.
+        requested = _cpu(given.requests) if given and status.qos_class == "Guaranteed" else 0
+        return requested or _limit(given)
 
     conditions = {c.type for c in status.conditions if c.status == "True"}
     unsettled = meta.generation > status.observed_generation or bool(conditions & _RESIZE)
