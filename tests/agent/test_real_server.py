@@ -150,6 +150,48 @@ def test_a_deleted_or_edited_object_is_put_right(agent):
     assert agent.object["metadata"]["labels"] == {"team": "a"}
 
 
+def test_a_report_that_has_lost_its_attributes_is_published_again(agent):
+    agent.start()
+    attributes = until(lambda: agent.object)["attributes"]
+    agent.cluster.patch(KIND, NAME, {"attributes": None})
+    until(lambda: agent.object.get("attributes") == attributes)
+
+    agent.stop()
+    old_way = f"/apis/topology.node.k8s.io/v1alpha1/noderesourcetopologies/{NAME}"
+    rewritten = agent.cluster.request("GET", old_way) | {"topologyPolicies": []}
+    agent.cluster.request("PUT", old_way, rewritten)
+    assert "attributes" not in agent.object
+    agent.start()
+    until(lambda: agent.object.get("attributes") == attributes)
+
+
+def test_the_fingerprint_is_of_the_pods_that_have_left_pending(agent):
+    def becomes(phase):
+        status = {"phase": phase, "startTime": "2025-01-01T00:00:00Z"}
+        agent.cluster.patch("Pod", "a", {"status": status}, subresource="status")
+
+    def attribute(name):
+        return next(each["value"] for each in agent.object["attributes"] if each["name"] == name)
+
+    def fingerprint_reaches(value):
+        until(lambda: attribute("nodeTopologyPodsFingerprint") == value)
+
+    of_none, of_a = "pfp0v001ef46db3751d8e999", "pfp0v00173ac1f6debaedf3d"
+    agent.checkpoint("0,2-4,6-7", {agent.add_pod("a", 2): "1,5"})
+    becomes("Pending")
+    agent.start()
+    agent.shows("2-4,6-7", a="1,5")
+    assert attribute("nodeTopologyPodsFingerprint") == of_none
+    assert attribute("topologyManagerMaxNUMANodes") == "8"
+    becomes("Running")
+    fingerprint_reaches(of_a)
+    becomes("Succeeded")
+    agent.shows("1-7")
+    assert attribute("nodeTopologyPodsFingerprint") == of_a
+    agent.cluster.delete("Pod", "a")
+    fingerprint_reaches(of_none)
+
+
 def test_another_producers_object_is_left_alone(agent):
     head = {"apiVersion": "topology.node.k8s.io/v1alpha2", "kind": KIND}
     theirs = agent.cluster.create(head | {"metadata": {"name": NAME}, "zones": []})
@@ -163,7 +205,8 @@ def test_another_producers_object_is_left_alone(agent):
     assert is_ours(json.dumps(ours).encode())
     assert "socket #0" in {zone["name"] for zone in ours["zones"]}
 
-    taken = agent.cluster.patch(KIND, NAME, {"attributes": None})
+    zones = [{"name": "node-0", "type": "Node"}]
+    taken = agent.cluster.patch(KIND, NAME, {"attributes": None, "zones": zones})
     until(lambda: agent.metric("corefit_agent_other_producer"))
     assert agent.object == taken
 

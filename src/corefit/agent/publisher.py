@@ -11,7 +11,7 @@ import msgspec
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from corefit.kube import lease
-from corefit.kube.client import Client
+from corefit.kube.client import USER_AGENT, Client
 from corefit.kube.errors import ApiError, Refused
 from corefit.kube.listing import Selection
 from corefit.kube.pacing import backoff
@@ -97,7 +97,7 @@ class Publisher:
     async def _reconcile(self, client: Client, wanted: Document) -> None:
         self._owners = wanted["metadata"]["ownerReferences"]
         was_foreign, seen = self._foreign, self._stored
-        self._foreign = seen is not None and not is_ours(seen)
+        self._foreign = seen is not None and not (is_ours(seen) or _has_our_zones(seen))
         if self._foreign:
             if not was_foreign:
                 log.warning(
@@ -150,6 +150,19 @@ def lease_name(node_name: str) -> str:
         return name
     suffix = f"-{hashlib.sha256(node_name.encode()).hexdigest()[:16]}"
     return name[: _LONGEST_NAME - len(suffix)].rstrip(".-") + suffix
+
+
+def _has_our_zones(stored: bytes) -> bool:
+    """Tells a report of ours that has lost its attributes from one that was taken over.
+
+    Any write through v1alpha1 drops the attributes. A producer would have written the zones too,
+    and the API server records who last did.
+    """
+    writers = msgspec.json.decode(stored)["metadata"].get("managedFields", ())
+    return any(
+        each.get("manager") == USER_AGENT and "f:zones" in each.get("fieldsV1", ())
+        for each in writers
+    )
 
 
 def _holds(stored: object, wanted: object) -> bool:

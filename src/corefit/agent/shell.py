@@ -23,7 +23,7 @@ from corefit.kube.resources import NODES, PODS
 from corefit.kube.watch import Change, Watch
 from corefit.nrt import write
 from corefit.objects.node import Node, read_node
-from corefit.objects.pod import read_pod
+from corefit.objects.pod import Pod, read_pod
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +54,7 @@ class Agent:
         self._file = ConfigFile(options.config)
         self._node: Node | None = None
         self._node_uid = ""
+        self._finished: dict[str, Pod] = {}
         self._report: Report | None = None
         self._events = Events(options.node_name)
         self._publisher = Publisher(options.node_name, registry, self._document)
@@ -112,13 +113,23 @@ class Agent:
     async def _follow_pods(self, client: Client) -> None:
         watch = Watch(client, Selection(PODS, fields=f"spec.nodeName={self._options.node_name}"))
         async for batch in watch:
+            changes = list(filter(None, map(_read, batch.changes)))
+            self._note_finished(changes)
             # The source goes first, so that burst knows which CPUs are pinned.
-            self._source.update_pods(list(filter(None, map(_read, batch.changes))), watch.synced)
+            self._source.update_pods(changes, watch.synced)
             for change in batch.changes:
                 if change.type == "DELETED" or change.object is None:
                     self._bursting.delete_pod(change.uid)
                 else:
                     self._bursting.update_pod(change.object)
+
+    def _note_finished(self, changes: list[PodChange]) -> None:
+        for uid, pod, _ in changes:
+            if pod and pod.finished:
+                self._finished[uid] = pod
+                self._publisher.wake()
+            elif self._finished.pop(uid, None):
+                self._publisher.wake()
 
     def _configure(self) -> None:
         """Does nothing until the node's labels are known, since they may select other settings."""
@@ -143,7 +154,11 @@ class Agent:
         if not (self._report and self._node_uid):
             return None
         name = self._options.node_name
-        document = write.document(name, *self._report, dialect=self._options.dialect)
+        ledger, pods = self._report
+        # NodeResourceTopologyMatch takes a report only if it has the fingerprint of the node's
+        # pods that have left Pending. Finished ones count, though they hold nothing.
+        begun = {pod.uid: pod for pod in pods if pod.phase != "Pending"} | self._finished
+        document = write.document(name, ledger, pods, self._options.dialect, begun.values())
         owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": self._node_uid}
         return document | {"metadata": document["metadata"] | {"ownerReferences": [owner]}}
 

@@ -8,6 +8,7 @@ KIND = "NodeResourceTopology"
 
 # The object's attributes.
 POLICY, SCOPE = "topologyManagerPolicy", "topologyManagerScope"
+MAX_NUMA_NODES = "topologyManagerMaxNUMANodes"
 FINGERPRINT, FINGERPRINT_METHOD = "nodeTopologyPodsFingerprint", "nodeTopologyPodsFingerprintMethod"
 
 # Types of zone. Schedulers read only the first; the rest are nri-plugins' words.

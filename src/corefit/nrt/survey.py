@@ -56,7 +56,8 @@ class Survey:
         in_use = _InUse(policy, unclaimed, self.allocatable - self.available)
         asking = [pod for pod in live.values() if pod.spec.demand]
         pinned = [pod for pod in asking if pod.spec.demand and pod.spec.demand.pinned]
-        vouched = next((s for s in (pods, asking, pinned) if self._accounts_for(s)), ())
+        begun = [pod for pod in pods if pod.phase != "Pending"]
+        vouched = next((s for s in (pods, begun, asking, pinned) if self._accounts_for(s)), ())
         certain = {pod.key for pod in vouched}
         for pod in sorted(live.values(), key=lambda pod: pod.started or "not yet"):
             if pod.key not in grants and (pod.key in certain or in_use.covers(pod)):

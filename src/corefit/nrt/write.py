@@ -19,9 +19,16 @@ from corefit.objects.pod import Pod
 
 
 def document(
-    node: str, ledger: Ledger, pods: Collection[Pod] = (), dialect: str = "corefit"
+    node: str,
+    ledger: Ledger,
+    pods: Collection[Pod] = (),
+    dialect: str = "corefit",
+    fingerprinted: Collection[Pod] | None = None,
 ) -> dict[str, Any]:
-    """The whole object, less its owner. `pods` are those that the ledger accounts for."""
+    """The whole object, less its owner. `pods` are those that the ledger accounts for.
+
+    The fingerprint is of those too, unless others are given.
+    """
     settings, tree = ledger.policy.settings, _ZoneTree(ledger)
     # Other schedulers filter by the policy that we name, so name none that aligns nothing.
     has_devices = any(device.numa for device in ledger.policy.machine.devices)
@@ -29,7 +36,8 @@ def document(
     attributes = {
         schema.POLICY: settings.topology_policy if aligns else "none",
         schema.SCOPE: settings.topology_scope,
-        schema.FINGERPRINT: fingerprint(pods),
+        schema.MAX_NUMA_NODES: str(max(settings.max_numa_nodes, len(tree.nodes))),
+        schema.FINGERPRINT: fingerprint(pods if fingerprinted is None else fingerprinted),
         schema.FINGERPRINT_METHOD: "all",
         **stored.attributes(ledger, pods),
     }
