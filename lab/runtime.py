@@ -3,6 +3,9 @@
 It keeps to containerd's habits where they matter to a plugin. It carries on without one, lists no
 container that has exited, ignores a failed update, and writes a container's whole spec to its
 cgroup at every update. Pods are given as manifests, and sized as the kubelet would size them.
+
+With `crio` set it has CRI-O's habits instead, as read in its source: it names a pod's cgroup by the
+last slice alone, fails a call whose updates fail, and starts a container that a plugin refuses.
 """
 
 import asyncio
@@ -34,10 +37,10 @@ class Runtime:
         self.machine = read_machine(machine)
         self.sandboxes, self.containers = {}, {}  # by the pod's UID, and by ID
         self.updated = []  # the ID in each update so far; each would cost a call to runc
-        self.updates_fail = False
+        self.updates_fail = self.crio = False
         self.loses_next_reply = False  # as when a plugin dies before it can answer
         self.page = 1000  # containers in each part of a Synchronize
-        self._wire, self._events = None, 0
+        self._wire, self._events, self._pod_cgroups = None, 0, {}
         self._ids, self._streams = itertools.count(), itertools.count(1, 2)
         self.busy = asyncio.Lock()  # it makes one call at a time
         self._synchronized = asyncio.Event()
@@ -91,8 +94,9 @@ class Runtime:
         try:
             await self._tell(RuntimeEvent.START_CONTAINER, **self._about(container))
         except Failed:
-            await self.stop(id_)
-            raise
+            if not self.crio:
+                await self.stop(id_)
+                raise
         container.state = ContainerState.RUNNING
 
     async def resize(self, id_, pod):
@@ -117,8 +121,8 @@ class Runtime:
     # What the kernel would say
 
     def cgroup(self, id_):
-        parent = self.sandboxes[self.containers[id_].pod_sandbox_id].linux.cgroup_parent
-        return self.root / f"sys/fs/cgroup{parent}/cri-containerd-{id_}.scope"
+        prefix = "crio" if self.crio else "cri-containerd"
+        return self._pod_cgroups[self.containers[id_].pod_sandbox_id] / f"{prefix}-{id_}.scope"
 
     def cpus(self, id_):
         return cpuset.parse((self.cgroup(id_) / "cpuset.cpus").read_text()) or self.machine.online
@@ -143,7 +147,8 @@ class Runtime:
             call = pb.Request.FromString(packet.body)
             assert (call.service, call.method) == (Channel.RUNTIME.service, "RegisterPlugin")
             async with self.busy:
-                self._events = (await self._call(wire, "Configure", runtime_name="stand-in")).events
+                name = "cri-o" if self.crio else "stand-in"
+                self._events = (await self._call(wire, "Configure", runtime_name=name)).events
                 await wire.send(packet._replace(kind=PacketKind.RESPONSE, body=b""))
                 pods, rest = self.sandboxes.values(), list(self.containers.values())
                 while len(rest) > self.page:
@@ -191,6 +196,8 @@ class Runtime:
     def _apply(self, reply):
         for update in getattr(reply, "update", ()):
             self.updated.append(update.container_id)
+            if self.crio and self.updates_fail and not update.ignore_failure:
+                raise Failed("failed to update containers")
             if not self.updates_fail and (container := self.containers.get(update.container_id)):
                 container.linux.resources.MergeFrom(update.linux.resources)
                 if container.state == ContainerState.RUNNING:
@@ -207,8 +214,10 @@ class Runtime:
             sizes = [each.get("resources", {}) for each in _every(pod)]
             guaranteed = all(size.get("limits") and "requests" not in size for size in sizes)
             above = "kubepods" if guaranteed else "kubepods-burstable.slice/kubepods-burstable"
+            parent = f"/kubepods.slice/{above}-pod{uid.replace('-', '_')}.slice"
+            self._pod_cgroups[uid] = self.root / f"sys/fs/cgroup{parent}"
             linux = {
-                "cgroup_parent": f"/kubepods.slice/{above}-pod{uid.replace('-', '_')}.slice",
+                "cgroup_parent": parent.rpartition("/")[2] if self.crio else parent,
                 "pod_resources": _pod_resources(pod),
             }
             self.sandboxes[uid] = pb.Pod(
@@ -223,7 +232,7 @@ class Runtime:
         return self.sandboxes[uid]
 
     def _limit_pod(self, sandbox, pod):
-        folder = self.root / f"sys/fs/cgroup{sandbox.linux.cgroup_parent}"
+        folder = self._pod_cgroups[sandbox.id]
         write_files(folder, {"cpu.max": _cpu_max(_pod_resources(pod).cpu)} | _NEW_CGROUP)
 
     def _write_cgroup(self, container):

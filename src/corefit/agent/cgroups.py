@@ -4,6 +4,7 @@ A cgroup can vanish at any moment, so every read and write may raise `OSError`.
 """
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -22,6 +23,12 @@ _CONTAINER_FOLDERS = (
     "{}",
     "crio-{}",
 )
+
+
+def slice_path(parts: Sequence[str]) -> str:
+    """Where systemd puts a cgroup: `a`, `b-c` is at `a.slice/a-b_c.slice`."""
+    escaped = [part.replace("-", "_") for part in parts]
+    return "/".join("-".join(escaped[: n + 1]) + ".slice" for n in range(len(parts)))
 
 
 def _read(folder: str, name: str) -> str:
@@ -104,9 +111,7 @@ class Cgroup:
     def pods(self, cgroup_root: str = "/", *below: str) -> "Cgroup | None":
         """The cgroup that holds every pod, or one below it, under either driver."""
         parts = [*filter(None, cgroup_root.split("/")), "kubepods", *below]
-        escaped = [part.replace("-", "_") for part in parts]
-        slices = ["-".join(escaped[: n + 1]) + ".slice" for n in range(len(parts))]
-        return self._child("/".join(slices)) or self._child("/".join(parts))
+        return self._child(slice_path(parts)) or self._child("/".join(parts))
 
     def container(self, container_id: str) -> "Cgroup | None":
         """A container's cgroup, by its ID with or without `containerd://`. Ask this of a pod's."""

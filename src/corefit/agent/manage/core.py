@@ -73,11 +73,11 @@ class NodeManager:
             self.stop(container.id)
         return why
 
-    def start(self, container: RuntimeContainer) -> str | None:
+    def start(self, container: RuntimeContainer, *, refusable: bool = True) -> str | None:
         if container.id not in self.containers:  # created while we were connecting
             self._settle(self._enter(container))
         known = self.containers[container.id]
-        why = self.why_unpinned(known)
+        why = self.why_unpinned(known) if refusable else None
         known.running = not why
         return why
 

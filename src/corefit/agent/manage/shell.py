@@ -44,6 +44,7 @@ class Manager:
         self._requests: dict[str, PodRequest] = {}  # by the API server's UID
         self._core: NodeManager | None = None
         self._synced = self._connected = False
+        self._can_refuse_start = True
         # The runtime works through a reply's updates one by one: when each should be done.
         self._applying: dict[RuntimeContainer, float] = {}
         self._unpinned: set[str] = set()
@@ -128,7 +129,8 @@ class Manager:
 
     def _start(self, core: NodeManager, request: Message) -> None:
         """The cgroup exists, and the process has yet to run. Updates can fail without a word."""
-        if why := core.start(translate.container(request.pod, request.container)):
+        starting = translate.container(request.pod, request.container)
+        if why := core.start(starting, refusable=self._can_refuse_start):
             raise plugin.OperationRefused(f"corefit cannot pin this container: {why}")
         container = core.containers[request.container.id]
         pinned = core.is_pinned(container)
@@ -139,7 +141,7 @@ class Manager:
         self._lift_pod_quotas(core, [container])
         for other in others:
             self._compare(core, other)
-        if (error := self._compare(core, container)) and pinned:
+        if (error := self._compare(core, container)) and pinned and self._can_refuse_start:
             container.running = False
             raise plugin.OperationRefused(f"corefit cannot set this container's cgroup: {error}")
         if pod := core.pods[container.pod].request.pod:
@@ -182,6 +184,8 @@ class Manager:
             try:
                 async with plugin.connect(socket, list(RuntimeEvent), self.handle) as session:
                     log.info("managing the containers of %s", session.runtime)
+                    # CRI-O only logs a refusal and starts the container, which we must then tend.
+                    self._can_refuse_start = not session.runtime.startswith("cri-o")
                     self._said.clear()
                     while True:
                         await session.answer()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from corefit.agent.cgroups import slice_path
 from corefit.agent.manage.containers import (
     MOST_BY_SHARES,
     NO_QUOTA,
@@ -38,12 +39,20 @@ def container(pod: Message, given: Message) -> RuntimeContainer:
         given.id,
         given.name,
         pod_id(f"{pod.namespace}/{pod.name}", pod.uid),
-        pod.linux.cgroup_parent,
+        cgroup_parent(pod),
         {key: pod.annotations[key] for key in (PROPOSED_CPUS, REQUIRE) if key in pod.annotations},
         size(pod, resources),
         CgroupSettings(cpus, mems, quota or NO_QUOTA),
         running=given.state not in (ContainerState.UNKNOWN, ContainerState.CREATED),
     )
+
+
+def cgroup_parent(pod: Message) -> str:
+    """Gives a path. CRI-O names only the pod's slice, whose dashes spell out the slices above."""
+    given: str = pod.linux.cgroup_parent
+    if "/" in given or not given.endswith(".slice"):
+        return given
+    return "/" + slice_path(given.removesuffix(".slice").split("-"))
 
 
 def asked(resources: Message) -> CgroupSettings:
@@ -87,7 +96,9 @@ def pod_quota(pod: Message) -> int:
 
 
 def add_update(reply: Message, update: Update) -> None:
-    fill(reply.update.add(container_id=update.container.id).linux.resources.cpu, update)
+    """An update fails if its container is just ending. That must not fail the call it answers."""
+    added = reply.update.add(container_id=update.container.id, ignore_failure=True)
+    fill(added.linux.resources.cpu, update)
 
 
 def fill(cpu: Message, update: Update) -> None:

@@ -83,7 +83,8 @@ class _Steps:
             inside[container.cgroup_parent] += max(container.size.quota, 0)
         for pod in filter(translate.is_guaranteed, pods):
             if quota := translate.pod_quota(pod):
-                parent, overhead = pod.linux.cgroup_parent, pod.linux.pod_overhead.cpu.quota.value
+                parent = translate.cgroup_parent(pod)
+                overhead = pod.linux.pod_overhead.cpu.quota.value
                 try:
                     if (cgroup := self._top / parent).bandwidth().quota is None:
                         cgroup.set_quota(max(quota, inside[parent]) + max(overhead, 0))
