@@ -78,7 +78,11 @@ async def evict(client: Client, victim: Pod, by: Pod, leading: Callable[[], bool
 
 def is_outdated(error: ApiError) -> bool:
     """The object has changed or gone since we saw it."""
-    return isinstance(error, Refused) and error.status in (404, 409)
+    if not isinstance(error, Refused):
+        return False
+    # A patch that names a UID, sent to a successor of the same name, is taken for a change of UID.
+    replaced = error.status == 422 and "metadata.uid" in str(error)
+    return replaced or error.status in (404, 409)
 
 
 def _now() -> str:
