@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 
+from corefit.allocator.kubelet import versions
 from corefit.engine.framework.rule import Check, Filter, Rule
 from corefit.engine.state.columns import Columns, Mask, Rows
 from corefit.engine.state.node_info import NodeInfo, PodSet
@@ -38,4 +39,6 @@ class _TopologyKnown(Filter):
 def _unknown(info: NodeInfo, exactly: bool) -> bool:
     if info.ledger is None or info.origin.lapsed:
         return True
-    return exactly and bool(info.ledger.assumptions)
+    # A kubelet that we have no recordings of will do. Its agent adds a doubt at the first miss.
+    allowed = versions.unrecorded(info.ledger.policy.settings.kubelet_version)
+    return exactly and any(doubt not in allowed for doubt in info.ledger.assumptions)
