@@ -7,9 +7,29 @@ quickly and the node agent never loads the planner.
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from corefit.planner.api import InputError, Machine, Pinning, Plan, pin, plan, read_machine
+    from corefit.planner.api import (
+        Defrag,
+        InputError,
+        Machine,
+        Pinning,
+        Plan,
+        defrag,
+        pin,
+        plan,
+        read_machine,
+    )
 
-__all__ = ["InputError", "Machine", "Pinning", "Plan", "pin", "plan", "read_machine"]
+__all__ = [
+    "Defrag",
+    "InputError",
+    "Machine",
+    "Pinning",
+    "Plan",
+    "defrag",
+    "pin",
+    "plan",
+    "read_machine",
+]
 
 if not TYPE_CHECKING:  # or a type checker would accept any name
 

@@ -6,6 +6,7 @@ DEVICES = 8_192  # on one machine
 NODES = 100_000
 PODS = 2_000_000
 TOO_MANY_PODS = f"more pods than the limit of {PODS:,}, replicas included"
+MOVES = 200  # that `defrag` may be allowed
 INPUT_BYTES = 4 << 30
 NESTING = 200
 TOO_DEEP = f"nested deeper than the limit of {NESTING}"

@@ -49,6 +49,7 @@ BY_NAME = {"cpus": 1, "memoryNodes": 1, "spans": 1, "scores": 2, "totals": 1, "c
 BY_NAME |= {"numa": 1, "memory": 1, "distances": 1, "hugepages": 2, "devices": 4}
 ROME = "--pools", ROOT / "examples/pools.yaml"
 SHOP, SALE, CLUSTER = (("-f", ROOT / f"examples/{n}.yaml") for n in ("shop", "sale", "cluster"))
+FRAGMENTED = "-f", ROOT / "examples/fragmented.yaml", "--pools", ROOT / "examples/small-pool.yaml"
 FLOCK = {"apiVersion": "example.com/v1", "kind": "Flock", "metadata": {"name": "skipped"}}
 FLOCK["spec"] = {"template": {"spec": {"containers": [{"name": "bird"}]}}}
 
@@ -84,6 +85,7 @@ def test_json_keys(corefit, tmp_path, name):
         "explain": ([[*SALE, *ROME], CLUSTER], ["Spans"]),
         "compare": ([CLUSTER], ["Summary"]),
         "capacity": ([[*SHOP, *SALE, *ROME]], []),
+        "defrag": ([[*FRAGMENTED, "--max-moves", n] for n in (0, 1)], []),
         "audit": ([["--root", tmp_path]], ["Spans"]),
         "doctor": ([["--root", tmp_path]], []),
     }[name]
@@ -97,6 +99,8 @@ def test_json_keys(corefit, tmp_path, name):
         if f"`{name}`" in heading or heading in sections
         for key in row["Key"]
     }
+    if name == "defrag":  # Its results are those of a plan.
+        answers = [each | {"results": []} for each in answers]
     assert listed == keys(answers, BY_NAME | {"spans": 2 if name == "explain" else 1})
 
 

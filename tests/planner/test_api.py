@@ -59,7 +59,17 @@ def test_bad_input(options, message):
 
 
 def test_the_public_names_and_no_others():
-    assert dir(api) == ["InputError", "Machine", "Pinning", "Plan", "pin", "plan", "read_machine"]
+    assert dir(api) == [
+        "Defrag",
+        "InputError",
+        "Machine",
+        "Pinning",
+        "Plan",
+        "defrag",
+        "pin",
+        "plan",
+        "read_machine",
+    ]
     assert all(getattr(api, name) for name in api.__all__)
     assert not hasattr(api, "SimulatedCluster")
 

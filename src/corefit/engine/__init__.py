@@ -36,6 +36,7 @@ from corefit.engine.state.store import Topic
 from corefit.engine.topology.fit import is_ideal
 from corefit.engine.topology.ledgers import LiveAgent, Reporting
 from corefit.engine.topology.replay import start_order
+from corefit.engine.vacancy import Vacancies
 
 __all__ = [
     "KINDS_READ",
@@ -62,6 +63,7 @@ __all__ = [
     "SchedulerConfig",
     "TlsConfig",
     "Topic",
+    "Vacancies",
     "VolumeReservation",
     "Wait",
     "harm",

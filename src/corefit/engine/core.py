@@ -18,6 +18,7 @@ from corefit.engine.state.store import ROOM, Kind, Topic
 from corefit.engine.topology.ledgers import Ledgers, Reporting, packed
 from corefit.engine.topology.pinning import Topology
 from corefit.engine.topology.replay import replayed, resized
+from corefit.engine.vacancy import Vacancies
 from corefit.objects.kinds import NodeResourceTopology
 from corefit.objects.meta import ApiObject
 from corefit.objects.node import Node
@@ -165,6 +166,9 @@ class Engine:
         """Whether a bound pod shares its node or zone with pods that it would rather avoid."""
         scores, info = self._cycle(pod).prepare(pod).scores, self._cluster.located[pod.key]
         return any(score.is_crowded(info) for _, _, score in scores)
+
+    def vacancies(self, pod: Pod) -> Vacancies:
+        return Vacancies(self._cycle(pod), pod)
 
     def headroom(self, pod: Pod) -> capacity.Headroom:
         return capacity.headroom(self._cycle(pod), pod)

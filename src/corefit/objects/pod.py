@@ -30,7 +30,20 @@ GANG_ANNOTATIONS = (
     "scheduling.x-k8s.io/",
     "volcano.sh/",
 )
-_KEPT_ANNOTATIONS = ("corefit.dev/", "koordinator.sh/", MIRROR, HELM_HOOK, *GANG_ANNOTATIONS)
+# Autoscalers and the descheduler are told under these whether they may evict a pod.
+EVICTION_ANNOTATIONS = (
+    "cluster-autoscaler.kubernetes.io/safe-to-evict",
+    "descheduler.alpha.kubernetes.io/",
+    "karpenter.sh/do-not-",
+)
+_KEPT_ANNOTATIONS = (
+    "corefit.dev/",
+    "koordinator.sh/",
+    MIRROR,
+    HELM_HOOK,
+    *GANG_ANNOTATIONS,
+    *EVICTION_ANNOTATIONS,
+)
 _NONE: dict[str, str] = {}
 
 
@@ -150,7 +163,9 @@ def _read_spec(document: bytes) -> tuple[PodSpec, str]:
     spec = documents.decode(document, PodSpec, field="spec")
     volumes = tuple(volume for volume in spec.volumes if volume.matters)
     unjudged = unknowns(document)
-    return spec.replace(node_name="", volumes=volumes, unjudged=unjudged), spec.node_name
+    local = tuple(volume.name for volume in spec.volumes if volume.is_local)
+    kept = spec.replace(node_name="", volumes=volumes, local_volumes=local, unjudged=unjudged)
+    return kept, spec.node_name
 
 
 @lru_cache(maxsize=1 << 9)

@@ -40,6 +40,18 @@ class Budget(Namespaced, frozen=True):
     spec: _BudgetSpec = _BudgetSpec()
     status: BudgetStatus = field(default_factory=BudgetStatus)
 
+    def allows(self, running: int) -> int:
+        """How many evictions. One from a manifest has no status, so its pods count as healthy."""
+
+        def count(amount: int | str) -> int:
+            return amount if isinstance(amount, int) else -(-int(amount[:-1]) * running // 100)
+
+        if self.status.disruptions_allowed is not None:
+            return self.status.disruptions_allowed
+        if self.spec.max_unavailable is not None:
+            return count(self.spec.max_unavailable)
+        return max(0, running - count(self.spec.min_available or 0))
+
 
 class PriorityClass(Global, frozen=True):
     kind: ClassVar[str] = "PriorityClass"

@@ -64,6 +64,7 @@ class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     unjudged: tuple[str, ...] = field(default=(), name="corefit.unjudged")
     # What it counts for while its pod-level resources are being resized. From its status.
     resizing: dict[str, Quantity] = field(default={}, name="corefit.resizing")
+    local_volumes: tuple[str, ...] = field(default=(), name="corefit.localVolumes")
     # Why the API server would refuse to create the pod, if it would.
     forbidden: str = field(default="", name="corefit.forbidden")
 

@@ -121,16 +121,28 @@ class _Rbd(Fields, frozen=True):
     read_only: bool = False
 
 
+class _OnNode(Fields, frozen=True):
+    medium: str = ""
+
+
 class Volume(InTree, frozen=True):
     name: str = ""
     persistent_volume_claim: ClaimName | None = None
     ephemeral: _Ephemeral | None = None
     iscsi: _Iscsi | None = None
     rbd: _Rbd | None = None
+    empty_dir: _OnNode | None = None
+    host_path: _OnNode | None = None
 
     @property
     def matters(self) -> bool:
-        return self != Volume(self.name)
+        return self != Volume(name=self.name, empty_dir=self.empty_dir, host_path=self.host_path)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it has files that a pod made in this one's place would not find."""
+        on_node = self.empty_dir or self.host_path
+        return bool(self.ephemeral or (on_node and on_node.medium != "Memory"))
 
     def claim_key(self, pod_key: str) -> str | None:
         if named := self.persistent_volume_claim:

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar, get_args
 
 import msgspec
 
+from corefit import limits
 from corefit.allocator.settings import PolicyName
 from corefit.controllers.control_plane import play
 from corefit.errors import InputError
@@ -19,6 +20,7 @@ from corefit.objects.pod import Pod
 from corefit.planner import machines
 from corefit.planner.caveats import in_brief
 from corefit.planner.cluster import SimulatedCluster
+from corefit.planner.defrag import Defrag, find_moves
 from corefit.planner.kubelet_files import read_ledger
 from corefit.planner.pin import Node
 from corefit.planner.pin import Result as Pinning
@@ -26,8 +28,19 @@ from corefit.planner.plan import Planner
 from corefit.planner.question import pose
 from corefit.planner.results import Plan
 from corefit.planner.run import concluded
+from corefit.planner.scenario import Scenario, SchedulerName
 
-__all__ = ["InputError", "Machine", "Pinning", "Plan", "pin", "plan", "read_machine"]
+__all__ = [
+    "Defrag",
+    "InputError",
+    "Machine",
+    "Pinning",
+    "Plan",
+    "defrag",
+    "pin",
+    "plan",
+    "read_machine",
+]
 
 _Answer = TypeVar("_Answer")
 _Path: TypeAlias = str | os.PathLike[str]
@@ -71,13 +84,51 @@ def plan(
     retry: bool = True,
 ) -> Plan:
     """Where each pending pod would go, and on which CPUs. An input is a path or a manifest."""
+    scenario = _scenario(inputs, pools, machine, kubelet_config, policy, nodes, config)
+    run = concluded(Planner(cluster := SimulatedCluster(scenario), retry).run(), cluster)
+    _tell([*scenario.notes, *in_brief(run.plan.assumptions), *run.notes])
+    return _unshared(run.plan, Plan)
+
+
+def defrag(
+    *inputs: _Input,
+    pools: _Path | None = None,
+    machine: Machine | _Path | None = None,
+    kubelet_config: _Path | None = None,
+    policy: PolicyName = "kubelet",
+    nodes: int = 0,
+    config: _Path | None = None,
+    scheduler: SchedulerName | None = None,
+    max_moves: int = 10,
+    split: bool = False,
+) -> Defrag:
+    """The fewest evictions after which the waiting pods fit, and the evicted ones too."""
+    if not 0 <= max_moves <= limits.MOVES:
+        raise InputError(f"max_moves: must be from 0 to {limits.MOVES}")
+    if scheduler not in (None, *get_args(SchedulerName)):
+        raise InputError(f"scheduler: {scheduler!r} is not corefit or stock")
+    scenario = _scenario(inputs, pools, machine, kubelet_config, policy, nodes, config)
+    found, notes = find_moves(scenario.under(scheduler), max_moves, split)
+    _tell([*scenario.notes, *in_brief(found.assumptions), *notes])
+    return _unshared(found, Defrag)
+
+
+def _scenario(
+    inputs: Iterable[_Input],
+    pools: _Path | None,
+    machine: Machine | _Path | None,
+    kubelet_config: _Path | None,
+    policy: PolicyName,
+    nodes: int,
+    config: _Path | None,
+) -> Scenario:
     if machine is None and (kubelet_config or nodes):
         raise InputError(f"{'nodes' if nodes else 'kubelet_config'}: needs a machine")
     if _checked(policy) != "kubelet" and machine is None and not pools:
         raise InputError("policy: needs a machine or pools")
     if nodes < 0:
         raise InputError("nodes: must be 0 or more")
-    scenario = pose(
+    return pose(
         _events(inputs),
         _text(pools),
         None if machine is None else _machine_or_auto(machine),
@@ -86,9 +137,6 @@ def plan(
         nodes,
         _text(config),
     )
-    run = concluded(Planner(cluster := SimulatedCluster(scenario), retry).run(), cluster)
-    _tell([*scenario.notes, *in_brief(run.plan.assumptions), *run.notes])
-    return _unshared(run.plan, Plan)
 
 
 def _unshared(answer: _Answer, kind: type[_Answer]) -> _Answer:

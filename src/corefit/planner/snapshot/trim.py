@@ -16,7 +16,7 @@ from corefit.allocator import config
 from corefit.kube.resources import TOPOLOGIES, Resource
 from corefit.nrt import schema
 from corefit.objects.kinds import KINDS
-from corefit.objects.pod import GANG_ANNOTATIONS, HELM_HOOK, PodFields
+from corefit.objects.pod import EVICTION_ANNOTATIONS, GANG_ANNOTATIONS, HELM_HOOK, PodFields
 from corefit.objects.spec import PodSpec
 from corefit.objects.stray_fields import stray_fields
 from corefit.objects.unknown import unknowns
@@ -37,6 +37,7 @@ _ANNOTATIONS = (
     "volume.kubernetes.io/selected-node",
     HELM_HOOK,
     *GANG_ANNOTATIONS,
+    *EVICTION_ANNOTATIONS,
 )
 _WITHHELD = "(not saved)"
 
@@ -73,7 +74,8 @@ def _pod(pod: PodFields) -> PodFields:
 @lru_cache(maxsize=1 << 9)
 def _spec(document: bytes) -> dict[str, Any]:
     spec = documents.decode(document, PodSpec)
-    kept = _plain(replace(spec, volumes=tuple(each for each in spec.volumes if each.matters)))
+    volumes = tuple(each for each in spec.volumes if each.matters or each.is_local)
+    kept = _plain(replace(spec, volumes=volumes))
     if unknowns(document):  # it keeps the pod pending, and must do so in the snapshot too
         for name, value in msgspec.json.decode(document).items():
             part = msgspec.json.encode({name: value})

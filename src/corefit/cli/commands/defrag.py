@@ -1,0 +1,55 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from corefit import limits
+from corefit.cli import answer
+from corefit.cli.inputs import scenario_options
+
+if TYPE_CHECKING:
+    from corefit.planner.scenario import Scenario, SchedulerName
+
+
+@click.command("defrag", short_help="Which few pods must move for the waiting ones to fit?")
+@scenario_options
+@answer.scheduler_option
+@answer.text_or_json
+@click.option(
+    "--max-moves",
+    metavar="N",
+    type=click.IntRange(0, limits.MOVES),
+    default=10,
+    help="Evict no more than N pods. Default: 10.",
+)
+@click.option(
+    "--split", is_flag=True, help="Also move running pods that span more caches than they need."
+)
+def command(
+    scenario: "Scenario", scheduler: "SchedulerName | None", form: str, max_moves: int, split: bool
+) -> None:
+    """Find the fewest evictions after which the waiting pods fit, and the evicted ones too.
+
+    It changes nothing, but prints the commands that would. The status is 1 if a pod would still
+    wait.
+
+    \b
+    Examples:
+      corefit defrag --cluster
+      corefit defrag --cluster --split --max-moves 5
+      corefit defrag -f examples/fragmented.yaml --pools examples/small-pool.yaml
+    """
+    from corefit.cli.progress import progress
+    from corefit.planner.defrag import find_moves
+
+    found, notes = find_moves(scenario.under(scheduler), max_moves, split, progress)
+    if form != "json":  # A program need not wait for rich to load.
+        from corefit.cli import defrag_text
+    answer.deliver(
+        found,
+        scenario,
+        form,
+        succeeded=all(each.node for each in found.results),
+        notes=notes,
+        as_text=lambda: defrag_text.show(found),
+        soft_wrap=True,
+    )

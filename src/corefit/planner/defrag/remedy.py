@@ -1,0 +1,144 @@
+"""Make room for one waiting pod after another, and then join split pods, keeping what is won."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from corefit import limits
+from corefit.engine import NodeInfo, shape_key
+from corefit.objects import quantity
+from corefit.objects.pod import Pod
+from corefit.planner.cluster import SimulatedCluster
+from corefit.planner.defrag.clearings import Keys, Site, survey
+from corefit.planner.defrag.movable import Movable
+from corefit.planner.defrag.search import Goal, Search, size_of
+from corefit.planner.defrag.trials import alignment_of, play
+
+_MOST_FAILURES = 10  # A search that finds nothing is the dearest kind.
+_NO_PLACE = "no node would take it, whichever pods were moved"
+
+
+class Remedy:
+    """It leaves the cluster as it found it."""
+
+    def __init__(self, cluster: SimulatedCluster, waiting: list[Pod], most: int) -> None:
+        self.proven = True  # No fewer moves would win as much.
+        self.unhelped: dict[str, str] = {}  # why, by pod
+        self._cluster, self._engine, self._most = cluster, cluster.engine, most
+        self._movable = Movable(cluster.engine)
+        self._search = Search(cluster, self._movable, most)
+        self._moves, self._goal = Keys(), Goal()
+        self._waiting = sorted(waiting, key=lambda pod: -pod.priority)
+
+    @property
+    def evictions(self) -> list[Pod]:
+        return self._search.in_order(self._moves, self._goal)
+
+    def make_room(self, tick: Callable[[], None] = lambda: None) -> None:
+        """Pods are helped in the order in which a scheduler would try them."""
+        spare = self._note_placed()
+        everyone, placed = self._waiting, {pod.key for pod in self._goal.placed}
+        one_of_each = {shape_key(pod): pod for pod in everyone if pod.key not in placed}
+        why = {shape: self._why_hopeless(pod) for shape, pod in one_of_each.items()}
+        # Pods that no moves could help would only slow each trial down.
+        self._waiting = [p for p in everyone if p.key in placed or not why[shape_key(p)]]
+        failures = 0
+        for pod in everyone:
+            if pod.key not in placed and not why[shape := shape_key(pod)]:
+                why[shape] = _shortage(pod, spare) or self._why_stop(failures) or self._help(pod)
+                failures += bool(why[shape]) and not _shortage(pod, spare)
+                if not why[shape]:
+                    spare = self._note_placed()
+                    placed = {each.key for each in self._goal.placed}
+            tick()
+        self.unhelped = {p.key: why[shape_key(p)] for p in everyone if p.key not in placed}
+
+    def join_split_pods(self) -> None:
+        """Those with the most caches to lose go first, and of those the cheapest to move."""
+        split = [
+            (-alignment.excess, pod.priority, size_of(pod), pod.key, pod)
+            for info in self._engine.nodes().values()
+            for pod in info.pods.values()
+            if (alignment := alignment_of(pod, self._engine)) and alignment.excess
+        ]
+        failures = 0
+        for *_, pod in sorted(split):
+            if reason := self._movable.staying.get(pod.key):
+                self.unhelped[pod.key] = f"it is a split pod which {reason}"
+            elif pod.key in self._moves:
+                continue
+            elif reason := self._why_stop(failures):
+                self.unhelped[pod.key] = reason
+            elif not self._reach(self._goal._replace(joined=(*self._goal.joined, pod)))[0]:
+                self.unhelped[pod.key] = "no moves were found that put it on fewer caches"
+                failures += 1
+
+    def _reach(self, goal: Goal) -> tuple[bool, bool]:
+        """Whether the goal was reached, and whether the search was complete."""
+        moves, proven = self._search.extend(self._moves, goal, self._waiting)
+        if moves is not None:
+            self._moves, self._goal, self.proven = moves, goal, proven
+        return moves is not None, proven
+
+    def _help(self, pod: Pod) -> str:
+        """Says why, if it cannot."""
+        reached, proven = self._reach(Goal((*self._goal.placed, pod)))
+        if reached:
+            return ""
+        limits = (
+            f"--max-moves {self._most}" + " and the disruption budgets" * self._movable.budgeted
+        )
+        if proven:
+            return f"within {limits}, no moves leave room both for it and for the evicted pods"
+        return (
+            f"within {limits}, no moves were found that leave room both for it and for the "
+            "evicted pods; there were too many to try them all"
+        )
+
+    def _why_stop(self, failures: int) -> str:
+        if len(self._moves) >= self._most:
+            return f"all of --max-moves {self._most} is spent"
+        return f"it was not tried, after {failures} searches in vain" * (failures >= _MOST_FAILURES)
+
+    def _note_placed(self) -> Counter[str]:
+        """Whoever the moves so far make room for must keep a place. Returns what is then free."""
+        spare: Counter[str] = Counter()
+        with self._engine.transaction():
+            outcomes = play(self._cluster, self._waiting, self.evictions).waiting
+            for info in self._engine.nodes().values():
+                for resource, amount in info.node.allocatable.items():
+                    spare[resource] += max(0, amount - info.requested.get(resource, 0))
+        self._goal = Goal(tuple(pod for pod in self._waiting if outcomes[pod.key].placed))
+        return spare
+
+    def _why_hopeless(self, pod: Pod) -> str:
+        """Why no node has a clearing for the pod, if none has."""
+        movable, vacancies = self._movable, self._engine.vacancies(pod)
+
+        def sites(evictable: Callable[[NodeInfo], list[Pod]]) -> Iterator[Site]:
+            surveys = (survey(pod, info, vacancies, evictable(info)) for info in vacancies.nodes)
+            return filter(None, surveys)
+
+        def staying(keys: Keys) -> tuple[int, ...]:
+            return len(keys - movable.pods.keys()), len(keys)
+
+        if any(sites(movable.on)):
+            return ""
+        found = [
+            (rank, site.node, sorted(keys & movable.staying.keys()))
+            for site in sites(lambda info: [p for p in info.pods.values() if not p.tied_to_node])
+            for rank, keys in islice(site.proposals(staying, movable.pods, 8, limits.MOVES), 1)
+        ]
+        for _, node, keys in sorted(found):
+            for key in keys:
+                return f"it would fit on {node} but for {key}, which {movable.staying[key]}"
+        # Where pods on other nodes bear on it, moving those may yet help.
+        return _NO_PLACE if vacancies.local or not vacancies.nodes else ""
+
+
+def _shortage(pod: Pod, spare: Counter[str]) -> str:
+    for resource, wanted in pod.spec.requests.items():
+        if wanted > spare[resource]:
+            asked, free = (quantity.show(resource, each) for each in (wanted, spare[resource]))
+            return f"it asks for {asked} of {resource}, and all the nodes together have {free} free"
+    return ""

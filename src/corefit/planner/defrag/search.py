@@ -1,0 +1,210 @@
+"""The search for the fewest evictions that reach one more goal.
+
+It first follows its nose: it clears a place for whichever pod is stuck, and then for any
+replacement that is stuck in turn. It then tries every set that could do better, which proves the
+best one least. Both stop after a fixed amount of work, so answers repeat.
+"""
+
+import heapq
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from copy import copy
+from itertools import combinations, islice, tee
+from typing import NamedTuple
+
+from corefit.engine import Bind
+from corefit.objects.pod import Pod
+from corefit.planner.cluster import SimulatedCluster
+from corefit.planner.defrag.clearings import Keys, Rank, survey
+from corefit.planner.defrag.movable import Movable
+from corefit.planner.defrag.trials import Trial, play, replacement
+
+# Work is counted in nodes looked at. Placing a pod costs as much as this many, besides its nodes.
+_PLACING, _SURVEYING, _ASKING = 150, 50, 5
+_WORK = 1_500_000  # for each half of one search
+
+
+class Goal(NamedTuple):
+    """What evictions must achieve, besides a place for every replacement."""
+
+    placed: tuple[Pod, ...] = ()  # waiting pods that must be placed
+    joined: tuple[Pod, ...] = ()  # running pods that must come to span fewer caches
+
+    def stuck(self, trial: Trial) -> Pod | None:
+        """The first pod that lacks the room that it needs, if any does."""
+        for pod in self.placed:
+            if not trial.waiting[pod.key].placed:
+                return pod
+        joined = {pod.key for pod in self.joined}
+        for key, eviction in trial.evictions.items():
+            if key in joined and eviction.gain <= 0:
+                pod = eviction.replacement.pod
+                return pod.replace(spec=pod.spec.replace(require="l3"))
+            if not eviction.replacement.placed:
+                return eviction.replacement.pod
+        return None
+
+
+class Found(NamedTuple):
+    moves: Keys | None
+    proven: bool  # No smaller set would do or, with no moves, none within the limit.
+
+
+class _Tired(Exception):
+    """The work allowed has been done."""
+
+
+def size_of(pod: Pod) -> tuple[int, int, int]:
+    """Devices, CPU and memory, in the order of their worth."""
+    requests = pod.spec.requests
+    devices = sum(amount for resource, amount in requests.items() if "/" in resource)
+    return devices, requests.get("cpu", 0), requests.get("memory", 0)
+
+
+class Search:
+    def __init__(self, cluster: SimulatedCluster, movable: Movable, most: int) -> None:
+        self._cluster, self._engine, self._movable = cluster, cluster.engine, movable
+        self._most, self._nodes = most, len(cluster.engine.nodes())
+        self._weights = {key: (pod.priority, *size_of(pod)) for key, pod in movable.pods.items()}
+        self._housed = self._with_room_elsewhere()
+        self._proposals: dict[Hashable, Iterator[tuple[Rank, Keys]]] = {}
+        self._work = 0
+        self._goal, self._waiting = Goal(), list[Pod]()
+        self._best: tuple[Rank, Keys] | None = None
+
+    def in_order(self, moves: Keys, goal: Goal) -> list[Pod]:
+        """Pods to be joined are placed first, and then the most important and the largest."""
+        others = sorted(sorted(moves), key=self._weights.__getitem__, reverse=True)
+        keys = dict.fromkeys([*(pod.key for pod in goal.joined), *others])
+        return [self._movable.pods[key] for key in keys]
+
+    def extend(self, moves: Keys, goal: Goal, waiting: list[Pod]) -> Found:
+        """Moves that reach the goal. Those given reach all of it but its last pod."""
+        self._goal, self._waiting, self._best = goal, waiting, None
+        start = moves.union(pod.key for pod in goal.joined)
+        self._work, width = _WORK, 1
+        with suppress(_Tired):
+            while self._follow(start, width, set()):
+                width *= 4
+        if goal.joined:
+            return Found(self._best and self._best[1], False)
+        self._work, size = _WORK, 1
+        with suppress(_Tired):
+            sets = self._every_set(goal.placed[-1])
+            while size <= min(self._limit, len(self._movable.pods)):
+                for keys in filter(self._could_be_best, sets(size)):
+                    self._try(keys, 0)
+                size += 1
+        if not self._best:
+            return Found(None, size > min(self._limit, len(self._movable.pods)))
+        return Found(self._best[1], size >= len(self._best[1]))
+
+    @property
+    def _limit(self) -> int:
+        return len(self._best[1]) if self._best else self._most
+
+    def _follow(self, moves: Keys, width: int, seen: set[Keys]) -> bool:
+        """Try the moves, and then the best few ways to add to them. Were any ways left out?"""
+        if moves in seen or not self._could_be_best(moves):
+            return False
+        seen.add(moves)
+        clearings = self._try(moves, width + 1)
+        deeper = [self._follow(moves | keys, width, seen) for keys in clearings[:width]]
+        return len(clearings) > width or any(deeper)
+
+    def _try(self, moves: Keys, wanted: int) -> list[Keys]:
+        """Note the moves if they are the best yet. If a pod is stuck, gives clearings for it."""
+        self._spend((len(moves) + len(self._waiting)) * (_PLACING + self._nodes))
+        with self._engine.transaction():
+            trial = play(self._cluster, self._waiting, self.in_order(moves, self._goal))
+            if stuck := self._goal.stuck(trial):
+                if not wanted or len(moves) >= self._limit:
+                    return []
+                return list(islice(self._clearings(stuck, moves), wanted))
+        worse = sum(each.is_worse for each in trial.evictions.values())
+        rank = (len(moves), worse, *self._harm(moves))
+        # To align one pod at another's cost is no gain.
+        if not (worse and self._goal.joined) and (not self._best or rank < self._best[0]):
+            self._best = rank, moves
+        return []
+
+    def _could_be_best(self, moves: Keys) -> bool:
+        if len(moves) > self._limit or not self._movable.within_budgets(moves):
+            return False
+        return not self._best or (len(moves), 0, *self._harm(moves)) < self._best[0]
+
+    def _harm(self, moves: Keys) -> Rank:
+        """The highest priority among the pods, and then their priorities and sizes in all."""
+        weights = [self._weights[key] for key in moves] or [(0, 0, 0, 0)]
+        return max(weights)[0], *map(sum, zip(*weights, strict=True))
+
+    def _promise(self, clearing: Keys) -> Rank:
+        """A pod with no room elsewhere will probably need one more move made for it."""
+        return len(clearing) + len(clearing - self._housed), *self._harm(clearing)
+
+    def _clearings(self, pod: Pod, moves: Keys) -> Iterator[Keys]:
+        """The most promising first, as the cluster is in the trial that is under way."""
+        vacancies, streams = self._engine.vacancies(pod), []
+        kind = pod.spec, pod.namespace, *pod.labels.items()
+        known = self._proposals
+        self._spend(len(vacancies.nodes))
+        for info in vacancies.nodes:
+            state = kind, info.name, info.ledger and info.ledger.room, *info.pods
+            if state not in known:
+                self._work -= _SURVEYING
+                site = survey(pod, info, vacancies, self._movable.on(info))
+                most = max(8, 4000 // self._nodes)
+                found = (
+                    site.proposals(self._promise, self._housed, most, self._most) if site else ()
+                )
+                [known[state]] = tee(found, 1)
+            streams.append(copy(known[state]))
+        for _, keys in heapq.merge(*streams, key=lambda proposal: proposal[0]):
+            self._spend(_ASKING)
+            if not keys & moves and self._could_be_best(moves | keys):
+                yield keys
+
+    def _every_set(self, pod: Pod) -> Callable[[int], Iterator[Keys]]:
+        """For a size, every set of moves that has a clearing for the pod among them."""
+        vacancies, everyone = self._engine.vacancies(pod), self._movable.pods.keys()
+        surveyed = (survey(pod, n, vacancies, self._movable.on(n)) for n in vacancies.nodes)
+        sites = list(filter(None, surveyed))
+
+        def clearings(size: int) -> Iterator[Keys]:
+            if not vacancies.local:  # Evictions on any node could open another.
+                yield from [Keys()] * (size == 0)
+                return
+            for site in sites:
+                for keys, clears in site.subsets(size):
+                    self._spend(_ASKING + _SURVEYING * clears)
+                    if clears:
+                        yield keys
+
+        def sets(size: int) -> Iterator[Keys]:
+            seen: set[Keys] = set()
+            for part in range(size, -1, -1):
+                for clearing in clearings(part):
+                    others = [key for key in everyone if key not in clearing] if part < size else []
+                    for keys in map(clearing.union, combinations(others, size - part)):
+                        self._spend(_ASKING)
+                        if keys not in seen:
+                            seen.add(keys)
+                            yield keys
+
+        return sets
+
+    def _with_room_elsewhere(self) -> Keys:
+        """Only an estimate, since one pod is asked about for all those of its size."""
+        fits: dict[Hashable, bool] = {}
+        housed = set()
+        for key, pod in self._movable.pods.items():
+            if (size := (pod.spec.demand, *pod.spec.requests.items())) not in fits:
+                fits[size] = isinstance(self._engine.schedule(replacement(pod)), Bind)
+            if fits[size]:
+                housed.add(key)
+        return frozenset(housed)
+
+    def _spend(self, work: int) -> None:
+        if self._work < 0:
+            raise _Tired
+        self._work -= work
