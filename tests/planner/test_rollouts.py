@@ -139,3 +139,17 @@ def test_the_summary_for_a_person(ask):
         ).stdout.split()
     )
     assert "default/web sticks at default/web-1, with 1 new pod running and 1 old left" in shown
+
+
+@pytest.mark.parametrize(
+    ("kind", "group", "strategy", "status"),
+    [
+        ("Rollout", "argoproj.io", {"blueGreen": {}}, 1),
+        ("Rollout", "argoproj.io", {"canary": {"maxSurge": 0, "maxUnavailable": 1}}, 0),
+        ("DeploymentConfig", "apps.openshift.io", {}, 1),
+        ("DeploymentConfig", "apps.openshift.io", {"type": "Recreate"}, 0),
+    ],
+)
+def test_a_stand_in_for_a_deployment_surges_as_one(plan, kind, group, strategy, status):
+    item = custom(kind, group, "web", **workload("web", 1, 12)["spec"], strategy=strategy)
+    assert plan([node("a"), replica("old", 8), item], "--rollout")[0] == status

@@ -49,3 +49,8 @@ def test_new_nodes_get_their_models_daemons_once(ask):
     daemon_set = workload("logs", 1, "2500m", "DaemonSet")
     assert nodes_to_add() == 2
     assert nodes_to_add(daemon) == nodes_to_add(static) == nodes_to_add(daemon, daemon_set) == 4
+
+
+def test_an_operators_pods_are_spread_by_default(ask):
+    item = custom("Kafka", "kafka.strimzi.io", kafka={"replicas": 3})
+    assert {each["node"] for each in ask("plan", [*map(node, "abc"), item])["results"]} == {*"abc"}

@@ -1,9 +1,11 @@
 """What the API server fills in when a pod is created."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from msgspec.structs import replace
 
+from corefit.errors import within
 from corefit.objects.constraints import PodAffinity, PodTerm, Toleration
 from corefit.objects.containers import Container, ResourceRequirements
 from corefit.objects.pod import Pod
@@ -21,7 +23,41 @@ _BRIEF_OUTAGES = tuple(
 )
 
 
-def with_defaults(
+class Admission:
+    """Gives new pods their defaults, working them out once for all pods that are alike."""
+
+    kinds = LimitRange.kind, PriorityClass.kind, RuntimeClass.kind
+
+    def __init__(
+        self, stored: Mapping[str, Mapping[str, Any]], assumed: Mapping[tuple[str, str], str]
+    ) -> None:
+        """`assumed` has a note on each class, by its kind and name, that the input did not give."""
+        self._stored, self._assumed = stored, assumed
+        self._defaulted: dict[tuple[PodSpec, str], PodSpec] = {}
+
+    def forget(self) -> None:
+        """An object of one of `kinds` has changed."""
+        self._defaulted.clear()
+
+    def of_pod(self, pod: Pod) -> Pod:
+        """A pod that has a UID has been through the real API server, and so is left alone."""
+        return pod if pod.uid else with_label_keys(self.of_template(pod, f"Pod {pod.key}"))
+
+    def of_template(self, pod: Pod, place: str) -> Pod:
+        """Label keys are left for later, since a replica gets labels that its template lacks."""
+        if not (spec := self._defaulted.get((pod.spec, pod.namespace))):
+            ranges, priorities, runtimes = (self._stored[kind] for kind in self.kinds)
+            local = [each for each in ranges.values() if each.namespace == pod.namespace]
+            with within(f"{place}, with the defaults of its LimitRange"):
+                spec = _with_defaults(pod.spec, local, priorities, runtimes)
+            self._defaulted[pod.spec, pod.namespace] = spec
+        runtime = self._assumed.get((RuntimeClass.kind, spec.runtime_class_name))
+        priority = self._assumed.get((PriorityClass.kind, spec.priority_class_name))
+        notes = (*pod.assumptions, *filter(None, (runtime, priority)))
+        return pod.replace(spec=spec, assumptions=notes)
+
+
+def _with_defaults(
     spec: PodSpec,
     ranges: Iterable[LimitRange],
     priorities: Mapping[str, PriorityClass],

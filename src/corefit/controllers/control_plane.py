@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from corefit.controllers import replicas
 from corefit.controllers.autoscalers import autoscaled
-from corefit.controllers.classes import assumed_classes
+from corefit.controllers.made_up import assumed_classes, daemons_for, lacks
 from corefit.controllers.quotas import Quotas
 from corefit.controllers.refusals import Gatekeeper
 from corefit.controllers.replicas import OperatorWorkload
@@ -19,7 +19,7 @@ from corefit.objects.custom import CustomObject
 from corefit.objects.meta import ApiObject, WatchEvent
 from corefit.objects.node import Node
 from corefit.objects.pod import HELM_HOOK, Pod
-from corefit.objects.workloads import Workload, workload_key
+from corefit.objects.workloads import Workload
 
 _FOR_OPERATORS = (CustomObject.kind, "KindDescription")
 
@@ -37,7 +37,7 @@ def read_kinds(path: str | None) -> list[WatchEvent]:
     """The descriptions in a `--kinds` file, to be given to `simulate` with the objects."""
     if path is None:
         return []
-    from corefit.controllers.operators.described import read_descriptions
+    from corefit.controllers.operators.as_data import read_descriptions
 
     return [WatchEvent("LOADED", each) for each in read_descriptions(path)]
 
@@ -61,10 +61,10 @@ def simulate(written: Iterable[WatchEvent], made_up: Sequence[Node] = ()) -> Sim
     events = list(_without_idle(events, skipped))
 
     objects = [each for _, each in events]
-    is_imaginary = made_up and not any(isinstance(each, Node) for each in objects)
-    assumed = assumed_classes(objects) if is_imaginary else {}
+    all_made_up = made_up and not any(isinstance(each, Node) for each in objects)
+    assumed = assumed_classes(objects) if all_made_up else {}
     loaded = [each for change, each in events if change == "LOADED"]
-    loaded += [*assumed.values(), *made_up, *_daemons_for(made_up, loaded)]
+    loaded += [*assumed.values(), *made_up, *daemons_for(made_up, loaded)]
     controllers = WorkloadControllers(
         first_versions,
         [each for each in objects if isinstance(each, OperatorWorkload)],
@@ -89,6 +89,8 @@ def simulate(written: Iterable[WatchEvent], made_up: Sequence[Node] = ()) -> Sim
         *gatekeeper.quotas.notes(),
         *_namesakes(objects),
     ]
+    if all_made_up:
+        notes += lacks(made_up, (each for _, each in played))
     rollouts = list(controllers.rollouts())
     return Simulation(played, skipped, notes, rollouts, gatekeeper.quotas, go_on)
 
@@ -152,26 +154,3 @@ def _namesakes(objects: list[ApiObject]) -> Iterator[str]:
         other = stored.get((each.type, each.name), "default")
         if each.namespace == "default" != other and not each.stored:
             yield f"{each.key} is planned as new; to change the one in {other}, give -n {other}"
-
-
-def _daemons_for(made_up: Sequence[Node], loaded: list[ApiObject]) -> Iterator[Pod]:
-    """Copies of the daemons that run on every real node, if the input lacks their DaemonSets."""
-    if not made_up:
-        return
-    nodes = {each.name for each in loaded if isinstance(each, Node)}
-    present = {each.key for each in loaded if isinstance(each, Workload)}
-    daemons: dict[str, dict[str, Pod]] = {}
-    for pod in loaded:
-        if (
-            isinstance(pod, Pod)
-            and pod.owner
-            and pod.owner.kind == "DaemonSet"
-            and not pod.finished
-        ):
-            key = workload_key(pod.owner.kind, pod.namespace, pod.owner.name)
-            daemons.setdefault(key, {})[pod.node] = pod
-    for key, pods in daemons.items():
-        if key not in present and nodes and nodes <= pods.keys():
-            model = pods[min(nodes)]
-            suited = (n for n in made_up if model.spec.node_selector.items() <= n.labels.items())
-            yield from (replicas.moved(model, node) for node in suited)

@@ -12,21 +12,19 @@ from corefit.objects.constraints import Toleration, untolerated
 from corefit.objects.containers import Container as PodContainer
 from corefit.objects.meta import Owner
 from corefit.objects.node import Node
-from corefit.objects.pod import HELM_HOOK, PROPOSED_CPUS, Pod
+from corefit.objects.pod import PROPOSED_CPUS, Pod
 from corefit.objects.selectors import (
     NodeSelector,
     NodeTerm,
     Requirement,
     Selector,
     equal_to,
-    matches,
 )
 from corefit.objects.spec import PodSpec
 from corefit.objects.volumes import ClaimName, ClaimTemplate, Volume
 from corefit.objects.workloads import Workload
 
-_HASH = "pod-template-hash"
-_NAME_KEPT = 30  # operators shorten long names when they derive others from them
+TEMPLATE_HASH = "pod-template-hash"
 _DAEMONS_TOLERATE = {
     "not-ready": "NoExecute",
     "unreachable": "NoExecute",
@@ -35,8 +33,6 @@ _DAEMONS_TOLERATE = {
     "pid-pressure": "NoSchedule",
     "unschedulable": "NoSchedule",
 }
-# These run their pods through a workload of another type, named after them with a suffix.
-_DELEGATES = {"Deployment": "ReplicaSet", "CronJob": "Job"}
 
 
 class OperatorWorkload(Workload, frozen=True, kw_only=True):
@@ -48,16 +44,8 @@ class OperatorWorkload(Workload, frozen=True, kw_only=True):
     identify: Callable[[int], tuple[str, dict[str, str]]] | None = None
     completes: bool = False
     restarts: bool = True
-
-
-def owns(workload: Workload, pod: Pod) -> bool:
-    if isinstance(workload, OperatorWorkload):
-        return _runs(workload, pod)
-    if pod.owner is None:
-        return _adopts(workload, pod)
-    if pod.owner.kind == _DELEGATES.get(workload.type):
-        return pod.owner.name.rpartition("-")[0] == workload.name
-    return (pod.owner.kind, pod.owner.name) == (workload.type, workload.name)
+    surges: bool = False  # whether it replaces pods as a Deployment does, by its `strategy`
+    memory_slack: int = 0
 
 
 def exists(pod: Pod) -> bool:
@@ -65,46 +53,15 @@ def exists(pod: Pod) -> bool:
     return bool(pod.uid or pod.node)
 
 
-def _adopts(workload: Workload, pod: Pod) -> bool:
-    if not (workload.selector and matches(workload.selector, pod.labels)):
-        return False
-    if workload.type.endswith("Job") or HELM_HOOK in pod.annotations:
-        return False
-    # These really take only pods with a hash or a name of theirs. A running pod is still counted,
-    # since whoever writes one by hand beside a manifest means it for a replica.
-    if workload.type in ("Deployment", "StatefulSet"):
-        return _HASH in pod.labels or (exists(pod) and not workload.stored)
-    return True
-
-
-def _runs(workload: OperatorWorkload, pod: Pod) -> bool:
-    """Operators run pods through workloads of many kinds, so labels tell more than owners do."""
-    owner, source = pod.owner, workload.source
-    if owner is None and (HELM_HOOK in pod.annotations or not exists(pod)):
-        return False
-    if workload.selector and matches(workload.selector, pod.labels):
-        related = (
-            owner is None or source.name[:_NAME_KEPT] in owner.name or owner.name == workload.name
-        )
-        return related and not any(matches(rival, pod.labels) for rival in workload.rivals)
-    if owner is None or any(
-        not r.admits(pod.labels.get(r.key, r.values[0])) for r in workload.selector
-    ):
-        return False
-    if (owner.kind, owner.name) == (source.kind, source.name):
-        return workload.lone or pod.name.startswith(f"{workload.name}-")
-    return (owner.kind, owner.name) == (workload.type, workload.name)
-
-
 def replica_set(deployment: Workload, running: Iterable[Pod]) -> Workload:
     """The ReplicaSet that new replicas join: that of most running ones, or else a new one."""
-    hashes = Counter(pod.labels[_HASH] for pod in running if _HASH in pod.labels)
+    hashes = Counter(pod.labels[TEMPLATE_HASH] for pod in running if TEMPLATE_HASH in pod.labels)
     fresh = f"{zlib.crc32(msgspec.json.encode(deployment.template)):08x}"
-    label = {_HASH: max(hashes, key=hashes.__getitem__, default=fresh)}
+    label = {TEMPLATE_HASH: max(hashes, key=hashes.__getitem__, default=fresh)}
     return replace(
         deployment,
         type="ReplicaSet",
-        name=f"{deployment.name}-{label[_HASH]}",
+        name=f"{deployment.name}-{label[TEMPLATE_HASH]}",
         selector=deployment.selector + equal_to(label),
         template=deployment.template.replace(labels=deployment.template.labels | label),
         owner=Owner(deployment.type, deployment.name, controller=True),
@@ -146,6 +103,8 @@ def identities(workload: Workload) -> Iterator[tuple[str, dict[str, str]]]:
         name = f"{workload.name}-{ordinal}"
         if isinstance(workload, OperatorWorkload) and workload.identify:
             yield workload.identify(ordinal)
+        elif workload.type != "StatefulSet":
+            yield name, {}
         else:
             yield (
                 name,
@@ -229,7 +188,7 @@ def moved(daemon: Pod, node: Node) -> Pod:
     pod = like(daemon)
     key = f"{pod.namespace}/{stem.removesuffix(f'-{daemon.node}')}-{node.name}"
     spec = daemon_spec(pod)
-    if stem == daemon.name:  # no scheduler sees a static pod, so no taint keeps it away
+    if stem == daemon.name:  # No scheduler sees a static pod, so no taint keeps it away.
         spec = spec.replace(tolerations=(Toleration(operator="Exists"),))
     return pod.replace(key=key, spec=aimed_at(spec, node.name))
 

@@ -4,17 +4,49 @@ The surest way is to compare with the template that it was made from. Failing th
 the pod, to which admission has added much, so only what the template states can be compared.
 """
 
-from corefit.controllers.replicas import OperatorWorkload
+from collections.abc import Mapping
+
+from corefit.controllers.replicas import TEMPLATE_HASH, OperatorWorkload
+from corefit.objects.containers import Sized
 from corefit.objects.pod import Pod
 from corefit.objects.spec import PodSpec
-from corefit.objects.workloads import Workload
+from corefit.objects.workloads import Workload, workload_key
 
 
-def differ(workload: Workload, origin: Workload) -> bool:
-    """Whether two versions of a workload have different templates."""
-    # A stored template without a digest may be from a snapshot, which keeps no commands.
-    comparable = origin.settings_digest or not origin.stored
-    if comparable and origin.settings_digest != workload.settings_digest:
+class Revisions:
+    def __init__(
+        self, first_versions: Mapping[str, Workload], workloads: Mapping[str, Workload]
+    ) -> None:
+        """`first_versions` has the earliest version of each workload that the input changes."""
+        self._first_versions, self._workloads = first_versions, workloads
+        self._makers: dict[str, Workload] = {}
+
+    def made(self, pod: Pod, workload: Workload) -> None:
+        self._makers[pod.key] = workload
+
+    def split(self, workload: Workload, pods: list[Pod]) -> tuple[list[Pod], list[Pod]]:
+        """The pods of older templates, and those of its present one."""
+        old, current, verdicts = list[Pod](), list[Pod](), dict[int, bool]()
+        for pod in pods:
+            origin = self._origin(workload, pod)
+            if (evidence := id(origin or pod.spec)) not in verdicts:
+                verdicts[evidence] = (
+                    _differ(workload, origin) if origin else _outgrew(workload, pod)
+                )
+            (old if verdicts[evidence] else current).append(pod)
+        return old, current
+
+    def _origin(self, workload: Workload, pod: Pod) -> Workload | None:
+        """What the pod was made from, if the input tells."""
+        origin = self._makers.get(pod.key)
+        if not origin and workload.type == "Deployment" and pod.owner:
+            origin = self._workloads.get(workload_key("ReplicaSet", pod.namespace, pod.owner.name))
+        return origin or self._first_versions.get(workload.key)
+
+
+def _differ(workload: Workload, origin: Workload) -> bool:
+    digests = workload.settings_digest, origin.settings_digest
+    if None not in digests and digests[0] != digests[1]:
         return True
     return _traits(workload.template) != _traits(origin.template)
 
@@ -22,7 +54,7 @@ def differ(workload: Workload, origin: Workload) -> bool:
 def _traits(template: Pod) -> tuple[object, ...]:
     """All that we read of a template, without the differences that storing it makes."""
     spec = template.spec
-    labels = {key: value for key, value in template.labels.items() if key != "pod-template-hash"}
+    labels = {key: value for key, value in template.labels.items() if key != TEMPLATE_HASH}
     return (
         *(labels, template.annotations, spec.sizes, spec.pod_level, _images(spec), spec.host_ports),
         *(spec.node_selector, spec.affinity, spec.tolerations, spec.topology_spread_constraints),
@@ -35,24 +67,19 @@ def _images(spec: PodSpec) -> dict[str, str]:
     return {each.name: each.image for each in (*spec.init_containers, *spec.containers)}
 
 
-def outgrew(workload: Workload, pod: Pod) -> bool:
+def _outgrew(workload: Workload, pod: Pod) -> bool:
     """Whether the template states something that the pod does not have."""
     wanted, actual = workload.template.spec, pod.spec
     sizes = {each.name: each for each in actual.sizes}
-    inferred = isinstance(workload, OperatorWorkload)
-    if inferred and workload.stored:  # the operator has seen this version, so its pods are right
-        return False
-    # Of an operator's containers only the first is sure to have the size that the user stated.
-    main = [each for each in wanted.sizes if each.role == "app"][:1]
-    for size in main if inferred else wanted.sizes:
-        if not (found := sizes.get(size.name)):
-            if not inferred:
-                return True
-        elif not (
-            size.requests.items() <= found.requests.items()
-            and size.limits.items() <= found.limits.items()
-        ):
+    if inferred := isinstance(workload, OperatorWorkload):
+        if workload.stored:  # The operator has seen this version, so its pods are right.
+            return False
+        # Of an operator's containers only the first is sure to have the size that the user stated.
+        main = next(each for each in wanted.sizes if each.role == "app")
+        if _resized(main, sizes.get(main.name, main), workload.memory_slack):
             return True
+    elif any(each.name not in sizes or _resized(each, sizes[each.name]) for each in wanted.sizes):
+        return True
     # A webhook may have rewritten a stored workload's images, or the constraints of its pods.
     if workload.stored:
         return False
@@ -70,6 +97,14 @@ def outgrew(workload: Workload, pod: Pod) -> bool:
         and wanted.runtime_class_name in ("", actual.runtime_class_name)
         and wanted.require in (None, actual.require)
         and (inferred or _constraints(wanted, workload) <= _constraints(actual, workload))
+    )
+
+
+def _resized(wanted: Sized, actual: Sized, memory_slack: int = 0) -> bool:
+    return any(
+        abs(amount - found.get(name, 0)) > (1000 * memory_slack if name == "memory" else 0)
+        for stated, found in ((wanted.requests, actual.requests), (wanted.limits, actual.limits))
+        for name, amount in stated.items()
     )
 
 

@@ -54,14 +54,14 @@ def notes_on_unrolled(rollouts: Iterable[Rollout]) -> list[str]:
 def steps(rollout: Rollout, control: PodControl) -> Iterator[bool]:
     if rollout.workload.type == "DaemonSet":
         return _node_by_node(rollout, control)
-    if rollout.workload.type == "Deployment":
+    if _surges(rollout.workload):
         return _by_surge(rollout, control)
     return _one_by_one(rollout, control)
 
 
 def remaining(rollout: Rollout, old: list[Pod], new: list[Pod], control: PodControl) -> list[Pod]:
     """The pods that a rollout has yet to create, given those that there are."""
-    if rollout.workload.type == "Deployment":
+    if _surges(rollout.workload):
         return list(islice(_replicas(rollout, new), max(0, rollout.workload.replicas - len(new))))
     if rollout.workload.type != "DaemonSet":
         return [_in_place_of(pod, rollout) for pod in old]
@@ -71,8 +71,14 @@ def remaining(rollout: Rollout, old: list[Pod], new: list[Pod], control: PodCont
     ]
 
 
+def _surges(workload: Workload) -> bool:
+    return (
+        workload.surges if isinstance(workload, OperatorWorkload) else workload.type == "Deployment"
+    )
+
+
 def _replicas(rollout: Rollout, existing: list[Pod]) -> Iterator[Pod]:
-    blank, taken = admission.with_label_keys(rollout.blank), {pod.key for pod in existing}
+    blank, taken = admission.with_label_keys(rollout.blank), {p.key for p in existing + rollout.old}
     keys = (f"{blank.namespace}/{rollout.parent.name}-{number}" for number in count())
     return (blank.replace(key=key) for key in keys if key not in taken)
 

@@ -78,7 +78,7 @@ class VolumeControllers:
         claims = [
             self._stored[PersistentVolumeClaim.kind][key] for key in keys if key in self._unbound
         ]
-        for claim in sorted(claims, key=lambda each: not each.volume):  # who names one goes first
+        for claim in sorted(claims, key=lambda each: not each.volume):  # Who names one goes first.
             if (settled := self._settle(claim)) != claim:
                 self._write(settled)
         return self._changed

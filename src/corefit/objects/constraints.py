@@ -61,7 +61,7 @@ class NodeAffinity(Fields, frozen=True):
 
 class PodTerm(Fields, frozen=True):
     topology_key: str
-    label_selector: LabelSelector | None = None  # none matches no pod
+    label_selector: LabelSelector | None = None  # A missing selector matches no pod.
     namespaces: tuple[str, ...] = ()
     namespace_selector: LabelSelector | None = None
     match_label_keys: tuple[str, ...] = ()

@@ -62,7 +62,7 @@ def read_files(
             if size > limits.INPUT_BYTES:
                 raise InputError(f"past the limit of {limits.INPUT_BYTES >> 30} GiB of input")
             _count_pods(found := documents.split(documents.read_bytes(path)))
-            if not found:  # as a failed `kubectl get > FILE` leaves it
+            if not found:  # A `kubectl get > FILE` that fails leaves an empty file.
                 note(f"{name} is empty")
             elif len(found) == 1 and path in paths:
                 misplaced.refuse_alone(found[0])
@@ -158,7 +158,7 @@ def _count_pods(items: Sequence[Raw], implied_kind: str = "") -> None:
 
 
 def _head(document: bytes | Raw) -> _DocumentHead:
-    if (first := memoryview(document)[0]) == ord("["):  # a bare list, as `jq .items` leaves it
+    if (first := memoryview(document)[0]) == ord("["):  # `jq .items` leaves a bare list.
         return _DocumentHead(items=Raw(document))
     if first == ord('"'):
         raise InputError("it is plain text; if it came from kubectl, add `-o yaml`")

@@ -34,7 +34,7 @@ _BY_KEYS = (
 )
 
 
-class _TypeMeta(Fields, frozen=True):
+class _DeclaredKind(Fields, frozen=True):
     api_version: str = ""
     kind: str = ""
 
@@ -42,7 +42,7 @@ class _TypeMeta(Fields, frozen=True):
 def refuse_alone(document: Raw) -> None:
     """Among manifests these kinds are skipped, but a file named for one alone is a mistake."""
     if len(document) < 1 << 24 and memoryview(document)[0] == ord("{"):
-        head = documents.decode(document, _TypeMeta)
+        head = documents.decode(document, _DeclaredKind)
         if what := _BY_KIND.get((head.api_version.partition("/")[0], head.kind)):
             raise InputError(f"this is {what}")
 

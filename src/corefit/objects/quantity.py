@@ -9,7 +9,8 @@ from typing import TypeAlias
 
 from corefit.errors import InputError
 
-Quantity: TypeAlias = str | int | float  # as written: people leave the quotes off `cpu: 0.5`
+# A quantity may be a number, because people leave the quotes off `cpu: 0.5`.
+Quantity: TypeAlias = str | int | float
 
 _BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
 _DECIMAL = dict(zip(["n", "u", "m", "", *"kMGTPE"], range(-9, 19, 3), strict=True))

@@ -25,7 +25,7 @@ _BEARING = """
     nodeSelector parallelism priorityClassName replicas requests resources taints tolerations
     topologySpreadConstraints unschedulable cpu memory
 """
-_OPEN = "*"  # in a layout: other fields are not judged here
+_OPEN = "*"  # A layout that holds this leaves its other fields unjudged.
 _WATCHED = tuple(_BEARING.split())
 
 
@@ -55,7 +55,7 @@ _LAYOUTS = {
         ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"), _REPLICAS
     ),
 }
-_ANYTHING = msgspec.json.Decoder(float_hook=str)  # a number of any size
+_ANYTHING = msgspec.json.Decoder(float_hook=str)  # A huge number must not be an error here.
 
 
 def check(kind: str, document: bytes | Raw) -> None:

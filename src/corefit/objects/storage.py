@@ -12,7 +12,7 @@ from corefit.objects.quantity import Quantity
 from corefit.objects.selectors import LabelSelector, NodeSelector, Requirement, Selector, matches
 from corefit.objects.volumes import AccessMode, ClaimSpec, ClaimTemplate, Disk, InTree, VolumeMode
 
-# The nodes whose labels match any one of these.
+# A volume can be reached from the nodes whose labels match any one of these.
 Reach: TypeAlias = tuple[Selector, ...]
 EVERYWHERE: Reach = ((),)
 
@@ -62,7 +62,7 @@ class ClaimTerms(NamedTuple):
 class PersistentVolumeClaim(msgspec.Struct, frozen=True, gc=False):
     kind: ClassVar[str] = "PersistentVolumeClaim"
     key: str
-    storage_class: str | None  # none until it is given the default one
+    storage_class: str | None  # It is None until the claim is given the default class.
     size: int
     terms: ClaimTerms
     volume: str = ""
@@ -72,7 +72,8 @@ class PersistentVolumeClaim(msgspec.Struct, frozen=True, gc=False):
     owner: str | None = None  # its controller's uid
     lost: bool = False
     terminating: bool = False
-    remark: str = ""  # offline: what was assumed in binding it, or why it could not be bound
+    # The simulated controller tells here what it assumed in binding it, or why it could not.
+    remark: str = ""
 
     @property
     def name(self) -> str:
@@ -188,7 +189,8 @@ def read_volume(document: bytes | Raw) -> PersistentVolume:
         spec.volume_attributes_class_name,
         f"{ref.namespace}/{ref.name}" if ref else "",
         ref.uid if ref else "",
-        not (ref or terminating) and given.status.phase in ("Available", ""),  # a manifest has none
+        # A manifest has no phase, and its volume will be available once it is created.
+        not (ref or terminating) and given.status.phase in ("Available", ""),
         terminating,
     )
 
@@ -293,7 +295,7 @@ class _NodeDriver(Fields, frozen=True):
 
 
 class _CsiNodeSpec(Fields, frozen=True):
-    drivers: tuple[_NodeDriver, ...] | None = None  # the API server writes null for none
+    drivers: tuple[_NodeDriver, ...] | None = None  # The API server writes null if there is none.
 
 
 class CsiNodeFields(Global, frozen=True):

@@ -44,7 +44,8 @@ class Workload(msgspec.Struct, frozen=True):
     hook: str = ""  # when Helm creates it, if it is one of a chart's hooks
     strategy: UpdateStrategy = UpdateStrategy()
     # A digest of the parts of its template that restart pods without bearing on their placement.
-    settings_digest: int = 0
+    # It is None if they were not saved, as in a snapshot.
+    settings_digest: int | None = None
 
     @property
     def key(self) -> str:
@@ -94,26 +95,27 @@ class WorkloadFields(Namespaced, frozen=True):
     status: _WorkloadStatus = _WorkloadStatus()
 
 
-class _Variable(Fields, frozen=True):
+class _EnvVar(Fields, frozen=True):
     name: Any = ""
     value: Any = ""
 
 
-class _Process(Fields, frozen=True):
+class _ContainerSettings(Fields, frozen=True):
     command: Any = None
     args: Any = None
-    env: list[_Variable] | None = None
+    env: list[_EnvVar] | None = None
     env_from: Any = None
+    termination_message_path: Any = None  # The API server always sets this.
 
 
-class _Processes(Fields, frozen=True):
-    containers: list[_Process] | None = None
-    init_containers: list[_Process] | None = None
+class _SpecSettings(Fields, frozen=True):
+    containers: list[_ContainerSettings] | None = None
+    init_containers: list[_ContainerSettings] | None = None
 
 
 class _TemplateSettings(Fields, frozen=True):
     metadata: Metadata = field(default_factory=Metadata)
-    spec: _Processes = _Processes()
+    spec: _SpecSettings = _SpecSettings()
 
 
 def read_workload(type: str, document: bytes | Raw) -> Workload:
@@ -157,12 +159,11 @@ def read_workload(type: str, document: bytes | Raw) -> Workload:
         ordered=type == "StatefulSet" and spec.pod_management_policy != "Parallel",
         hook=given.metadata.annotations.get(HELM_HOOK, ""),
         strategy=spec.strategy or spec.update_strategy,
-        settings_digest=_digest(spec.template, template, place),
+        settings_digest=_digest(spec.template, template, place, bool(given.metadata.uid)),
     )
 
 
-def _digest(document: Raw, template: Pod, place: str) -> int:
-    """It is 0 if the template has no such parts, as is so of every template in a snapshot."""
+def _digest(document: Raw, template: Pod, place: str, stored: bool) -> int | None:
     given = documents.decode(document, _TemplateSettings, field=place)
     # `kubectl rollout restart` leaves its annotation in the cluster, but not in the manifest.
     ignored = {"kubectl.kubernetes.io/restartedAt", *template.annotations}
@@ -170,14 +171,16 @@ def _digest(document: Raw, template: Pod, place: str) -> int:
         sorted(a for a in given.metadata.annotations.items() if a[0] not in ignored)
     )
     for each in (*(given.spec.init_containers or ()), *(given.spec.containers or ())):
-        parts += filter(None, msgspec.structs.astuple(each))
-    return zlib.crc32(msgspec.json.encode(parts, order="sorted")) if parts else 0
+        if stored and not each.termination_message_path:
+            return None
+        parts += [part or None for part in (each.command, each.args, each.env, each.env_from)]
+    return zlib.crc32(msgspec.json.encode(parts, order="sorted"))
 
 
 def _job_size(spec: _WorkloadSpec, status: _WorkloadStatus) -> int:
     ended = any(c.type in ("Complete", "Failed") and c.status == "True" for c in status.conditions)
     if ended:
         return 0
-    if spec.completions is None:  # a work queue: after one success no more pods start
+    if spec.completions is None:  # In a work queue no more pods start after one has succeeded.
         return 0 if status.succeeded else spec.parallelism
     return max(0, min(spec.parallelism, spec.completions - status.succeeded))

@@ -23,7 +23,11 @@ def both(item):
 
 def assert_read_alike(item):
     whole, cut = both(item)
-    assert KINDS[item["kind"]].read(cut) == KINDS[item["kind"]].read(whole)
+    expected = KINDS[item["kind"]].read(whole)
+    if getattr(expected, "stored", False):
+        # A digest of a workload's commands and environment could give a weak password away.
+        expected = msgspec.structs.replace(expected, settings_digest=None)
+    assert KINDS[item["kind"]].read(cut) == expected
     assert SECRET.encode() not in cut
 
 

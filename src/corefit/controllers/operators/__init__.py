@@ -7,12 +7,12 @@ import msgspec
 
 from corefit import documents, limits
 from corefit.controllers.operators import databases, deployments, groups, kubevirt
-from corefit.controllers.operators.described import KindDescription, built_in
-from corefit.controllers.operators.pod_sets import (
-    Branch,
+from corefit.controllers.operators.as_data import KindDescription, built_in
+from corefit.controllers.operators.descriptions import (
     Description,
     NotPlanned,
-    PodSet,
+    OperatorPods,
+    Subtree,
     Surroundings,
     merged,
 )
@@ -23,13 +23,15 @@ from corefit.errors import InputError, within
 from corefit.objects.custom import CustomObject
 from corefit.objects.meta import ApiObject, Owner, WatchEvent
 from corefit.objects.pod import HELM_HOOK, REQUIRE, Pod, read_pod
+from corefit.objects.policies import Service
 from corefit.objects.selectors import equal_to
 from corefit.objects.volumes import ClaimTemplate
-from corefit.objects.workloads import Workload
+from corefit.objects.workloads import UpdateStrategy, Workload
 
 _WITHOUT_NAMESPACES = ("karpenter.sh",)
 _IN_CODE: dict[tuple[str, str], Description] = {
     ("argoproj.io", "Rollout"): deployments.argo_rollout,
+    ("apps.openshift.io", "DeploymentConfig"): deployments.deployment_config,
     ("apps.kruise.io", "UnitedDeployment"): deployments.united_deployment,
     ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"): groups.leader_worker_set,
     ("jobset.x-k8s.io", "JobSet"): groups.job_set,
@@ -75,6 +77,7 @@ def expand(events: list[WatchEvent], skipped: list[Skipped]) -> Iterator[WatchEv
             made[each.key] = now = [] if change == "DELETED" else operators.workloads(each)
             kept = {workload.key for workload in now}
             yield from (WatchEvent("DELETED", old) for old in before if old.key not in kept)
+            yield from (WatchEvent(change, _service(new)) for new in now if new.restarts)
             yield from (WatchEvent(change, new) for new in now)
         elif not isinstance(each, KindDescription):
             yield event
@@ -123,8 +126,8 @@ class _Operators:
                 self._skipped.append(Skipped(custom.type, shown, str(error)))
             return []
 
-    def _pod_sets(self, custom: CustomObject) -> list[PodSet]:
-        root = Branch(custom.body)
+    def _pod_sets(self, custom: CustomObject) -> list[OperatorPods]:
+        root = Subtree(custom.body)
         if not (describe := self._descriptions.get((custom.group, custom.type))):
             if reason := why_unplanned(custom):
                 raise NotPlanned(reason)
@@ -143,7 +146,16 @@ class _Operators:
         return False
 
 
-def _workload(custom: CustomObject, pods: PodSet, siblings: list[PodSet]) -> OperatorWorkload:
+def _service(workload: OperatorWorkload) -> Service:
+    """Operators give lasting pods a Service or a ReplicaSet, by which they are spread."""
+    metadata = {"name": workload.key, "namespace": workload.namespace}
+    selector = {each.key: each.values[0] for each in workload.selector}
+    return msgspec.convert({"metadata": metadata, "spec": {"selector": selector}}, Service)
+
+
+def _workload(
+    custom: CustomObject, pods: OperatorPods, siblings: list[OperatorPods]
+) -> OperatorWorkload:
     if pods.replicas > limits.PODS:
         raise InputError(limits.TOO_MANY_PODS)
     ours: dict[str, dict[str, str]] = {"labels": dict(pods.labels)}
@@ -152,7 +164,7 @@ def _workload(custom: CustomObject, pods: PodSet, siblings: list[PodSet]) -> Ope
             msgspec.json.encode(merged(pods.template, {"metadata": ours}))
         )
         claims = documents.decode(msgspec.json.encode(pods.claims), tuple[ClaimTemplate, ...])
-    notes = Branch(custom.body)["metadata.annotations"].labels()
+    notes = Subtree(custom.body)["metadata.annotations"].labels()
     if REQUIRE in notes and REQUIRE not in template.annotations and not custom.metadata.uid:
         raise InputError(f"metadata.annotations[{REQUIRE}]: it must be on the pods' metadata")
     inferred = f"{custom.type}: its pods are inferred, and the operator's may differ"
@@ -174,4 +186,7 @@ def _workload(custom: CustomObject, pods: PodSet, siblings: list[PodSet]) -> Ope
         identify=pods.identify,
         completes=pods.completes,
         restarts=pods.restarts,
+        surges=pods.strategy is not None,
+        strategy=pods.strategy or UpdateStrategy(),
+        memory_slack=pods.memory_slack,
     )

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from corefit.controllers.operators.pod_sets import (
-    Branch,
+from corefit.controllers.operators.descriptions import (
     Json,
     NotPlanned,
-    PodSet,
+    OperatorPods,
+    Subtree,
     Surroundings,
     apart,
     claim,
@@ -24,7 +24,9 @@ _ELASTIC_SIZE = {"limits": {"memory": "2Gi"}}
 _SCYLLA_AGENT_SIZE = {"requests": {"cpu": "50m", "memory": "10M"}}
 
 
-def postgres_cluster(custom: CustomObject, root: Branch, _: Surroundings) -> Iterator[PodSet]:
+def postgres_cluster(
+    custom: CustomObject, root: Subtree, _: Surroundings
+) -> Iterator[OperatorPods]:
     """CloudNativePG. Its `affinity` is a structure of its own, and not a pod's."""
     if root["metadata.annotations"].labels().get("cnpg.io/hibernation") == "on":
         raise NotPlanned("it is hibernated")
@@ -61,10 +63,10 @@ def postgres_cluster(custom: CustomObject, root: Branch, _: Surroundings) -> Ite
         name = f"{custom.name}-{index + 1}"
         return name, {"cnpg.io/instanceName": name}
 
-    yield PodSet(custom.name, spec["instances"].count(), template, labels, claims, identify)
+    yield OperatorPods(custom.name, spec["instances"].count(), template, labels, claims, identify)
 
 
-def kafka(custom: CustomObject, root: Branch, around: Surroundings) -> Iterator[PodSet]:
+def kafka(custom: CustomObject, root: Subtree, around: Surroundings) -> Iterator[OperatorPods]:
     """Strimzi's Kafka. Where it has node pools, those describe its brokers."""
     spec, pools = root["spec"], around.all_custom("KafkaNodePool", custom.namespace)
     if not any(_cluster_of(pool) == custom.name for pool in pools):
@@ -87,12 +89,14 @@ def kafka(custom: CustomObject, root: Branch, around: Surroundings) -> Iterator[
         yield _strimzi(custom.name, "entity-operator", entities, operators)
 
 
-def kafka_node_pool(custom: CustomObject, root: Branch, around: Surroundings) -> Iterator[PodSet]:
+def kafka_node_pool(
+    custom: CustomObject, root: Subtree, around: Surroundings
+) -> Iterator[OperatorPods]:
     cluster, roles = _cluster_of(root), root["spec.roles"].items()
     shared = around.custom("Kafka", cluster, custom.namespace)["spec.kafka"]
     inherited = {name: shared[name].value for name in ("resources", "template")}
     own = {name: value for name, value in root["spec"].mapping().items() if value is not None}
-    pods = _strimzi(cluster, "kafka", Branch(inherited | own, "spec"))
+    pods = _strimzi(cluster, "kafka", Subtree(inherited | own, "spec"))
     labels = {f"strimzi.io/{r}-role": str(r in roles).lower() for r in ("broker", "controller")}
     pods = pods._replace(
         name=f"{cluster}-{custom.name}".lstrip("-"),
@@ -102,11 +106,13 @@ def kafka_node_pool(custom: CustomObject, root: Branch, around: Surroundings) ->
     yield _in_racks(pods, shared) if "broker" in roles else pods
 
 
-def _cluster_of(pool: Branch) -> str:
+def _cluster_of(pool: Subtree) -> str:
     return pool["metadata.labels"].labels().get("strimzi.io/cluster", "")
 
 
-def _strimzi(cluster: str, part: str, spec: Branch, containers: list[Json] | None = None) -> PodSet:
+def _strimzi(
+    cluster: str, part: str, spec: Subtree, containers: list[Json] | None = None
+) -> OperatorPods:
     name, pod, storage = f"{cluster}-{part}", spec["template.pod"], spec["storage"]
     disks = {f"data-{each['id'].count(0)}": each for each in storage["volumes"]} or {
         "data": storage
@@ -128,10 +134,10 @@ def _strimzi(cluster: str, part: str, spec: Branch, containers: list[Json] | Non
         "spec": placement(pod) | {"containers": containers},
     }
     own = {"strimzi.io/cluster": cluster, "strimzi.io/name": name}
-    return PodSet(name, spec["replicas"].count(), template, own, claims)
+    return OperatorPods(name, spec["replicas"].count(), template, own, claims)
 
 
-def _in_racks(brokers: PodSet, spec: Branch) -> PodSet:
+def _in_racks(brokers: OperatorPods, spec: Subtree) -> OperatorPods:
     """A broker learns its rack from a label of its node, so it runs only where there is one."""
     if not (key := spec["rack.topologyKey"].text()):
         return brokers
@@ -140,13 +146,13 @@ def _in_racks(brokers: PodSet, spec: Branch) -> PodSet:
     return brokers._replace(template=merged(template, {"spec": {"initContainers": [init]}}))
 
 
-def scylla_cluster(custom: CustomObject, root: Branch, _: Surroundings) -> Iterator[PodSet]:
+def scylla_cluster(custom: CustomObject, root: Subtree, _: Surroundings) -> Iterator[OperatorPods]:
     datacenter = root["spec.datacenter.name"].text()
     if not root["spec.datacenter.racks"]:
         raise NotPlanned("it has no racks")
     for rack in root["spec.datacenter.racks"]:
         # By default the agent has no limits, and that alone keeps the whole pod from being pinned.
-        agent = rack["agentResources"] or Branch(_SCYLLA_AGENT_SIZE)
+        agent = rack["agentResources"] or Subtree(_SCYLLA_AGENT_SIZE)
         wishes = rack["placement"]
         pod = {
             "hostNetwork": root["spec.network.hostNetworking"].flag(),
@@ -169,7 +175,7 @@ def scylla_cluster(custom: CustomObject, root: Branch, _: Surroundings) -> Itera
             "scylla/datacenter": datacenter,
             "scylla/rack": rack["name"].text(),
         }
-        yield PodSet(
+        yield OperatorPods(
             "-".join(labels.values()),
             rack["members"].count(0),
             {"metadata": merged(common, root["spec.podMetadata"].mapping()), "spec": pod},
@@ -178,7 +184,7 @@ def scylla_cluster(custom: CustomObject, root: Branch, _: Surroundings) -> Itera
         )
 
 
-def elasticsearch(custom: CustomObject, root: Branch, _: Surroundings) -> Iterator[PodSet]:
+def elasticsearch(custom: CustomObject, root: Subtree, _: Surroundings) -> Iterator[OperatorPods]:
     cluster = {f"{_ELASTIC}cluster-name": custom.name}
     if not root["spec.nodeSets"]:
         raise NotPlanned("it has no nodeSets")
@@ -191,20 +197,20 @@ def elasticsearch(custom: CustomObject, root: Branch, _: Surroundings) -> Iterat
             template = _across_zones(template, zones, labels)
         claims, data = nodes["volumeClaimTemplates"].items(), "elasticsearch-data"
         if not claims and data not in (each["name"].value for each in given["spec.volumes"]):
-            claims = [claim(data, Branch("1Gi"), Branch(None))]
-        yield PodSet(name, nodes["count"].count(0), template, labels, claims)
+            claims = [claim(data, Subtree("1Gi"), Subtree(None))]
+        yield OperatorPods(name, nodes["count"].count(0), template, labels, claims)
 
 
-def kibana(custom: CustomObject, root: Branch, _: Surroundings) -> Iterator[PodSet]:
+def kibana(custom: CustomObject, root: Subtree, _: Surroundings) -> Iterator[OperatorPods]:
     template = _elastic_pod(root["spec.podTemplate"], "kibana", root["spec.resources"])
     labels = {"kibana.k8s.elastic.co/name": custom.name}
-    yield PodSet(f"{custom.name}-kb", root["spec.count"].count(0), template, labels)
+    yield OperatorPods(f"{custom.name}-kb", root["spec.count"].count(0), template, labels)
 
 
-def _elastic_pod(given: Branch, main: str, overrides: Branch) -> Json:
+def _elastic_pod(given: Subtree, main: str, overrides: Subtree) -> Json:
     """The main container may be left out, and an init container without a size gets its size."""
     containers = {each["name"].text(): each for each in given["spec.containers"]}
-    own = containers.pop(main, Branch({"name": main}))
+    own = containers.pop(main, Subtree({"name": main}))
     size = merged(own["resources"].mapping(), overrides.mapping()) or _ELASTIC_SIZE
     inits = {"elastic-internal-init-filesystem": helper("", "100m", "50Mi")}
     for each in given["spec.initContainers"]:
@@ -220,9 +226,9 @@ def _elastic_pod(given: Branch, main: str, overrides: Branch) -> Json:
     return given.mapping() | {"spec": pod}
 
 
-def _across_zones(template: Json, zones: Branch, labels: dict[str, str]) -> Json:
+def _across_zones(template: Json, zones: Subtree, labels: dict[str, str]) -> Json:
     key, names = zones["topologyKey"].text(ZONE), zones["zones"].items()
-    spreads = Branch(template)["spec.topologySpreadConstraints"]
+    spreads = Subtree(template)["spec.topologySpreadConstraints"]
     if key not in (each["topologyKey"].value for each in spreads):
         spread = {"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule"}
         more = [spread | {"labelSelector": {"matchLabels": labels}}]

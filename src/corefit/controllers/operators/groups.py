@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from corefit.controllers.operators.described import built_in
-from corefit.controllers.operators.pod_sets import (
+from corefit.controllers.operators.as_data import built_in
+from corefit.controllers.operators.descriptions import (
     REQUIRED,
-    Branch,
     Json,
     NotPlanned,
-    PodSet,
+    OperatorPods,
+    Subtree,
     Surroundings,
     has_ended,
     helper,
@@ -54,7 +54,9 @@ def _exclusive(template: Json, domain: str | None, label: str) -> Json:
     return merged(template, {"spec": {"affinity": affinity}})
 
 
-def leader_worker_set(custom: CustomObject, root: Branch, _: Surroundings) -> Iterator[PodSet]:
+def leader_worker_set(
+    custom: CustomObject, root: Subtree, _: Surroundings
+) -> Iterator[OperatorPods]:
     group, notes = root["spec.leaderWorkerTemplate"], root["metadata.annotations"].labels()
     groups, size = root["spec.replicas"].count(), max(1, group["size"].count())
     subgroup = max(1, group["subGroupPolicy.subGroupSize"].count(size))
@@ -82,16 +84,16 @@ def leader_worker_set(custom: CustomObject, root: Branch, _: Surroundings) -> It
             template = _exclusive(template, domain, f"{_LWS}subgroup-key")
         labels = {f"{_LWS}name": custom.name} | ({} if first else {f"{_LWS}worker-index": "0"})
         claims, names = group["volumeClaimTemplates"].items(), partial(identify, first, each or 1)
-        yield PodSet(f"{custom.name}-{role}", groups * each, template, labels, claims, names)
+        yield OperatorPods(f"{custom.name}-{role}", groups * each, template, labels, claims, names)
 
 
-def job_set(custom: CustomObject, root: Branch, _: Surroundings) -> Iterator[PodSet]:
+def job_set(custom: CustomObject, root: Subtree, _: Surroundings) -> Iterator[OperatorPods]:
     if not has_ended(root):
         refuse_if_suspended(root["spec.suspend"])
         yield from _jobs(custom.name, root, list(root["spec.replicatedJobs"]))
 
 
-def _jobs(name: str, job_set: Branch, jobs: list[Branch]) -> Iterator[PodSet]:
+def _jobs(name: str, job_set: Subtree, jobs: list[Subtree]) -> Iterator[OperatorPods]:
     def identify(stem: str, each: int, index: int) -> tuple[str, dict[str, str]]:
         job = f"{stem}-{index // each}"
         labels = dict.fromkeys(
@@ -111,7 +113,7 @@ def _jobs(name: str, job_set: Branch, jobs: list[Branch]) -> Iterator[PodSet]:
             job_set["metadata.annotations"].labels() | job["template.metadata.annotations"].labels()
         )
         template = pod_template(spec["template"])
-        yield PodSet(
+        yield OperatorPods(
             f"{name}-{part}",
             job["replicas"].count() * each,
             _exclusive(template, notes.get(_EXCLUSIVE_JOBS), f"{_JOB_SET}job-key"),
@@ -123,7 +125,7 @@ def _jobs(name: str, job_set: Branch, jobs: list[Branch]) -> Iterator[PodSet]:
         )
 
 
-def train_job(custom: CustomObject, root: Branch, around: Surroundings) -> Iterator[PodSet]:
+def train_job(custom: CustomObject, root: Subtree, around: Surroundings) -> Iterator[OperatorPods]:
     """Kubeflow's TrainJob is a JobSet, made from a runtime's template and the job's overrides."""
     if has_ended(root):
         return
@@ -148,11 +150,11 @@ def train_job(custom: CustomObject, root: Branch, around: Surroundings) -> Itera
         if trains and (size := root["spec.trainer.resourcesPerNode"]):
             spec["template"] = _resized(spec["template"], "node", size.mapping())
         changed = job.mapping() | {"template": job["template"].mapping() | {"spec": spec}}
-        jobs.append(Branch(changed, job.path))
+        jobs.append(Subtree(changed, job.path))
     yield from _jobs(custom.name, runtime["spec.template"], jobs)
 
 
-def _patches(root: Branch, part: str) -> Iterator[Json]:
+def _patches(root: Subtree, part: str) -> Iterator[Json]:
     """What a TrainJob adds to the pods of one job, in the form of any of the API's releases."""
     found = [
         job["template.spec.template"]
@@ -162,7 +164,9 @@ def _patches(root: Branch, part: str) -> Iterator[Json]:
     ]
     for each in (*root["spec.podTemplateOverrides"], *root["spec.podSpecOverrides"]):
         if part in (target["name"].text() for target in each["targetJobs"]):
-            found.append(each if each["spec"] or each["metadata"] else Branch({"spec": each.value}))
+            found.append(
+                each if each["spec"] or each["metadata"] else Subtree({"spec": each.value})
+            )
     for each in found:
         kept = ("nodeSelector", "affinity", "tolerations", "schedulingGates", "volumes")
         yield {"metadata": each["metadata"].value, "spec": {k: each["spec"][k].value for k in kept}}
@@ -171,12 +175,14 @@ def _patches(root: Branch, part: str) -> Iterator[Json]:
 def _resized(template: Json, name: str, resources: Json) -> Json:
     containers = [
         each.mapping() | ({"resources": resources} if each["name"].value == name else {})
-        for each in Branch(template)["spec.containers"]
+        for each in Subtree(template)["spec.containers"]
     ]
     return template | {"spec": template["spec"] | {"containers": containers}}
 
 
-def pytorch_job(custom: CustomObject, root: Branch, around: Surroundings) -> Iterator[PodSet]:
+def pytorch_job(
+    custom: CustomObject, root: Subtree, around: Surroundings
+) -> Iterator[OperatorPods]:
     """Where there is a master, the operator makes each worker wait for it in an init container."""
     sets = list(built_in()[custom.group, custom.type](custom, root, around))
     has_master = any(each.name == f"{custom.name}-master" for each in sets)
@@ -186,16 +192,18 @@ def pytorch_job(custom: CustomObject, root: Branch, around: Surroundings) -> Ite
         yield each._replace(template=merged(each.template, more))
 
 
-def ray_cluster(custom: CustomObject, root: Branch, _: Surroundings) -> Iterator[PodSet]:
+def ray_cluster(custom: CustomObject, root: Subtree, _: Surroundings) -> Iterator[OperatorPods]:
     return _ray(custom.name, root["spec"])
 
 
-def ray_service(custom: CustomObject, root: Branch, around: Surroundings) -> Iterator[PodSet]:
+def ray_service(
+    custom: CustomObject, root: Subtree, around: Surroundings
+) -> Iterator[OperatorPods]:
     name = _ray_name(custom, root["status.activeServiceStatus"], around)
     return _ray(name, root["spec.rayClusterConfig"])
 
 
-def ray_job(custom: CustomObject, root: Branch, around: Surroundings) -> Iterator[PodSet]:
+def ray_job(custom: CustomObject, root: Subtree, around: Surroundings) -> Iterator[OperatorPods]:
     spec, ended = root["spec"], root["status.jobDeploymentStatus"].text() in ("Complete", "Failed")
     if ended and spec["shutdownAfterJobFinishes"].flag():
         return
@@ -210,19 +218,19 @@ def ray_job(custom: CustomObject, root: Branch, around: Surroundings) -> Iterato
             "spec": {"containers": [_RAY_SUBMITTER]}
         }
         labels = {"job-name": custom.name}
-        yield PodSet(
+        yield OperatorPods(
             f"{custom.name}-submitter", 1, template, labels, completes=True, restarts=False
         )
 
 
-def _ray_name(custom: CustomObject, status: Branch, around: Surroundings) -> str:
+def _ray_name(custom: CustomObject, status: Subtree, around: Surroundings) -> str:
     """The operator names the cluster at random, so a manifest's is found by its running pods."""
     generated = re.compile(re.escape(custom.name) + r"(-raycluster)?-[bcdf-hj-np-tv-xz24-9]{5}")
     running = filter(generated.fullmatch, around.label_values("ray.io/cluster", custom.namespace))
     return status["rayClusterName"].text(next(running, custom.name))
 
 
-def _ray(name: str, spec: Branch, beside_head: list[Json] | None = None) -> Iterator[PodSet]:
+def _ray(name: str, spec: Subtree, beside_head: list[Json] | None = None) -> Iterator[OperatorPods]:
     refuse_if_suspended(spec["suspend"])
     sidecars = list(beside_head or ())
     if spec["enableInTreeAutoscaling"].flag():
@@ -231,11 +239,13 @@ def _ray(name: str, spec: Branch, beside_head: list[Json] | None = None) -> Iter
             helper("autoscaler", "500m", "512Mi") | ({"resources": size.value} if size else {})
         )
     head = merged(pod_template(spec["headGroupSpec.template"]), {"spec": {"containers": sidecars}})
-    yield PodSet(f"{name}-head", 1, head, {"ray.io/cluster": name, "ray.io/node-type": "head"})
+    yield OperatorPods(
+        f"{name}-head", 1, head, {"ray.io/cluster": name, "ray.io/node-type": "head"}
+    )
     for group in spec["workerGroupSpecs"]:
         wanted = max(group["replicas"].count(0), group["minReplicas"].count(0))
         part = group["groupName"].text()
-        yield PodSet(
+        yield OperatorPods(
             f"{name}-{part}-worker",
             min(wanted, group["maxReplicas"].count(wanted)) * group["numOfHosts"].count(),
             pod_template(group["template"]),

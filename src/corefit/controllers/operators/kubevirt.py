@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterator
 from math import prod
 
-from corefit.controllers.operators.described import selected
-from corefit.controllers.operators.pod_sets import (
-    Branch,
+from corefit.controllers.operators.as_data import selected
+from corefit.controllers.operators.descriptions import (
     Json,
     NotPlanned,
-    PodSet,
+    OperatorPods,
+    Subtree,
     Surroundings,
     helper,
     merged,
@@ -24,17 +24,20 @@ from corefit.objects.storage import PersistentVolumeClaim
 
 _MI = 1 << 20
 _PROCESSES = 248 * _MI  # the launcher, its monitor, libvirt's daemons, QEMU and an I/O thread
+_SLACK = 256 * _MI  # Other releases and settings of KubeVirt add another overhead.
 _VCPUS_TO_A_CPU = 10  # where they are not dedicated
 _EVEN_CPUS = "alpha.kubevirt.io/EmulatorThreadCompleteToEvenParity"
 _NAME = "vm.kubevirt.io/name"
 
 
-def instance(custom: CustomObject, root: Branch, around: Surroundings) -> Iterator[PodSet]:
+def instance(custom: CustomObject, root: Subtree, around: Surroundings) -> Iterator[OperatorPods]:
     if root["status.phase"].text() not in ("Succeeded", "Failed"):
         yield _lone(custom, root, around)
 
 
-def virtual_machine(custom: CustomObject, root: Branch, around: Surroundings) -> Iterator[PodSet]:
+def virtual_machine(
+    custom: CustomObject, root: Subtree, around: Surroundings
+) -> Iterator[OperatorPods]:
     strategy = root["spec.runStrategy"].text("Always" if root["spec.running"].flag() else "Halted")
     pods = _lone(custom, _with_instance_type(custom, root["spec"], around), around)
     started = root["status.created"].flag() or around.custom(
@@ -44,26 +47,28 @@ def virtual_machine(custom: CustomObject, root: Branch, around: Surroundings) ->
     yield pods._replace(omitted="it is stopped" * stopped)
 
 
-def replica_set(custom: CustomObject, root: Branch, around: Surroundings) -> Iterator[PodSet]:
+def replica_set(
+    custom: CustomObject, root: Subtree, around: Surroundings
+) -> Iterator[OperatorPods]:
     """A VirtualMachineInstanceReplicaSet, or a VirtualMachinePool."""
     machine = root["spec.virtualMachineTemplate.spec"]
     guest = _with_instance_type(custom, machine, around) if machine else root["spec.template"]
     template, labels = _launcher(custom, guest, around), selected(root["spec.selector"])
-    yield PodSet(
+    yield OperatorPods(
         f"virt-launcher-{custom.name}",
         root["spec.replicas"].count(),
         template,
         labels,
-        restarts=False,
+        memory_slack=_SLACK,
     )
 
 
-def _lone(custom: CustomObject, guest: Branch, around: Surroundings) -> PodSet:
+def _lone(custom: CustomObject, guest: Subtree, around: Surroundings) -> OperatorPods:
     name, labels = f"virt-launcher-{custom.name}", {_NAME: guest["spec.hostname"].text(custom.name)}
-    return PodSet(name, 1, _launcher(custom, guest, around), labels, restarts=False)
+    return OperatorPods(name, 1, _launcher(custom, guest, around), labels, memory_slack=_SLACK)
 
 
-def _with_instance_type(custom: CustomObject, machine: Branch, around: Surroundings) -> Branch:
+def _with_instance_type(custom: CustomObject, machine: Subtree, around: Surroundings) -> Subtree:
     guest, named = machine["template"], machine["instancetype"]
     if not named:
         return guest
@@ -85,10 +90,10 @@ def _with_instance_type(custom: CustomObject, machine: Branch, around: Surroundi
         "metadata": {"annotations": found["annotations"].labels()},
         "spec": placement(found) | {"domain": domain},
     }
-    return Branch(merged(guest.mapping(), more), guest.path)
+    return Subtree(merged(guest.mapping(), more), guest.path)
 
 
-def _launcher(custom: CustomObject, guest: Branch, around: Surroundings) -> Json:
+def _launcher(custom: CustomObject, guest: Subtree, around: Surroundings) -> Json:
     spec, domain = guest["spec"], guest["spec.domain"]
     if not domain:
         raise NotPlanned(f"it has nothing at {domain.path}")
@@ -143,11 +148,11 @@ def _launcher(custom: CustomObject, guest: Branch, around: Surroundings) -> Json
 
 
 def _add_memory(
-    domain: Branch, requests: dict[str, int], limits: dict[str, int], vcpus: int, guaranteed: bool
+    domain: Subtree, requests: dict[str, int], limits: dict[str, int], vcpus: int, guaranteed: bool
 ) -> None:
     """The launcher needs memory beside the guest's, which may itself be in huge pages."""
     page = domain["memory.hugepages.pageSize"].text()
-    guest = quantity.whole(domain["memory.guest"].value or 0)
+    guest = quantity.whole(str(domain["memory.guest"].value or 0))
     memory = requests.get("memory") or guest or quantity.whole(page or 0)
     devices = domain["devices"]
     passed_through = devices["gpus"].items() or devices["hostDevices"].items()
@@ -168,7 +173,7 @@ def _add_memory(
         limits["memory"] += overhead - paged
 
 
-def _sidecars(spec: Branch, guaranteed: bool) -> Iterator[Json]:
+def _sidecars(spec: Subtree, guaranteed: bool) -> Iterator[Json]:
     sizes = {
         f"volume{each['name'].text()}": ("1m", "1M", "10m", "40M")
         for each in spec["volumes"]
@@ -182,7 +187,7 @@ def _sidecars(spec: Branch, guaranteed: bool) -> Iterator[Json]:
         yield merged(helper(name, *limits), requests) | {"restartPolicy": "Always"}
 
 
-def _disks(custom: CustomObject, spec: Branch, around: Surroundings) -> Iterator[Json]:
+def _disks(custom: CustomObject, spec: Subtree, around: Surroundings) -> Iterator[Json]:
     """A DataVolume's claim is made by another operator, so it counts only once it is there."""
     for volume in spec["volumes"]:
         name, imported = (

@@ -9,10 +9,10 @@ from typing import Annotated, ClassVar
 from msgspec import Meta, field
 
 from corefit import documents
-from corefit.controllers.operators.pod_sets import (
-    Branch,
+from corefit.controllers.operators.descriptions import (
     NotPlanned,
-    PodSet,
+    OperatorPods,
+    Subtree,
     Surroundings,
     container,
     has_ended,
@@ -62,7 +62,9 @@ class KindDescription(Fields, frozen=True, forbid_unknown_fields=True):
         types = (self.types,) if isinstance(self.types, str) else self.types
         return {(self.group, each): self for each in types}
 
-    def __call__(self, custom: CustomObject, root: Branch, _: Surroundings) -> Iterator[PodSet]:
+    def __call__(
+        self, custom: CustomObject, root: Subtree, _: Surroundings
+    ) -> Iterator[OperatorPods]:
         if self.job and has_ended(root):
             return
         if self.suspend:
@@ -70,8 +72,8 @@ class KindDescription(Fields, frozen=True, forbid_unknown_fields=True):
         parts = [(paths, *found) for paths in self.pods for found in _parts(root, paths)]
         if self.pods and not parts:
             raise NotPlanned(f"it has nothing at {', '.join(str(p.each) for p in self.pods)}")
-        for paths, part, branch in parts:
-            pods = _pod_set(custom, paths, part, branch)
+        for paths, part, subtree in parts:
+            pods = _pod_set(custom, paths, part, subtree)
             yield pods._replace(completes=self.job, restarts=not self.job)
 
 
@@ -85,37 +87,37 @@ def built_in() -> dict[tuple[str, str], KindDescription]:
     return {key: each for entry in described for key, each in entry.by_kind().items()}
 
 
-def _parts(root: Branch, paths: _PodPaths) -> list[tuple[str, Branch]]:
-    """The name of each set of pods, and the branch from which its paths start."""
+def _parts(root: Subtree, paths: _PodPaths) -> list[tuple[str, Subtree]]:
+    """The name of each set of pods, and the subtree from which its paths start."""
     if not paths.each:
         return [(paths.name, root)]
     if isinstance((found := root[paths.each]).value, dict):
-        return [(k.lower(), Branch(v, f"{found.path}.{k}")) for k, v in found.value.items() if v]
+        return [(k.lower(), Subtree(v, f"{found.path}.{k}")) for k, v in found.value.items() if v]
     return [(each["name"].text(f"{paths.name}{n}"), each) for n, each in enumerate(found)]
 
 
-def _pod_set(custom: CustomObject, paths: _PodPaths, part: str, branch: Branch) -> PodSet:
+def _pod_set(custom: CustomObject, paths: _PodPaths, part: str, subtree: Subtree) -> OperatorPods:
     if paths.template:
-        template = pod_template(branch[paths.template])
+        template = pod_template(subtree[paths.template])
     else:
-        template = {"spec": {"containers": [container("main", branch[paths.resources or ""])]}}
+        template = {"spec": {"containers": [container("main", subtree[paths.resources or ""])]}}
     if paths.placement:
-        template = template | {"spec": template["spec"] | placement(branch[paths.placement])}
+        template = template | {"spec": template["spec"] | placement(subtree[paths.placement])}
     words = {"name": custom.name, "kind": custom.type, "part": part}
     labels = {key: Template(value).safe_substitute(words) for key, value in paths.labels.items()}
     if not (labels or part):  # a lone set is known by its selector, as a Deployment's pods are
-        labels = selected(branch["spec.selector"])
-    return PodSet(
+        labels = selected(subtree["spec.selector"])
+    return OperatorPods(
         f"{custom.name}-{part}" if part else custom.name,
-        branch[paths.replicas].count() if isinstance(paths.replicas, str) else paths.replicas,
+        subtree[paths.replicas].count() if isinstance(paths.replicas, str) else paths.replicas,
         template,
         labels,
-        branch[paths.claims].items() if paths.claims else (),
+        subtree[paths.claims].items() if paths.claims else (),
         per_node=paths.per_node,
     )
 
 
-def selected(selector: Branch) -> dict[str, str]:
+def selected(selector: Subtree) -> dict[str, str]:
     """The labels that a selector asks for, whether it has `matchLabels` or is a plain mapping."""
     given = selector["matchLabels"].value if isinstance(selector.value, dict) else None
     found = given or selector.value

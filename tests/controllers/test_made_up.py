@@ -48,3 +48,8 @@ def test_an_added_node_gets_the_daemons_that_every_real_node_has():
     assert [p.name for p in played(Pod, node("a"), node("b"), *daemons) if not p.node] == [
         "logs-new"
     ]
+
+
+def test_a_label_that_no_added_node_has_is_named():
+    notes = simulate(events(pod(nodeSelector={"disk": "ssd"})), MADE_UP).notes
+    assert "labels that pods ask for (disk)" in notes[0]

@@ -14,6 +14,7 @@ from corefit.objects.custom import CustomObject
 from corefit.objects.meta import ApiObject, Count
 from corefit.objects.node import HOSTNAME, Node
 from corefit.objects.pod import Pod
+from corefit.objects.workloads import UpdateStrategy
 
 T = TypeVar("T")
 Json: TypeAlias = dict[str, Any]
@@ -36,7 +37,7 @@ class NotPlanned(Exception):
     """The object may run pods, but we cannot tell which. The message says why."""
 
 
-class PodSet(NamedTuple):
+class OperatorPods(NamedTuple):
     name: str
     replicas: int
     template: Json
@@ -46,12 +47,14 @@ class PodSet(NamedTuple):
     identify: Callable[[int], tuple[str, dict[str, str]]] | None = None
     completes: bool = False  # a pod that has succeeded is not made again
     restarts: bool = True  # a change to the object replaces the pods that run
+    strategy: UpdateStrategy | None = None  # if it replaces them as a Deployment does
+    memory_slack: int = 0  # the bytes by which a real pod may differ, and still be like these
     per_node: bool = False
     pod: Pod | None = None  # stands in for the template, where another workload has lent one
     omitted: str = ""  # why its pods are not planned, if they are not
 
 
-class Branch:
+class Subtree:
     """A place in an object's JSON. It knows its path, so that an error can name the field."""
 
     def __init__(self, value: Any, path: str = "") -> None:
@@ -60,15 +63,15 @@ class Branch:
     def __bool__(self) -> bool:
         return self.value is not None
 
-    def __getitem__(self, path: str) -> "Branch":
-        """Follow a dotted path. What is missing or null gives a branch that is false."""
+    def __getitem__(self, path: str) -> "Subtree":
+        """Follow a dotted path. What is missing or null gives a subtree that is false."""
         found = self
         for name in filter(None, path.split(".")):
-            found = Branch(found.mapping().get(name), f"{found.path}.{name}".lstrip("."))
+            found = Subtree(found.mapping().get(name), f"{found.path}.{name}".lstrip("."))
         return found
 
-    def __iter__(self) -> Iterator["Branch"]:
-        return (Branch(each, f"{self.path}[{n}]") for n, each in enumerate(self.items()))
+    def __iter__(self) -> Iterator["Subtree"]:
+        return (Subtree(each, f"{self.path}[{n}]") for n, each in enumerate(self.items()))
 
     def read(self, into: type[T], default: T) -> T:
         if self.value is None:
@@ -116,16 +119,16 @@ class Surroundings:
     def get(self, kind: str, key: str) -> ApiObject | None:
         return self._keyed.get((kind, key))
 
-    def custom(self, kind: str, name: str, namespace: str | None) -> Branch:
+    def custom(self, kind: str, name: str, namespace: str | None) -> Subtree:
         """The custom object of this name. One with no namespace is looked for in all."""
         known = self._custom.get(kind, {})
         if namespace is None:
-            return Branch(next((each.body for each in known.values() if each.name == name), None))
-        return Branch(found.body if (found := known.get((namespace, name))) else None)
+            return Subtree(next((each.body for each in known.values() if each.name == name), None))
+        return Subtree(found.body if (found := known.get((namespace, name))) else None)
 
-    def all_custom(self, kind: str, namespace: str) -> list[Branch]:
+    def all_custom(self, kind: str, namespace: str) -> list[Subtree]:
         known = self._custom.get(kind, {}).values()
-        return [Branch(each.body) for each in known if each.namespace == namespace]
+        return [Subtree(each.body) for each in known if each.namespace == namespace]
 
     def label_values(self, key: str, namespace: str) -> list[str]:
         """The values that the pods of a namespace have for a label."""
@@ -135,33 +138,33 @@ class Surroundings:
         return sorted(value for where, value in self._values[key] if where == namespace)
 
 
-Description: TypeAlias = Callable[[CustomObject, Branch, Surroundings], Iterable[PodSet]]
+Description: TypeAlias = Callable[[CustomObject, Subtree, Surroundings], Iterable[OperatorPods]]
 
 
-def has_ended(job: Branch) -> bool:
+def has_ended(job: Subtree) -> bool:
     return any(
         each["type"].value in _ENDINGS and each["status"].value == "True"
         for each in job["status.conditions"]
     )
 
 
-def refuse_if_suspended(suspend: Branch) -> None:
+def refuse_if_suspended(suspend: Subtree) -> None:
     if suspend.flag():
         raise NotPlanned("it is suspended")
 
 
-def pod_template(branch: Branch) -> Json:
-    if not branch["spec.containers"].items():
-        raise NotPlanned(f"it has no pod template at {branch.path}")
-    return branch.mapping()
+def pod_template(subtree: Subtree) -> Json:
+    if not subtree["spec.containers"].items():
+        raise NotPlanned(f"it has no pod template at {subtree.path}")
+    return subtree.mapping()
 
 
-def placement(branch: Branch) -> Json:
+def placement(subtree: Subtree) -> Json:
     """Those of a mapping's fields that have the name and meaning of a pod's constraints."""
-    return {name: branch[name].value for name in _PLACEMENT if branch[name]}
+    return {name: subtree[name].value for name in _PLACEMENT if subtree[name]}
 
 
-def container(name: str, resources: Branch) -> Json:
+def container(name: str, resources: Subtree) -> Json:
     return {"name": name, "resources": resources.mapping()}
 
 
@@ -170,7 +173,7 @@ def helper(name: str, cpu: str, memory: str) -> Json:
     return {"name": name, "resources": {"limits": {"cpu": cpu, "memory": memory}}}
 
 
-def claim(name: str, size: Branch, storage_class: Branch) -> Json:
+def claim(name: str, size: Subtree, storage_class: Subtree) -> Json:
     spec = {
         "accessModes": ["ReadWriteOnce"],
         "resources": {"requests": {"storage": size.value or 0}},
@@ -201,11 +204,11 @@ def apart(labels: Mapping[str, str], key: str = HOSTNAME, required: bool = False
 
 def on_nodes_with(template: Json, requirement: Json) -> Json:
     """Terms of node affinity are alternatives, so the requirement is added to each of them."""
-    given = Branch(template)[f"spec.affinity.nodeAffinity.{REQUIRED}.nodeSelectorTerms"]
+    given = Subtree(template)[f"spec.affinity.nodeAffinity.{REQUIRED}.nodeSelectorTerms"]
     terms = [
-        merged(t.mapping(), {"matchExpressions": [requirement]}) for t in given or Branch([{}])
+        merged(t.mapping(), {"matchExpressions": [requirement]}) for t in given or Subtree([{}])
     ]
-    spec = Branch(template)["spec"]
+    spec = Subtree(template)["spec"]
     of_nodes = spec["affinity.nodeAffinity"].mapping() | {REQUIRED: {"nodeSelectorTerms": terms}}
     affinity = spec["affinity"].mapping() | {"nodeAffinity": of_nodes}
     return template | {"spec": spec.mapping() | {"affinity": affinity}}
