@@ -25,3 +25,8 @@ def run():
     yield Figure("corefit --help", milliseconds("--help"), "ms", at_most=200)
     example = milliseconds("plan", "-f", "shop.yaml", "--pools", "pools.yaml")
     yield Figure("corefit plan, on the example of 4 nodes and 26 pods", example, "ms")
+    named = milliseconds("topology", "aws:r7a.48xlarge", "-o", "json")
+    spelt = milliseconds("topology", "package:2 numa:1 l3:12 core:8", "-o", "json")
+    yield Figure(
+        "a machine by a cloud's name, beyond one by a line", named - spelt, "ms", at_most=50
+    )

@@ -52,7 +52,7 @@ def test_hard_links_are_followed_and_symbolic_ones_are_not():
         (header("pax", type=tarfile.XHDTYPE) * 2000, "not a whole tar"),
         (header("a") + header("loop", size=-512), "negative size|not a whole tar"),
         (tar({f"a/{CPU}/online": "0", f"b/{CPU}/online": "0"}, ""), "more than one machine"),
-        (b"plain text", "not a whole tar archive"),
+        (b"plain text\n" * 99, "not a whole tar archive: this is compressed text"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

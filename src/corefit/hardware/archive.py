@@ -46,8 +46,7 @@ def parse(data: bytes) -> Machine:
     except InputError:
         raise
     except (zlib.error, lzma.LZMAError, EOFError, OSError, ValueError) as error:
-        advice = "if it is one compressed file, unpack it first"
-        raise InputError(f"not a whole tar archive: {error}; {advice}") from None
+        raise InputError(f"not a whole tar archive: {error}") from None
     return sysfs.read_tree(_FilesInArchive(files))
 
 

@@ -31,7 +31,7 @@ class ListedDevice(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=Tru
     healthy: bool = True
 
 
-DeviceList: TypeAlias = dict[str, list[ListedDevice]]  # by resource
+DeviceList: TypeAlias = dict[str, list[ListedDevice]]  # Its keys are the resources' names.
 
 
 def from_list(listed: DeviceList) -> Iterator[Device]:

@@ -14,7 +14,7 @@ from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine, NumaNode
 
 _JSON = re.compile(r'\s*\{\s*"lscpu"')
-_TEXT = re.compile(r"^\s*Thread\(s\) per core:|\A\s*Architecture:", re.MULTILINE)
+_TEXT = re.compile(r"^[ \t]*Thread\(s\) per core:|\A\s*Architecture:", re.MULTILINE)
 # These hypervisors and firmwares give a core's threads consecutive numbers.
 _CONSECUTIVE = re.compile("Microsoft|QEMU|Red Hat|Alibaba")
 
@@ -70,7 +70,8 @@ def _from_json(rows: list[_SummaryRow]) -> Iterator[tuple[str, str]]:
 
 def _from_text(text: str) -> Iterator[tuple[str, str]]:
     # In a terminal, lscpu wraps a long list of CPUs onto further lines.
-    for line in re.sub(r"\s*\n[ \t]+(?=[0-9,-]+\s*$)", "", text, flags=re.MULTILINE).splitlines():
+    text = "\n".join(line.strip() for line in text.splitlines())
+    for line in re.sub(r"(?m)\n(?=[0-9,-]+$)", "", text).splitlines():
         name, _, value = line.partition(":")
         yield name.strip(), value.strip()
 

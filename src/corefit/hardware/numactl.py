@@ -10,7 +10,7 @@ from corefit.hardware.machine import Machine, NumaNode
 
 _CPUS = re.compile(r"^[ \t]*node ([0-9]+) cpus:(.*)", re.MULTILINE)
 _SIZE = re.compile(r"^[ \t]*node ([0-9]+) size: ([0-9]+) MB", re.MULTILINE)
-_DISTANCES = re.compile(r"^[ \t]*([0-9]+):([0-9 \t]+)\r?$", re.MULTILINE)
+_DISTANCES = re.compile(r"^[ \t]*([0-9]+):([0-9 \t]+)$", re.MULTILINE)
 _AVAILABLE = re.compile(r"available: ([0-9]+) nodes")
 _ANOTHER_SOCKET = 20  # Firmware puts the nodes of one socket closer together than this.
 

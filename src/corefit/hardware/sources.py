@@ -32,8 +32,8 @@ _USE_LABEL = (
 _NO_MACHINES = (
     (r"^processor\s*: [0-9]", f"/proc/cpuinfo, which lacks NUMA nodes and caches; {_USE_LSCPU}"),
     (r"^Machine\b.*\n\s+\w+ L#0", "lstopo's drawing; use `lstopo --disallowed --of xml`"),
-    (r"^# dmidecode|^\s+\*-core", f"an inventory, which lacks CPUs' numbers; {_USE_LSCPU}"),
-    (r"^\s*GPU0\s.*CPU Affinity", f"nvidia-smi's matrix of GPUs; {_USE_LSCPU}"),
+    (r"^# dmidecode|^ +\*-core", f"an inventory, which lacks CPUs' numbers; {_USE_LSCPU}"),
+    (r"^[ \t]*GPU0\s.*CPU Affinity", f"nvidia-smi's matrix of GPUs; {_USE_LSCPU}"),
     (
         r"^Architektur:|^Arquite\w+:|^Architecture\s:|^架构",
         "lscpu's summary, translated; use `lscpu -e`",
@@ -74,7 +74,7 @@ def parse_machine(data: bytes) -> Machine:
     """From the contents of a file. The caller names the file in errors."""
     if archive.recognises(data):
         return archive.parse(data)
-    text = documents.text(data)
+    text = re.sub("\r\n?", "\n", documents.text(data))
     for reader in (hwloc, lscpu, lscpu_summary, numactl, cloud, synthetic):
         if reader.recognises(text):
             machine: Machine = reader.parse(text)

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 _CPUS = "sys/devices/system/cpu"
 _NODES = "sys/devices/system/node"
-_ADDRESS = r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"  # of a PCI function
+_ADDRESS = r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"  # This names a PCI function.
 
 FILE_BYTES = 64 << 10  # Each of the kernel's files fits in a page, and no page is larger.
 # These are all the files that this module may ask for, so an archive's others can be skipped.

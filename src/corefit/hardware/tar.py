@@ -38,7 +38,10 @@ def entries(
     start = 0
     extended: dict[bytes, bytes] = {}  # Extension headers describe the entry that follows them.
     for _ in range(most_entries):
-        if len(header := stream.read(BLOCK)) < BLOCK:
+        header = stream.read(BLOCK)
+        if not start and b"\0" not in header:  # Every header has some padding.
+            raise ValueError("this is compressed text; unpack it first, as with `zcat`")
+        if len(header) < BLOCK:
             raise ValueError("it lacks the empty block that ends one")
         if header == bytes(BLOCK):
             stream.read(1 << 20)  # The compressor checks its sum only once the padding is read.

@@ -2,6 +2,7 @@
 
 import os.path
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from corefit import documents
 from corefit.allocator import checkpoints
 from corefit.allocator.config import assumed_settings, for_version
+from corefit.allocator.config_flags import FLAGS
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import BY_CACHE, PolicyName, Settings
@@ -48,7 +50,16 @@ def _read_setups(path: str) -> list[KubeletSetup]:
         with within(file):
             setups += setups_in(documents.text(documents.read_bytes(file)))
     with within(path):
-        return chosen(setups, name)
+        return [*chosen(setups, name), KubeletSetup(doubts=list(_left_beside(Path(path))))]
+
+
+def _left_beside(file: Path) -> Iterator[str]:
+    """A kubelet's own file may be overridden by others, which only its folder would bring."""
+    if file.name in ("config.yaml", "config.json"):
+        for other in file.with_name("kubeadm-flags.env"), file.with_name(f"{file.name}.d"):
+            with suppress(OSError):
+                if other.is_dir() or any(flag.encode() in other.read_bytes() for flag in FLAGS):
+                    yield f"{other} is not read; give the folder, or the kubelet's configz"
 
 
 def _doubtful_ids(machine: Machine, settings: Settings) -> Iterator[str]:

@@ -124,6 +124,8 @@ def test_flags_in_a_folder_override_its_file(tmp_path):
     (tmp_path / "kubeadm-flags.env").write_text('KUBELET_KUBEADM_ARGS="--max-pods=6"')
     _, settings = read_kubelet(tmp_path, MACHINE, "kubelet")
     assert (settings.max_pods, settings.pods_per_core, settings.assumptions) == (6, 2, ())
+    _, alone = read_kubelet(tmp_path / "config.yaml", MACHINE, "kubelet")
+    assert (alone.max_pods, "kubeadm-flags.env is not read" in alone.assumptions[0]) == (5, True)
 
 
 @pytest.mark.parametrize("name", CLOUDS)

@@ -108,7 +108,7 @@ def test_the_printed_line_asks_for_a_pod_that_prints_a_machine(corefit, cluster,
     result = corefit("snapshot", tmp_path / "a b", "--kubeconfig", cluster.kubeconfig)
     line = next(line for line in result.stdout.splitlines() if " debug " in line)
     *words, _, target = shlex.split(line)
-    assert Path(target).read_text() == ""
+    assert Path(target).read_text() == "aws:c7a.4xlarge\n"
     with subprocess.Popen(words, env=os.environ | {"HOME": str(tmp_path)}) as kubectl:
         try:  # there is no kubelet to run it, so kubectl would wait for ever
             (pod,) = until(

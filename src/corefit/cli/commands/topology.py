@@ -27,9 +27,9 @@ def command(
     """Show a machine's cores, L3 caches, NUMA nodes, sockets and devices.
 
     Without SOURCE, this machine. SOURCE is a folder or .tar.gz holding sys/; hwloc XML; the output
-    of lscpu (best with -e) or numactl --hardware; cAdvisor machine info; a NodeResourceTopology
-    that names its CPUs; this command's JSON; aws:TYPE, gcp:TYPE or azure:TYPE; or an hwloc-style
-    line.
+    of lscpu -e, -p or -J -e, or less exactly of plain lscpu or numactl --hardware; cAdvisor machine
+    info; a NodeResourceTopology that names its CPUs; this command's JSON; aws:TYPE, gcp:TYPE or
+    azure:TYPE; or an hwloc-style line.
 
     \b
     Examples:
@@ -46,6 +46,7 @@ def command(
         from corefit.planner.kubelet_files import read_ledger
 
         ledger = read_ledger(machine, config, policy, state, (), kubelet_version)
+        machine = ledger.policy.machine  # A PerformanceProfile can take CPUs offline.
     output.notes((ledger or machine).assumptions)
     if ledger and form == "nrt":
         one_node.print_nrt(node_name, ledger, (), dialect)
