@@ -6,6 +6,7 @@ import re
 import textwrap
 
 import pytest
+import yaml
 
 from corefit.allocator.allocatable import allocatable
 from corefit.allocator.settings import FULL_CORES, STRICT
@@ -66,7 +67,7 @@ CLOUDS = {
         "kubeletConfig:\n  cpuManagerPolicy: static\n  topologyManager: {policy: restricted}",
     ),
     "gcloud": ("GKE", f"name: db\nconfig:\n  machineType: c3\n  kubeletConfig: {TUNED}"),
-    "AKS": ("AKS", '{"cpuManagerPolicy": "static", "topologyManagerPolicy": "restricted"}'),
+    "AKS": ("AKS", json.dumps(yaml.safe_load(TUNED) | {"cpuCfsQuota": True})),
     "az": ("AKS", f"name: db\nvmSize: D32\nmaxPods: 110\nkubeletConfig: {TUNED}"),
     "KubeletConfig": ("OpenShift", f"kind: KubeletConfig\nspec:\n  kubeletConfig: {TUNED}"),
 }
@@ -202,10 +203,11 @@ def test_the_kubelets_other_names_are_not_taken_for_misspellings(read):
         ("--cpu-manager-policy=static --reserved-system-cpus=0", "did you mean --reserved-cpus"),
         ('[settings.kubernetes]\ncpu-manager-policy = "static"', "Bottlerocket.*configz"),
         ('I0101 flags.go:64] FLAG: --cpu-manager-policy="none"', "a kubelet's log"),
+        ('{"cpuManagerPolicy": "static"}', "needs reserved CPUs.*if the file is for AKS"),
         ("kind: Pod", "found no KubeletConfiguration; give .*configz"),
         (PROFILE.replace("count: 5", "count: 500"), "more memory than NUMA node 0"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_refusals(read, text, message):
     with pytest.raises(InputError, match=message):

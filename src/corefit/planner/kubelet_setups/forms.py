@@ -89,8 +89,11 @@ def _in_document(document: Any, is_json: bool = False) -> Iterator[KubeletSetup]
             yield _gke(document["config"], most)._replace(name=at(document, "name", str))
         case {"kubeletConfig": _} | {"linuxConfig": _} if "kind" not in document:
             yield _gke(document)
-        case dict() if _is_aks_file(document, is_json):
+        case dict() if "kind" not in document and _AKS_OWN & document.keys():
             yield KubeletSetup(document, platform="AKS")
+        case dict() if is_json and _may_be_aks(document):
+            advice = 'if the file is for AKS, add its default `"cpuCfsQuota": true` to show that'
+            yield KubeletSetup(document, doubts=[advice])
         case {"nodeRegistration": _}:
             flags = _named_flags(at(document, "nodeRegistration", dict).get("kubeletExtraArgs"))
             name = "join" if document.get("kind") == "JoinConfiguration" else "init"
@@ -162,9 +165,6 @@ def _aks_pool(pool: Any) -> KubeletSetup:
     return KubeletSetup(given, platform="AKS", name=at(pool, "name", str))
 
 
-def _is_aks_file(fields: Fields, is_json: bool) -> bool:
-    """AKS takes bare JSON. Without its reservations, no kubelet could start a static policy."""
-    if "kind" in fields or "apiVersion" in fields:
-        return False
-    is_static = is_json and fields.get("cpuManagerPolicy") == "static"
-    return bool(_AKS_OWN & fields.keys()) or (is_static and fields.keys() <= _AKS_SHARED)
+def _may_be_aks(fields: Fields) -> bool:
+    """Without AKS's reservations these could not start, but nothing says that they are AKS's."""
+    return fields.get("cpuManagerPolicy") == "static" and fields.keys() <= _AKS_SHARED
