@@ -18,7 +18,7 @@ from corefit.hardware import cpuset
 from corefit.hardware.machine import Machine
 from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import Pod, read_pod
-from corefit.planner.pin import Node
+from corefit.planner.pin import OneNode
 from lab.kubelet_oracle import fake_api
 from lab.kubelet_oracle import machine as machines
 
@@ -82,7 +82,7 @@ def difference(case: Case) -> str | None:
     """The first thing that corefit predicts otherwise than the kubelet decided."""
     refused = case.recorded.get("refused")
     try:
-        node = Node(case.start())
+        node = OneNode(case.start())
     except InputError as error:
         return None if refused else f"the kubelet starts, but corefit says: {error}"
     if refused:

@@ -8,30 +8,42 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from corefit.planner.api import (
+        Capacity,
+        Comparison,
         Defrag,
+        Explanations,
         InputError,
         Machine,
         Pinning,
         Plan,
+        capacity,
+        compare,
         defrag,
+        explain,
         pin,
         plan,
         read_machine,
     )
 
 __all__ = [
+    "Capacity",
+    "Comparison",
     "Defrag",
+    "Explanations",
     "InputError",
     "Machine",
     "Pinning",
     "Plan",
+    "capacity",
+    "compare",
     "defrag",
+    "explain",
     "pin",
     "plan",
     "read_machine",
 ]
 
-if not TYPE_CHECKING:  # or a type checker would accept any name
+if not TYPE_CHECKING:  # A type checker would otherwise accept any name.
 
     def __getattr__(name: str) -> object:
         if name not in __all__:

@@ -82,9 +82,9 @@ def test_without_logs_containers_go_by_their_cpus(node):
     ("shared", "pods", "expected"),
     [
         ("0-1,4-5,7", {"a": {"c": "2,6"}, "b": {"c": "3,6"}}, [("twice", "6")]),
-        ("0-7", {"a": {"c": "2"}}, [("twice", "2")]),
-        ("1-7", {"a": {"c": "0"}}, [("twice", "0")]),
-        ("0-5", {}, [("stranded", "6-7")]),
+        ("0-7", {"a": {"c": "2"}}, [("checkpoint", ""), ("twice", "2")]),
+        ("1-7", {"a": {"c": "0"}}, [("checkpoint", ""), ("twice", "0")]),
+        ("0-5", {}, [("checkpoint", "6-7")]),
         ("0-9", {}, [("checkpoint", "8-9")]),
         ("", {"a": {"c": "1-7"}}, [("checkpoint", "")]),
     ],
@@ -92,6 +92,14 @@ def test_without_logs_containers_go_by_their_cpus(node):
 def test_a_faulty_checkpoint_is_read(node, shared, pods, expected):
     node.checkpoint(shared, **pods)
     assert faults(node) == expected
+
+
+def test_a_memory_checkpoint_of_another_policy_stops_the_kubelet(node):
+    node.checkpoint("0-7")
+    state = {"policyName": "Static", "machineState": {}, "checksum": 0}
+    node.write("var/lib/kubelet/memory_manager_state", json.dumps(state))
+    (fault,) = audit(node.root).faults
+    assert "will not start from this checkpoint: memory_manager_state: was written" in fault.message
 
 
 def test_containers_of_one_pod_must_not_run_on_the_same_cpus(node):

@@ -11,7 +11,7 @@ from corefit.allocator.kubelet.versions import unrecorded
 from corefit.allocator.policies import policy_for
 from corefit.errors import InputError
 from corefit.hardware.cpuset import parse
-from corefit.planner.pin import Node
+from corefit.planner.pin import OneNode
 from lab.kubelet_oracle.fake_api import uid
 from tests.allocator.kubelet import recorded
 from tests.allocator.kubelet.nodes import STATIC_MEMORY, ledger, pod
@@ -31,7 +31,7 @@ def files(**changes):
 
 def played(case):
     """The node after the case, and the pods that it still has."""
-    node, steps = Node(case.start()), list(case.steps)
+    node, steps = OneNode(case.start()), list(case.steps)
     node.play(step.event for step in steps)
     return node.ledger, {s.pod.key: s.pod for s in steps if s.pod.key in node.ledger.held}.values()
 

@@ -89,7 +89,7 @@ def test_json_keys(corefit, tmp_path, name):
         "audit": ([["--root", tmp_path]], ["Spans"]),
         "doctor": ([["--root", tmp_path]], []),
     }[name]
-    if any("--cluster" in each.opts for each in COMMANDS[name].params):
+    if any("-f" in each.opts for each in COMMANDS[name].params):
         node.write("flock.json", json.dumps(FLOCK))
         questions = [[*each, "-f", tmp_path / "flock.json"] for each in questions]
     answers = [json.loads(corefit(name, *each, "-o", "json").stdout) for each in questions]

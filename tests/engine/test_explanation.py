@@ -35,7 +35,12 @@ def test_the_decision_is_the_best_of_the_nodes_that_the_explanation_lists(seed):
 
 def test_the_nearest_miss_is_one_that_room_could_mend_and_lacks_least():
     engine = engine_of(node("a", unschedulable=True), node("b", cpu=1), node("c", cpu=3))
-    lack = Reason("Insufficient cpu", "cpu", "NodeResourcesFit", detail="cpu: needs 4, has 3 free")
+    lack = Reason(
+        "Insufficient cpu",
+        "cpu",
+        "NodeResourcesFit",
+        detail="cpu: needs 4, has 3 free; even empty it has 3",
+    )
     assert engine.explain(pod("web", cpu=4)).nearest_miss() == Miss("c", [lack])
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from corefit.nrt.read import ledger_of
 from corefit.nrt.write import document
-from corefit.planner.pin import Node
+from corefit.planner.pin import OneNode
 from tests.allocator.kubelet import recorded
 
 # Reasons are left out: short of two sizes of huge page, the kubelet names either.
@@ -20,11 +20,11 @@ def started():
 
 def replay(case):
     """Before each step, the ledger is exchanged for what its report reads back as."""
-    node, unbroken, pods = Node(case.start()), Node(case.start()), {}
+    node, unbroken, pods = OneNode(case.start()), OneNode(case.start()), {}
     for step in case.steps:
-        running = [pod for key, pod in pods.items() if key in node.requests]
+        running = [pod for key, pod in pods.items() if key in node.kubelet.pods]
         report = msgspec.json.encode(document("worker", node.ledger, running))
-        node.ledger = ledger_of(report, running, complete=False)
+        node.kubelet.ledger = ledger_of(report, running, complete=False)
         assert (node.ledger.room, node.ledger.holders) == (
             unbroken.ledger.room,
             unbroken.ledger.holders,

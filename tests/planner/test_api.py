@@ -5,10 +5,11 @@ import msgspec
 import pytest
 
 import corefit as api
-from tests.planner.questions import MACHINE, pod
+from tests.planner.questions import MACHINE, pod, workload
 
 ROOT = Path(__file__).parents[2]
 SHOP, POOLS = ROOT / "examples/shop.yaml", ROOT / "examples/pools.yaml"
+FLOCK = {"metadata": {"name": "birds"}, "spec": {"template": pod("bird", 1)}}
 
 
 def as_json(answer):
@@ -27,6 +28,23 @@ def test_answers_are_those_of_the_commands(corefit):
         == printed("pin", "-f", SHOP, "--machine", MACHINE, "--policy", "cachefit")["results"]
     )
     assert as_json(api.plan(SHOP, pools=POOLS)) == printed("plan", "-f", SHOP, "--pools", POOLS)
+
+
+@pytest.mark.parametrize("name", ["plan", "explain", "compare", "capacity"])
+def test_a_list_of_manifests_and_the_commands_options_give_the_commands_answer(ask, name):
+    objects = [workload("db", 3, 5), {"apiVersion": "a.io/v1", "kind": "Flock", **FLOCK}]
+    options = {"namespace": "shop", "kubelet_version": "1.33", "nodes": 1, "machine": MACHINE}
+    options |= {} if name == "compare" else {"scheduler": "stock"}
+    flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
+    answer = getattr(api, name)(objects, **options)
+    assert as_json(answer) == ask(name, objects, *flags, machine=None)
+    assert (answer.certainty, answer.skipped[0].name) == ("estimated", "shop/birds")
+
+
+@pytest.mark.parametrize("given", [7, None, b"a.yaml", [[pod("a", 1)]], [3], {"kind": object()}])
+def test_an_input_of_the_wrong_type(given):
+    with pytest.raises(api.InputError, match="input 1"):
+        api.plan(given, machine=MACHINE, nodes=1)
 
 
 def test_manifests_may_be_dicts_and_notes_are_logged(caplog):
@@ -49,6 +67,12 @@ def test_pin_logs_what_the_command_notes(corefit, caplog, tmp_path):
         ({"nodes": 1}, "nodes: needs a machine"),
         ({"machine": MACHINE, "nodes": -1}, "nodes: must be 0 or more"),
         ({"machine": MACHINE, "policy": "best"}, "policy: 'best' is not one of"),
+        ({"machine": MACHINE, "nodes": "2"}, "nodes: Expected `int`, got `str`"),
+        ({"machine": 3}, "machine: Expected `str"),
+        ({"pools": [POOLS]}, "pools: Expected `str"),
+        ({"pools": POOLS, "retry": "no"}, "retry: Expected `bool`"),
+        ({"pools": POOLS, "scheduler": "volcano"}, "scheduler: 'volcano' is not one of corefit"),
+        ({"pools": POOLS, "kubelet_version": "new"}, "kubelet_version: "),
         ({"policy": "cachefit"}, "policy: needs a machine or pools"),
         ({"pools": "absent.yaml"}, "absent.yaml: No such file"),
     ],
@@ -60,15 +84,8 @@ def test_bad_input(options, message):
 
 def test_the_public_names_and_no_others():
     assert dir(api) == [
-        "Defrag",
-        "InputError",
-        "Machine",
-        "Pinning",
-        "Plan",
-        "defrag",
-        "pin",
-        "plan",
-        "read_machine",
+        *("Capacity", "Comparison", "Defrag", "Explanations", "InputError", "Machine", "Pinning"),
+        *("Plan", "capacity", "compare", "defrag", "explain", "pin", "plan", "read_machine"),
     ]
     assert all(getattr(api, name) for name in api.__all__)
     assert not hasattr(api, "SimulatedCluster")

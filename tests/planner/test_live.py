@@ -34,6 +34,17 @@ def test_files_go_on_top(plan):
     assert result.exit_code == 0
 
 
+def test_a_pod_that_a_kubelet_rejected_is_explained(plan, corefit, cluster):
+    for name, reason in ("wide", "UnexpectedAdmissionError"), ("late", "DeadlineExceeded"):
+        cluster.create(confiding(pod(name, 99, nodeName="a1")))
+        status = {"status": {"phase": "Failed", "reason": reason}}
+        cluster.patch("Pod", name, status, subresource="status")
+    answer = json.loads(corefit("explain", "--cluster", "--machine", MACHINE, "-o", "json").stdout)
+    (rejected,) = (each for each in answer["results"] if each["rejectedBy"])
+    assert rejected["pod"] == "default/wide"
+    assert "needs 99 CPUs" in rejected["advice"]
+
+
 def test_a_node_can_be_drained(plan):
     assert nodes_of(plan("--cluster", "--drain", "a1"))["default/old"] in ("a2", "told")
 

@@ -35,7 +35,7 @@ def test_a_node_is_in_the_first_pool_that_selects_it_and_paths_are_relative(plan
         {"selector": selecting(b="1"), "machine": LARGE},
     ]
     labels = {"both": {"a": "1", "b": "1"}, "second": {"b": "1"}, "neither": {}}
-    objects = [node(name, labels=each) for name, each in labels.items()]
+    objects = [node(name, 2, each) for name, each in labels.items()]
     objects += [pod(name, 2, nodeSelector={"kubernetes.io/hostname": name}) for name in labels]
     assert placed(plan(pools, objects)) == [
         ("both", {"main": "2-3"}, "exact"),
@@ -103,7 +103,7 @@ def test_a_nodes_version_comes_before_its_pools_and_that_before_the_option(plan,
     (tmp_path / "kubelet.json").write_text(json.dumps(config))
     like = {"machine": "package:1 numa:1 l3:2 core:2 pu:2", "kubeletConfig": "kubelet.json"}
     pools = [like | {"selector": selecting(old="1"), "kubeletVersion": 1.33}, like]
-    nodes = [node("a", labels={"old": "1"}), node("b", labels={"old": "1"}), node("c")]
+    nodes = [node("a", 6, {"old": "1"}), node("b", 6, {"old": "1"}), node("c", 6)]
     nodes[0]["status"]["nodeInfo"] = {"kubeletVersion": "v1.34.1-eks-113cf36"}
     pods = [pod(name, 3, nodeSelector={"kubernetes.io/hostname": name}) for name in "abc"]
     assert placed(plan(pools, nodes + pods, "--kubelet-version", "1.36")) == [

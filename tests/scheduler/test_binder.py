@@ -7,7 +7,15 @@ import pytest
 
 from corefit.kube.errors import NotSent, OutcomeUnknown, Refused
 from corefit.scheduler import binder, volumes
-from tests.scheduler.objects import node, pod, pod_and_claim, rejection, report, storage_class
+from tests.scheduler.objects import (
+    agent_lease,
+    node,
+    pod,
+    pod_and_claim,
+    rejection,
+    report,
+    storage_class,
+)
 from tests.scheduler.simulation import Simulation
 
 LOST, FORBIDDEN = OutcomeUnknown("lost"), Refused("forbidden", 403)
@@ -87,6 +95,15 @@ def test_a_pod_stays_counted_unless_its_bind_is_known_to_have_failed(script, sen
     server = Server(sim, *script).bind_all()
     assert (len(server.sent), [each.reason for each in server.events]) == (sent, [event])
     assert bool(sim.state.engine.pod("default/p")) == (event == "Scheduled")
+
+
+def test_a_pod_that_requires_alignment_and_cannot_be_pinned_is_warned():
+    web = pod("p", metadata={"annotations": {"corefit.dev/require": "l3"}})
+    _, warning = Server(Simulation(node("a"), report("a"), agent_lease("a"), web)).bind_all().events
+    assert warning.reason == "NotPinned"
+    assert warning.note.startswith(
+        "It is not pinned, so corefit.dev/require does nothing: container"
+    )
 
 
 def test_a_leader_whose_term_has_ended_sends_nothing_and_forgets_its_decisions():

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from corefit.agent import kubelet, running
 from corefit.agent.running import Logged, RunningContainer, RunningPod
-from corefit.allocator.checkpoints import CPU_FILE
+from corefit.allocator.checkpoints import CPU_FILE, MEMORY_FILE, restore
 from corefit.allocator.kubelet import state_files
 from corefit.allocator.kubelet.state_files import CpuState
+from corefit.allocator.policies import policy_for
 from corefit.allocator.reserved import reserved_cpus
 from corefit.allocator.settings import STRICT, Settings
 from corefit.errors import InputError, within
@@ -25,6 +27,7 @@ from corefit.hardware.machine import Machine
 State = Literal["running", "waiting", "ended", "gone", "unknown"]
 Kind = Literal["split", "stranded", "twice", "drift", "checkpoint"]
 _Entries = Mapping[str, Mapping[str, CpuSet]]  # by pod UID and container
+_FATAL = "the kubelet will not start from this checkpoint"
 
 
 class PinnedContainer(msgspec.Struct):
@@ -89,10 +92,13 @@ def audit(root: Path) -> Audit:
         lost = machine.online & ~cpuset.union([shared, reserved, *(h.cpus for h in holders)])
         message = f"CPUs {show(lost)} are neither pinned nor in the shared pool"
         if lost and settings:
-            faults.append(Fault("stranded", show(lost), message))
+            cause = "as after CPUs are added or brought online"
+            faults.append(Fault("checkpoint", show(lost), f"{_FATAL}: {message}, {cause}"))
         elif lost:
             notes.append(f"{message}; they may be reserved under {STRICT}")
         faults += node.drift(entries, shared)
+    if settings and not any(fault.kind == "checkpoint" for fault in faults):
+        faults += _start_up_faults(machine, settings, files)
     if pods is None:
         notes.append("no pods' cgroups were found, so cpusets and stranded CPUs were not checked")
     notes += _perhaps_stranded(holders)
@@ -202,21 +208,38 @@ class _AuditedNode(NamedTuple):
 
 
 def _checkpoint_faults(state: CpuState, verify: bool, settings: Settings | None) -> Iterator[Fault]:
-    fatal = "the kubelet will not start from this checkpoint"
     try:
         if verify:
             state_files.verify_checksum(state)
     except InputError as error:
-        yield Fault("checkpoint", "", f"{fatal}: {error}")
+        yield Fault("checkpoint", "", f"{_FATAL}: {error}")
     if settings and settings.cpu_policy != state.policy_name:
         policies = f"{state.policy_name!r}, but the configuration has {settings.cpu_policy!r}"
-        yield Fault("checkpoint", "", f"{fatal}: it was written under policy {policies}")
+        yield Fault("checkpoint", "", f"{_FATAL}: it was written under policy {policies}")
+
+
+def _start_up_faults(
+    machine: Machine, settings: Settings, files: Mapping[str, bytes]
+) -> Iterator[Fault]:
+    """The rest of what a kubelet checks as it starts, the memory manager's checkpoint included."""
+    try:
+        policy = policy_for(machine, settings)
+    except InputError as error:
+        yield Fault("checkpoint", "", f"the kubelet will not start with its configuration: {error}")
+        return
+    try:
+        if MEMORY_FILE in files or not settings.static_memory:
+            restore(policy, files)
+        else:  # A kubelet that finds no such file makes a new one.
+            restore(policy_for(machine, replace(settings, static_memory=False)), files)
+    except InputError as error:
+        yield Fault("checkpoint", "", f"{_FATAL}: {error}")
 
 
 def _pool_faults(machine: Machine, holders: list[_CpuHolder], shared: CpuSet) -> Iterator[Fault]:
     known = cpuset.union([shared, *(holder.cpus for holder in holders)])
     if offline := show(known & ~machine.online):
-        yield Fault("checkpoint", offline, f"the checkpoint has CPUs {offline}, which are offline")
+        yield Fault("checkpoint", offline, f"{_FATAL}: it has CPUs {offline}, which are offline")
     if holders and not shared:
         yield Fault("checkpoint", "", "the shared pool is empty, so other containers have no CPUs")
 

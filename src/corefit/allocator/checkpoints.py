@@ -1,5 +1,6 @@
 """From a kubelet's checkpoint files to a ledger, refusing what the kubelet would refuse."""
 
+import dataclasses
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
@@ -17,6 +18,8 @@ from corefit.allocator.tally import Books
 from corefit.errors import InputError, within
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet, show
+from corefit.hardware.machine import Machine
+from corefit.objects import quantity
 from corefit.objects.pod import Pod
 
 CPU_FILE, MEMORY_FILE = "cpu_manager_state", "memory_manager_state"
@@ -62,6 +65,27 @@ def restore(
         if container and uid not in known:  # the older format cannot say whose a container is
             ledger = ledger.release(uid)
     return ledger
+
+
+def with_sizes(machine: Machine, files: Mapping[str, bytes]) -> Machine:
+    """The memory manager's checkpoint shows the memory that a machine's source may not."""
+    if MEMORY_FILE not in files or all(node.memory is not None for node in machine.memory_nodes):
+        return machine
+    with within(MEMORY_FILE):
+        recorded = state_files.parse(files[MEMORY_FILE], MemoryState)[0].machine_state
+        numa = []
+        for node in machine.numa:
+            tables = recorded[node.id].memory_map if node.id in recorded else {}
+            if "memory" in tables:
+                pages = (
+                    (quantity.milli(name.removeprefix("hugepages-")) // 1000, table.total)
+                    for name, table in tables.items()
+                    if name.startswith("hugepages-")
+                )
+                counts = tuple(sorted((size, total // size) for size, total in pages if size))
+                node = node._replace(memory=tables["memory"].total, hugepages=counts)
+            numa.append(node)
+    return dataclasses.replace(machine, numa=tuple(numa))
 
 
 def fitted(assumed: Settings, files: Mapping[str, bytes]) -> Settings:

@@ -94,18 +94,20 @@ def deliver(
     else:
         console = output.console()
         console.print(as_text(), soft_wrap=soft_wrap)
-        for line in filter(None, [_CERTAINTY[answer.certainty], _not_planned(answer)]):
-            console.print(output.printable(line), style="yellow", soft_wrap=True)
+        print_caveats(answer)
         for line in failures:
             console.print(output.printable(f"Failed: {line}"), style="red", soft_wrap=True)
     raise click.exceptions.Exit(0 if passed else 1)
 
 
-def _not_planned(answer: "Caveats") -> str:
-    from corefit.controllers.skipped import some_of
+def print_caveats(answer: "Caveats") -> None:
+    """The last lines of an answer for a person, who may not be reading the notes."""
+    from corefit.objects.wording import some_of
 
     names = [f"{each.kind} {each.name}" for each in answer.skipped]
-    return f"Not planned: {some_of(names)}." if names else ""
+    for line in (_CERTAINTY[answer.certainty], f"Not planned: {some_of(names)}." * bool(names)):
+        if line:
+            output.console().print(output.printable(line), style="yellow", soft_wrap=True)
 
 
 def _unsaid(notes: Iterable[str], answer: "Caveats") -> list[str]:

@@ -1,15 +1,15 @@
 """An explanation, for a person. Lines are left whole, so that a message can be searched for."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator
 from itertools import islice
 
 from rich.text import Text
 
 from corefit.cli.output import counted, printable
-from corefit.engine import Bind, Engine, Explanation, Miss
+from corefit.engine import Bind, Engine, Explanation, Miss, Reason
 from corefit.objects.pod import Pod
-from corefit.planner.explain import Alike
+from corefit.objects.wording import some_of
+from corefit.planner.explain import Alike, Explained
 from corefit.planner.results import pinned
 
 _PODS = 20
@@ -17,12 +17,12 @@ _NODES = 3
 
 
 def show(engine: Engine, judged: list[Alike]) -> Text:
-    """The pods that fit nowhere come first."""
-    judged = sorted(judged, key=lambda each: each.fit)
+    """The pods that have no place come first."""
+    judged = sorted(judged, key=lambda each: bool(each.result.node))
     # A StatefulSet's pods differ in shape, and yet often get the same answer.
     answers: dict[tuple[str, ...], tuple[list[Text], list[Pod]]] = {}
-    for pods, _ in judged[:_PODS]:
-        lines = list(_answer(engine, pods[0]))
+    for pods, result in judged[:_PODS]:
+        lines = list(_answer(engine, pods[0], result))
         answers.setdefault(tuple(line.plain for line in lines), (lines, []))[1].extend(pods)
     sections = [_who(pods) + Text("\n  ").join(lines) for lines, pods in answers.values()]
     if rest := sum(len(each.pods) for each in judged[_PODS:]):
@@ -34,21 +34,36 @@ def _who(pods: list[Pod]) -> Text:
     return _line((pods[0].key + (f" (and {len(pods) - 1:,} like it)" if pods[1:] else ""), "bold"))
 
 
-def _answer(engine: Engine, pod: Pod) -> Iterator[Text]:
+def _answer(engine: Engine, pod: Pod, result: Explained) -> Iterator[Text]:
+    if pod.rejection:
+        yield _line((f" was rejected by the kubelet of {pod.node}.", "red"))
+        yield from (_line((each, "")) for each in (result.message, result.advice))
+        return
     explanation = engine.explain(pod)
     decision = explanation.decision
     nodes = counted(explanation.nodes, "node")
     if isinstance(decision, Bind):
         fits = f" fits {len(explanation.scores):,} of {nodes}, and goes to {decision.node}."
-        yield _line((fits, "green"))
+        yield _line((fits, "green" if result.node else "red"))
+        if result.rejected_by:
+            yield from (_titled("Rejected", result.message), _line((result.advice, "")))
         yield from _why_there(pod, explanation, decision)
+        yield from (_line(("Warning: ", "yellow"), (each, "")) for each in result.warnings)
+        if causes := explanation.causes():
+            yield Text("Ruled out:", "bold")
+            yield from (Text("  ") + line for line in _causes(causes, ()))
     elif decision.veto:
         yield _line((" is held back, whatever the node.", "red"))
-        yield _line((decision.veto.text, ""))
+        yield from (
+            _line((each, "")) for each in (decision.veto.text, decision.veto.detail) if each
+        )
     else:
         yield _line((f" fits 0 of {nodes}.", "red"))
-        yield from _reasons(explanation)
-        if miss := explanation.nearest_miss():
+        miss = explanation.nearest_miss()
+        yield from _causes(
+            explanation.causes(), [each.text for each in miss.reasons] if miss else ()
+        )
+        if miss:
             yield from _miss(miss)
         yield from _evictions(pod, explanation)
 
@@ -77,23 +92,15 @@ def _why_there(pod: Pod, explanation: Explanation, decision: Bind) -> Iterator[T
         yield Text("It was nominated to this node, which is tried first.")
     elif pins and best[1:]:
         yield Text("A pinned pod takes its preferences, then the least span and snuggest node.")
-    for warning in decision.offer.warnings if decision.offer else ():
-        yield _line(("Warning: ", "yellow"), (warning, ""))
-    noted = decision.ledger.assumptions if decision.ledger else ()
-    yield from (_titled("Assumed", each) for each in decision.assumptions if each not in noted)
-    if explanation.ruled_out:
-        yield Text("Ruled out:", "bold")
-        yield from (Text("  ") + line for line in _reasons(explanation))
 
 
-def _reasons(explanation: Explanation) -> Iterator[Text]:
-    nodes: defaultdict[str, list[str]] = defaultdict(list)
-    for reason, names in explanation.ruled_out:
-        nodes[reason.text] += names
-    width = max((len(f"{len(names):,}") for names in nodes.values()), default=0)
-    for text, names in sorted(nodes.items(), key=lambda item: -len(item[1])):
-        which = f" ({_some(sorted(names), _NODES)})"
-        yield _line((f"{len(names):>{width},} {text}", ""), (which, "dim"))
+def _causes(causes: list[tuple[Reason, list[str]]], told_later: Container[str]) -> Iterator[Text]:
+    """Each reason, with what is at fault on its first node unless that is told later."""
+    width = max((len(f"{len(nodes):,}") for _, nodes in causes), default=0)
+    for reason, nodes in causes:
+        yield _line((f"{len(nodes):>{width},} {reason.text}", ""), (f" ({some_of(nodes)})", "dim"))
+        if reason.detail and reason.text not in told_later:
+            yield _line((f"{'':{width}}   {nodes[0]}: {reason.detail}", "dim"))
 
 
 def _miss(miss: Miss) -> Iterator[Text]:
@@ -128,10 +135,6 @@ def _table(rows: list[tuple[str, list[str]]]) -> Iterator[Text]:
     first, *widths = (max(map(len, column)) for column in zip(*(c for _, c in rows), strict=True))
     for style, (label, *cells) in rows:
         yield _line(("  ".join([label.ljust(first), *map(str.rjust, cells, widths)]), style))
-
-
-def _some(names: Sequence[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def _titled(title: str, text: str) -> Text:

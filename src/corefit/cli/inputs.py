@@ -24,7 +24,7 @@ from corefit.cli.options import (
 from corefit.errors import InputError
 
 if TYPE_CHECKING:
-    from corefit.allocator.settings import PolicyName
+    from corefit.planner.question import Question
     from corefit.planner.scenario import Scenario
 
 connection_options = together(
@@ -101,48 +101,30 @@ def scenario_options(command: Callable[..., None]) -> Callable[..., None]:
     def run(**options: Any) -> None:
         # Nearly all that is read lives to the end, so looking for garbage in it is time lost.
         gc.set_threshold(1 << 20)
-        atexit.register(gc.freeze)  # nor is it worth taking apart at the end
-        wanted = _read.__annotations__.keys() & options.keys()
-        command(scenario=_read(**{name: options.pop(name) for name in wanted}), **options)
+        atexit.register(gc.freeze)  # Nor is it worth taking apart at the end.
+        from corefit.planner.question import Question
+
+        asked = Question(**{name: options.pop(name) for name in Question._fields})
+        command(scenario=_read(options.pop("files"), asked), **options)
 
     return _options(run)
 
 
-def _read(
-    files: tuple[str, ...],
-    namespace: str,
-    kinds: str | None,
-    cluster: bool,
-    kubeconfig: str | None,
-    context: str | None,
-    pools: str | None,
-    machine: str | None,
-    kubelet_config: str | None,
-    devices: str | None,
-    kubelet_version: str,
-    policy: "PolicyName",
-    nodes: int,
-    config: str | None,
-    legacy_volume_limits: bool,
-) -> "Scenario":
-    cluster = cluster or kubeconfig is not None or context is not None
-    if not (files or cluster):
+def _read(files: tuple[str, ...], asked: "Question") -> "Scenario":
+    if not (files or asked.is_live):
         raise click.UsageError("Give some objects with -f, or read them with --cluster.")
-    if machine is None and (kubelet_config or nodes):
-        raise click.UsageError(f"{'--nodes' if nodes else '--kubelet-config'} needs --machine.")
-    if machine is None and devices:
-        raise click.UsageError("--devices needs --machine. In a pools file, set `devices`.")
-    if policy != "kubelet" and machine is None and not pools:
-        raise click.UsageError("--policy needs --machine or --pools.")
+    if asked.machine is None:
+        if asked.kubelet_config or asked.nodes:
+            option = "--nodes" if asked.nodes else "--kubelet-config"
+            raise click.UsageError(f"{option} needs --machine.")
+        if asked.devices:
+            raise click.UsageError("--devices needs --machine. In a pools file, set `devices`.")
+        if asked.policy != "kubelet" and not asked.pools:
+            raise click.UsageError("--policy needs --machine or --pools.")
 
     from corefit.cli.progress import progress
-    from corefit.cli.volume_limits import with_volume_limits
-    from corefit.controllers.control_plane import read_kinds
-    from corefit.objects.kinds import NodeResourceTopology
     from corefit.objects.manifests import read_files
-    from corefit.objects.meta import WatchEvent
-    from corefit.planner.machines import read_unless_auto
-    from corefit.planner.question import OBJECTS, POOLS, pose
+    from corefit.planner.question import OBJECTS, POOLS, scenario_of
 
     for each in files:
         if all(os.path.isfile(f"{each}/{name}") for name in (OBJECTS, POOLS)):  # noqa: PTH113
@@ -151,23 +133,7 @@ def _read(
     notes: list[str] = []
     # A bar would be drawn over what is being typed.
     with nullcontext() if "-" in files and sys.stdin.isatty() else progress("Reading", None):
-        written = [*read_kinds(kinds), *read_files(files, notes.append, namespace)]
-    if cluster:
-        from corefit.planner.live import read_cluster
-
-        items, missing = read_cluster(kubeconfig, context, progress, [each for _, each in written])
-        notes += missing
-        written = [WatchEvent("LOADED", item.object) for item in items] + written
-        if not (
-            pools or machine or any(isinstance(each, NodeResourceTopology) for _, each in written)
-        ):
-            notes.append("no node reports its topology; `corefit snapshot` writes a --pools file")
-    output.notes(notes)  # now, since they may explain an error
-    hardware = None if machine is None else read_unless_auto(machine, devices)
-    scenario = pose(written, pools, hardware, kubelet_config, policy, nodes, config)
-    output.notes(scenario.notes)
-    profile = with_volume_limits(scenario.profile, legacy_volume_limits)
-    described = [
-        p._replace(kubelet_version=p.kubelet_version or kubelet_version) for p in scenario.pools
-    ]
-    return scenario._replace(pools=described, profile=profile, notes=[*notes, *scenario.notes])
+        given = read_files(files, notes.append, asked.namespace)
+    output.notes(notes)  # They are printed now, since they may explain an error.
+    scenario = scenario_of(asked, given, output.notes, progress)
+    return scenario._replace(notes=[*notes, *scenario.notes])

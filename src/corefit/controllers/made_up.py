@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from corefit.controllers.replicas import moved
-from corefit.controllers.skipped import some_of
 from corefit.objects.meta import ApiObject, Metadata
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
@@ -17,6 +16,7 @@ from corefit.objects.storage import (
     StorageClass,
     claim_from,
 )
+from corefit.objects.wording import some_of
 from corefit.objects.workloads import Workload, workload_key
 
 _DEFAULT = "(default)"  # No real class can have this name.

@@ -11,9 +11,9 @@ from typing import NamedTuple, Protocol
 
 from corefit.controllers import admission, replicas
 from corefit.controllers.replicas import OperatorWorkload
-from corefit.controllers.skipped import some_of
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
+from corefit.objects.wording import some_of
 from corefit.objects.workloads import Workload
 
 _ONE_BY_ONE = "its operator is assumed to replace pods one at a time, deleting each first"

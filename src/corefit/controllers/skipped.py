@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from corefit.objects.wording import some_of
+
 _HOOKS_OF_A_RELEASE = {"pre-install", "post-install", "pre-upgrade", "post-upgrade"}
-_NAMED_IN_A_NOTE = 3
 
 
 class Skipped(msgspec.Struct, frozen=True):
@@ -27,8 +28,3 @@ def notes_on(skipped: Iterable[Skipped]) -> Iterator[str]:
         alike.setdefault((each.kind, each.reason), []).append(each.name)
     for (kind, reason), names in alike.items():
         yield f"not planned: {kind} {some_of(names)}: {reason}"
-
-
-def some_of(names: list[str]) -> str:
-    more = len(names) - _NAMED_IN_A_NOTE
-    return ", ".join(names[:_NAMED_IN_A_NOTE]) + f" and {more:,} more" * (more > 0)

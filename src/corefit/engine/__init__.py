@@ -3,6 +3,7 @@
 This module is the engine's whole boundary. The planner and the scheduler import nothing below it.
 """
 
+from corefit.allocator.certainty import Certainty
 from corefit.engine.capacity import Headroom
 from corefit.engine.config.parse import (
     ExtenderConfig,
@@ -17,7 +18,6 @@ from corefit.engine.explanation import Explanation, Miss
 from corefit.engine.framework.decisions import (
     Bind,
     Candidate,
-    Certainty,
     Decision,
     NodeVerdicts,
     Preempt,

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from corefit.allocator import remedies
 from corefit.engine.framework.cycle import Cycle
 from corefit.engine.framework.decisions import Bind, Candidate, NodeVerdicts, Preempt, Reason, Wait
-from corefit.engine.framework.rule import Divisible
+from corefit.engine.framework.rule import Divisible, Filter
 from corefit.engine.state import amounts
 from corefit.engine.state.node_info import NodeInfo
 from corefit.objects.pod import Pod
@@ -18,7 +19,7 @@ class Miss(NamedTuple):
     """All that stands between a pod and one node."""
 
     node: str
-    reasons: list[Reason]  # each with what is at fault there
+    reasons: list[Reason]  # Each names what is at fault there.
 
 
 class Explanation:
@@ -64,6 +65,19 @@ class Explanation:
         """Each reason, with the nodes that give it."""
         return [(o.reason, [self._infos[row].name for row in o.rows]) for o in self._obstacles]
 
+    def causes(self) -> list[tuple[Reason, list[str]]]:
+        """Each reason with its nodes, the commonest first. It is explained for the first node."""
+        alike: dict[str, list[tuple[str, int]]] = {}
+        for index, each in enumerate(self._obstacles):
+            names = (self._infos[row].name for row in each.rows.tolist())
+            alike.setdefault(each.reason.text, []).extend((name, index) for name in names)
+        found = []
+        for nodes in sorted(map(sorted, alike.values()), key=len, reverse=True):
+            first, obstacle = self._cycle.cluster.named[nodes[0][0]], self._obstacles[nodes[0][1]]
+            reason = self._explained(obstacle.reason, obstacle.check, first)
+            found.append((reason, [name for name, _ in nodes]))
+        return found
+
     @cached_property
     def candidates(self) -> list[Candidate]:
         return self._cycle.candidates(self._pod) if isinstance(self.decision, Wait) else []
@@ -94,8 +108,7 @@ class Explanation:
         ]
         if past_filters:
             info, reason = min(past_filters, key=lambda each: (-_free_cpus(each[0]), each[0].name))
-            advice = reason.refusal.advice if reason.refusal else ""
-            return Miss(info.name, [reason._replace(detail=advice)])
+            return Miss(info.name, [self._explained(reason, None, info)])
         if not self._obstacles:
             return None
         columns = self._cycle.cluster.columns
@@ -123,6 +136,22 @@ class Explanation:
             if len(some)
         ]
         return Miss(node, list(dict.fromkeys(reasons)))
+
+    def _explained(self, reason: Reason, check: Filter | None, info: NodeInfo) -> Reason:
+        if check:
+            return check.explain(reason, info)
+        spec = self._pod.spec
+        if not (reason.refusal and info.ledger and spec.demand):
+            return reason
+        spare = (
+            info.node.allocatable.get("cpu", 0)
+            - info.requested["cpu"]
+            - spec.requests.get("cpu", 0)
+        )
+        advice = remedies.advice(info.ledger, spec.demand, reason.refusal, spare // 1000)
+        return reason._replace(
+            detail=advice, objects=tuple(f"Pod {key}" for key in info.ledger.holders)
+        )
 
 
 def _free_cpus(info: NodeInfo) -> int:

@@ -1,7 +1,7 @@
 """Pods."""
 
 from functools import lru_cache
-from typing import ClassVar, get_args
+from typing import ClassVar, NamedTuple, get_args
 
 import msgspec
 from msgspec import Raw
@@ -45,6 +45,27 @@ _KEPT_ANNOTATIONS = (
     *EVICTION_ANNOTATIONS,
 )
 _NONE: dict[str, str] = {}
+# A kubelet gives these reasons only when it refuses to admit a pod.
+_REJECTIONS = (
+    "AppArmor",
+    "NodeAffinity",
+    "NodeName",
+    "NodePorts",
+    "OutOf",
+    "PodOS",
+    "SMTAlignmentError",
+    "SysctlForbidden",
+    "TaintToleration",
+    "TopologyAffinityError",
+    "UnexpectedAdmissionError",
+)
+
+
+class Rejection(NamedTuple):
+    """What a pod's status says once its kubelet has refused to admit it."""
+
+    reason: str
+    message: str
 
 
 class Pod(msgspec.Struct, frozen=True, gc=False):
@@ -64,6 +85,7 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     terminating: bool = False
     preempted: bool = False  # terminating because a scheduler preempted it
     assumptions: tuple[str, ...] = ()  # what was inferred in making it, so answers are estimates
+    rejection: Rejection | None = None
 
     @property
     def name(self) -> str:
@@ -83,10 +105,13 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
         return self.annotations.get(MIRROR, self.uid)
 
     @property
+    def is_static(self) -> bool:
+        return MIRROR in self.annotations or (self.owner is not None and self.owner.kind == "Node")
+
+    @property
     def tied_to_node(self) -> bool:
         """A DaemonSet's pod or a static one: it runs on its own node or nowhere."""
-        owned = self.owner is not None and self.owner.kind in ("DaemonSet", "Node")
-        return owned or MIRROR in self.annotations
+        return self.is_static or (self.owner is not None and self.owner.kind == "DaemonSet")
 
     def replace(self, **changes: object) -> "Pod":
         return msgspec.structs.replace(self, **changes)
@@ -106,6 +131,8 @@ class _ContainerStatus(Fields, frozen=True):
 
 class _PodStatus(Fields, frozen=True):
     phase: str = "Pending"
+    reason: str = ""
+    message: str = ""
     start_time: str = ""
     nominated_node_name: str = ""
     conditions: tuple[_PodCondition, ...] = ()
@@ -113,6 +140,11 @@ class _PodStatus(Fields, frozen=True):
     init_container_statuses: tuple[_ContainerStatus, ...] = ()
     resources: ResourceRequirements | None = None
     allocated_resources: dict[str, Quantity] = {}
+
+    @property
+    def rejection(self) -> Rejection | None:
+        refused = self.reason.startswith(_REJECTIONS) or self.message.startswith("Pod was rejected")
+        return Rejection(self.reason, self.message) if refused else None
 
     def says(self, condition: str, reason: str) -> bool:
         return any(
@@ -155,6 +187,7 @@ def read_pod(document: bytes | Raw) -> Pod:
         status.start_time,
         terminating,
         terminating and status.says("DisruptionTarget", "PreemptionByScheduler"),
+        rejection=status.rejection if status.phase == "Failed" and node else None,
     )
 
 

@@ -34,9 +34,20 @@ class HostPort(NamedTuple):
     number: int
     address: str
 
+    def __str__(self) -> str:
+        return f"{self.address}:" * (self.address != ANY_ADDRESS) + f"{self.number}/{self.protocol}"
+
+    def clashes(self, other: "HostPort") -> bool:
+        addresses = {self.address, other.address}
+        return self[:2] == other[:2] and (len(addresses) == 1 or ANY_ADDRESS in addresses)
+
 
 class Named(Fields, frozen=True):
     name: str = ""
+
+
+class SecurityContext(Fields, frozen=True):
+    sysctls: tuple[Named, ...] = ()
 
 
 class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
@@ -59,6 +70,8 @@ class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[Named, ...] = ()
     active_deadline_seconds: int | None = None  # a quota's scope can depend on it
+    os: Named = Named()  # Only a kubelet looks at these two.
+    security_context: SecurityContext = SecurityContext()
     # The rest are ours, and no part of a manifest.
     require: Level | None = field(default=None, name="corefit.require")
     unjudged: tuple[str, ...] = field(default=(), name="corefit.unjudged")

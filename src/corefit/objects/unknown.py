@@ -20,7 +20,7 @@ from corefit.objects.stray_fields import stray_fields
 _NO_BEARING = """
     automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks ephemeralContainers
     evictionResponders hostAliases hostIPC hostPID hostUsers hostname hostnameOverride
-    imagePullSecrets os readinessGates restartPolicy securityContext serviceAccount
+    imagePullSecrets readinessGates restartPolicy serviceAccount
     serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain
     terminationGracePeriodSeconds
 """

@@ -2,176 +2,243 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias, TypeVar, get_args
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from numbers import Integral
+from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack, get_args
 
 import msgspec
 
 from corefit import limits
+from corefit.allocator.kubelet import versions
 from corefit.allocator.settings import PolicyName
-from corefit.controllers.control_plane import play
-from corefit.errors import InputError
+from corefit.controllers.control_plane import read_kinds, simulate
+from corefit.errors import InputError, within
 from corefit.hardware import machine as hardware
 from corefit.hardware import native
 from corefit.hardware.native import Description as Machine
 from corefit.objects.manifests import events_in, read_files
 from corefit.objects.meta import WatchEvent
-from corefit.objects.pod import Pod
-from corefit.planner import machines
-from corefit.planner.caveats import in_brief
+from corefit.planner import capacity as capacities
+from corefit.planner import compare as comparisons
+from corefit.planner import explain as explanations
+from corefit.planner import machines, run
+from corefit.planner.capacity import Capacity
+from corefit.planner.caveats import Caveats, in_brief
 from corefit.planner.cluster import SimulatedCluster
+from corefit.planner.compare import Comparison
 from corefit.planner.defrag import Defrag, find_moves
-from corefit.planner.kubelet_files import read_ledger
-from corefit.planner.pin import Node
-from corefit.planner.pin import Result as Pinning
-from corefit.planner.plan import Planner
-from corefit.planner.question import pose
+from corefit.planner.explain import Explanations
+from corefit.planner.pin import Pinning, pin_on_one_node
+from corefit.planner.question import Question, scenario_of
 from corefit.planner.results import Plan
-from corefit.planner.run import concluded
 from corefit.planner.scenario import Scenario, SchedulerName
 
 __all__ = [
+    "Capacity",
+    "Comparison",
     "Defrag",
+    "Explanations",
     "InputError",
     "Machine",
     "Pinning",
     "Plan",
+    "capacity",
+    "compare",
     "defrag",
+    "explain",
     "pin",
     "plan",
     "read_machine",
 ]
 
-_Answer = TypeVar("_Answer")
+_Answer = TypeVar("_Answer", bound=Caveats)
 _Path: TypeAlias = str | os.PathLike[str]
-_Input: TypeAlias = _Path | Mapping[str, Any]
+_Input: TypeAlias = "_Path | Mapping[str, Any] | Sequence[_Input]"
 
 log = logging.getLogger("corefit")
 
 
-def read_machine(source: _Path | None = None) -> Machine:
+class _NodeOptions(TypedDict, total=False):
+    namespace: str
+    kinds: _Path | None
+    machine: Machine | _Path | None
+    kubelet_config: _Path | None
+    kubelet_version: str
+    devices: _Path | None
+    policy: PolicyName
+
+
+class _ClusterOptions(_NodeOptions, total=False):
+    cluster: bool
+    kubeconfig: _Path | None
+    context: str | None
+    pools: _Path | None
+    nodes: int
+    config: _Path | None
+    legacy_volume_limits: bool
+
+
+def read_machine(source: _Path | None = None, *, devices: _Path | None = None) -> Machine:
     """What `corefit topology` reads: a file, a folder, an hwloc-style line, or this machine."""
-    machine = machines.read_machine(_text(source))
+    machine = machines.read_machine(
+        _checked("source", source, str | None), _checked("devices", devices, str | None)
+    )
     _tell(machine.assumptions)
     return native.describe(machine)
 
 
 def pin(
-    *inputs: _Input,
-    machine: Machine | _Path | None = None,
-    kubelet_config: _Path | None = None,
-    policy: PolicyName = "kubelet",
-    state: _Path | None = None,
+    *inputs: _Input, state: _Path | None = None, **options: Unpack[_NodeOptions]
 ) -> list[Pinning]:
-    """Which CPUs pods would get on one node, in order. An input is a path or a manifest."""
-    events = play(_events(inputs))
-    pods = [each for _, each in events if isinstance(each, Pod)]
-    config = _text(kubelet_config)
-    ledger = read_ledger(_machine(machine), config, _checked(policy), _text(state), pods)
-    results = (node := Node(ledger)).play(events)
-    _tell(node.notes(results))
+    """Which CPUs pods would get on one node, in order."""
+    asked, machine = _question(options, _NodeOptions)
+    simulation = simulate([*read_kinds(asked.kinds), *_events(inputs, asked.namespace)])
+    _, results, notes = pin_on_one_node(
+        simulation,
+        machine or machines.read_machine(asked.machine, asked.devices),
+        asked.kubelet_config,
+        asked.policy,
+        _checked("state", state, str | None),
+        asked.kubelet_version,
+    )
+    _tell(notes)
     return results
 
 
 def plan(
     *inputs: _Input,
-    pools: _Path | None = None,
-    machine: Machine | _Path | None = None,
-    kubelet_config: _Path | None = None,
-    policy: PolicyName = "kubelet",
-    nodes: int = 0,
-    config: _Path | None = None,
+    scheduler: SchedulerName | None = None,
     retry: bool = True,
+    drain: str | Sequence[str] = (),
+    rollout: bool = False,
+    **options: Unpack[_ClusterOptions],
 ) -> Plan:
-    """Where each pending pod would go, and on which CPUs. An input is a path or a manifest."""
-    scenario = _scenario(inputs, pools, machine, kubelet_config, policy, nodes, config)
-    run = concluded(Planner(cluster := SimulatedCluster(scenario), retry).run(), cluster)
-    _tell([*scenario.notes, *in_brief(run.plan.assumptions), *run.notes])
-    return _unshared(run.plan, Plan)
+    """Where each pending pod would go, and on which CPUs."""
+    drain = _checked("drain", [drain] if isinstance(drain, str) else drain, list[str])
+    retry = _checked("retry", retry, bool)
+    if _checked("rollout", rollout, bool) and not retry:
+        raise InputError("rollout: waits for room to be freed, so it needs retry")
+    done, _ = run.plan(_scenario(inputs, options, scheduler), retry, drain, rollout)
+    return _given(done.plan, done.notes)
+
+
+def explain(
+    *inputs: _Input,
+    scheduler: SchedulerName | None = None,
+    pod: str | None = None,
+    **options: Unpack[_ClusterOptions],
+) -> Explanations:
+    """Why each pending pod would go to its node or to none, and why kubelets rejected others."""
+    name = _checked("pod", pod, str | None)
+    found = explanations.explain(SimulatedCluster(_scenario(inputs, options, scheduler)), name)
+    return _given(found.answer, found.notes)
+
+
+def compare(*inputs: _Input, retry: bool = True, **options: Unpack[_ClusterOptions]) -> Comparison:
+    """All pods placed three times: by Kubernetes, by our scheduler, and with cachefit too."""
+    runs = comparisons.compare(_scenario(inputs, options), _checked("retry", retry, bool))
+    return _given(comparisons.compared(runs), (n for each in runs.values() for n in each.notes))
+
+
+def capacity(
+    *inputs: _Input, scheduler: SchedulerName | None = None, **options: Unpack[_ClusterOptions]
+) -> Capacity:
+    """How many more replicas fit, and how many nodes to add."""
+    return _given(*capacities.capacity(_scenario(inputs, options, scheduler)))
 
 
 def defrag(
     *inputs: _Input,
-    pools: _Path | None = None,
-    machine: Machine | _Path | None = None,
-    kubelet_config: _Path | None = None,
-    policy: PolicyName = "kubelet",
-    nodes: int = 0,
-    config: _Path | None = None,
     scheduler: SchedulerName | None = None,
     max_moves: int = 10,
     split: bool = False,
+    **options: Unpack[_ClusterOptions],
 ) -> Defrag:
     """The fewest evictions after which the waiting pods fit, and the evicted ones too."""
-    if not 0 <= max_moves <= limits.MOVES:
+    if not 0 <= _checked("max_moves", max_moves, int) <= limits.MOVES:
         raise InputError(f"max_moves: must be from 0 to {limits.MOVES}")
-    if scheduler not in (None, *get_args(SchedulerName)):
-        raise InputError(f"scheduler: {scheduler!r} is not corefit or stock")
-    scenario = _scenario(inputs, pools, machine, kubelet_config, policy, nodes, config)
-    found, notes = find_moves(scenario.under(scheduler), max_moves, split)
-    _tell([*scenario.notes, *in_brief(found.assumptions), *notes])
-    return _unshared(found, Defrag)
+    scenario = _scenario(inputs, options, scheduler)
+    return _given(*find_moves(scenario, max_moves, _checked("split", split, bool)))
 
 
 def _scenario(
-    inputs: Iterable[_Input],
-    pools: _Path | None,
-    machine: Machine | _Path | None,
-    kubelet_config: _Path | None,
-    policy: PolicyName,
-    nodes: int,
-    config: _Path | None,
+    inputs: Sequence[_Input], options: Mapping[str, object], scheduler: SchedulerName | None = None
 ) -> Scenario:
-    if machine is None and (kubelet_config or nodes):
-        raise InputError(f"{'nodes' if nodes else 'kubelet_config'}: needs a machine")
-    if _checked(policy) != "kubelet" and machine is None and not pools:
-        raise InputError("policy: needs a machine or pools")
-    if nodes < 0:
+    asked, machine = _question(options, _ClusterOptions)
+    if asked.machine is None and machine is None:
+        for name in ("nodes", "kubelet_config", "devices"):
+            if getattr(asked, name):
+                raise InputError(f"{name}: needs a machine")
+        if asked.policy != "kubelet" and not asked.pools:
+            raise InputError("policy: needs a machine or pools")
+    scheduler = _checked("scheduler", scheduler, SchedulerName | None)
+    events = list(_events(inputs, asked.namespace))
+    return scenario_of(asked, events, _tell, machine=machine).under(scheduler)
+
+
+def _question(
+    options: Mapping[str, object], known: type
+) -> tuple[Question, hardware.Machine | None]:
+    """The options, and the machine if it was given as an object and not as a source."""
+    if unknown := sorted(options.keys() - known.__annotations__.keys()):
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    options, machine = {k: v for k, v in options.items() if v is not None}, None
+    if isinstance(options.get("machine"), Machine):
+        machine = native.parse(msgspec.json.encode(options.pop("machine")))
+    kinds = Question.__annotations__
+    asked = Question(**{name: _checked(name, each, kinds[name]) for name, each in options.items()})
+    if asked.nodes < 0:
         raise InputError("nodes: must be 0 or more")
-    return pose(
-        _events(inputs),
-        _text(pools),
-        None if machine is None else _machine_or_auto(machine),
-        _text(kubelet_config),
-        policy,
-        nodes,
-        _text(config),
-    )
+    with within("kubelet_version"):
+        version = asked.kubelet_version and versions.stated(asked.kubelet_version)
+    machine = machine and machines.with_listed_devices(machine, asked.devices)
+    return asked._replace(kubelet_version=version), machine
 
 
-def _unshared(answer: _Answer, kind: type[_Answer]) -> _Answer:
-    """Like pods share parts of their results with a cache, which a caller must not reach."""
-    return msgspec.json.decode(msgspec.json.encode(answer), type=kind)
+def _checked(name: str, value: object, kind: Any) -> Any:
+    """The value, if it is of the kind. A path counts as text, and 0 or 1 as a truth value."""
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    elif isinstance(value, Integral) and kind in (int, bool):
+        value = kind(value)
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        inner = [each for part in (kind, *get_args(kind)) for each in get_args(part)]
+        if choices := [each for each in inner if isinstance(each, str)]:
+            raise InputError(f"{name}: {value!r:.60} is not one of {', '.join(choices)}") from None
+        raise InputError(f"{name}: {error}") from None
 
 
-def _events(inputs: Iterable[_Input]) -> list[WatchEvent]:
-    events: list[WatchEvent] = []
+def _events(
+    inputs: Sequence[object], namespace: str, place: str = "input "
+) -> Iterator[WatchEvent]:
     for number, each in enumerate(inputs, 1):
+        name = f"{place}{number}"
         if isinstance(each, Mapping):
-            events += events_in(msgspec.json.encode(dict(each)), f"input {number}")
+            yield from events_in(_encoded(each, name), name, namespace=namespace)
+        elif isinstance(each, str | os.PathLike):
+            yield from read_files([_checked(name, each, str)], log.warning, namespace)
+        elif isinstance(each, list | tuple | Iterator) and place == "input ":
+            # An empty document in a stream of YAML is loaded as None.
+            items = [item for item in each if item is not None]
+            yield from _events(items, namespace, f"{name}, item ")
         else:
-            events += read_files([os.fspath(each)], log.warning)
-    return events
+            kind = type(each).__name__
+            raise InputError(f"{name}: expected a path, a manifest or a list of them, got {kind}")
 
 
-def _machine_or_auto(given: Machine | _Path) -> hardware.Machine | str:
-    return machines.read_unless_auto(given) if isinstance(given, str) else _machine(given)
+def _encoded(manifest: Mapping[Any, Any], name: str) -> bytes:
+    try:
+        return msgspec.json.encode(dict(manifest))
+    except (TypeError, ValueError, OverflowError, RecursionError) as error:
+        raise InputError(f"{name}: is not plain data: {error}") from None
 
 
-def _machine(given: Machine | _Path | None) -> hardware.Machine:
-    if isinstance(given, Machine):
-        return native.parse(msgspec.json.encode(given))
-    return machines.read_machine(_text(given))
-
-
-def _checked(policy: PolicyName) -> PolicyName:
-    if policy not in get_args(PolicyName):
-        raise InputError(f"policy: {policy!r} is not one of {', '.join(get_args(PolicyName))}")
-    return policy
-
-
-def _text(path: _Path | None) -> str | None:
-    return None if path is None else os.fspath(path)
+def _given(answer: _Answer, notes: Iterable[str]) -> _Answer:
+    """Like pods share parts of their results with a cache, so the caller is given a copy."""
+    _tell([*in_brief(answer.assumptions), *notes])
+    return msgspec.json.decode(msgspec.json.encode(answer), type=type(answer))
 
 
 def _tell(notes: Iterable[str]) -> None:

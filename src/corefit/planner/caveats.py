@@ -6,8 +6,8 @@ from typing import Protocol, TypeVar, get_args
 import msgspec
 from msgspec.structs import replace
 
+from corefit.allocator.certainty import Certainty
 from corefit.controllers.skipped import Skipped
-from corefit.engine import Certainty
 
 _Answer = TypeVar("_Answer", bound="Caveats")
 _MOST_CERTAIN_FIRST = get_args(Certainty)

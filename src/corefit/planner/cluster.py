@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
+from corefit.allocator.allocatable import memory_assumptions
 from corefit.allocator.ledger import Ledger
 from corefit.controllers.rollouts import notes_on_unrolled
 from corefit.engine import Certainty, Engine, LiveAgent, Reporting
@@ -13,6 +14,7 @@ from corefit.objects.leases import Lease
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
+from corefit.objects.wording import some_of
 from corefit.planner.pools import pool_of
 from corefit.planner.scenario import Scenario, SchedulerName
 
@@ -36,6 +38,10 @@ class SimulatedCluster:
         self.later: list[WatchEvent] = []
         self.scenario, self._pools = scenario, scenario.pools
         self.unrolled = scenario.rollouts  # until somebody rolls them out
+        # Where nodes were made up from a machine that shows no memory, this says what was assumed.
+        self.made_up_memory = max(
+            (memory_assumptions(pool.machine) for pool in scenario.pools if pool.add), default=()
+        )
         for event in scenario.events:
             change, each = event
             if change != "LOADED":
@@ -112,7 +118,10 @@ class SimulatedCluster:
         """What a reader should know of an answer about these pods, besides its assumptions."""
         pods = list(pods)
         yield from notes_on_unrolled(self.unrolled)
-        yield from _other_schedulers(pods, self.scenario.scheduler)
+        yield from _other_schedulers(
+            [pod for pod in pods if not pod.rejection], self.scenario.scheduler
+        )
+        yield from self._troubles(explained=any(pod.rejection for pod in pods))
         if not (specs := {pod.spec for pod in pods}):
             yield "the input has no pending pods"
         elif any(spec.demand and spec.demand.pinned for spec in specs):
@@ -129,6 +138,23 @@ class SimulatedCluster:
                     f"init containers are taken to be running still, and to hold {held:,} of the "
                     "CPUs; the agent frees those when they end"
                 )
+
+    def _troubles(self, explained: bool) -> Iterator[str]:
+        """Pods that are bound are no part of a plan, but the reader may have meant them."""
+        events = () if explained else self.scenario.events
+        if rejected := {e.key: None for _, e in events if isinstance(e, Pod) and e.rejection}:
+            yield f"kubelets have rejected {some_of(list(rejected))}; `corefit explain` says why"
+        overfull = [
+            f"{name} ({resource})"
+            for name, info in self.engine.nodes().items()
+            for resource in ("cpu", "memory")
+            if info.requested[resource] > info.node.allocatable.get(resource, 0)
+        ]
+        if overfull:
+            yield (
+                "pods that have a spec.nodeName ask for more than is allocatable "
+                f"on {some_of(overfull)}; a kubelet rejects the last to come"
+            )
 
     def _describe(self, node: Node) -> None:
         pool = pool_of(node, self._pools)

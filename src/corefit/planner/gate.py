@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 
-from corefit.controllers.skipped import some_of
+from corefit.objects.wording import some_of
 from corefit.planner.results import is_unpinned
 from corefit.planner.run import Run
 

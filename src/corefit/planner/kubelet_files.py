@@ -17,10 +17,12 @@ from corefit.allocator.settings import BY_CACHE, PolicyName, Settings
 from corefit.documents import folders
 from corefit.errors import InputError, within
 from corefit.hardware.machine import Machine
+from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 from corefit.planner.kubelet_setups.combined import chosen, combined
 from corefit.planner.kubelet_setups.forms import setups_in
 from corefit.planner.kubelet_setups.setup import KubeletSetup
+from corefit.planner.reconcile import reconciled
 
 _DEVICES_FREE = "the state does not say who holds devices, so all are taken to be free"
 
@@ -81,12 +83,14 @@ def read_ledger(
     state: str | None,
     pods: Iterable[Pod] = (),
     kubelet_version: str = "",
+    node: Node | None = None,
 ) -> Ledger:
     """One node, from `--kubelet-config` and `--state`. `pods` give names to the state's UIDs."""
     machine, settings = read_kubelet(config, machine, policy)
     with within(config):
-        settings = for_version(settings, kubelet_version)
+        settings = for_version(settings, (node and node.kubelet_version) or kubelet_version)
     if state is None:
+        machine, settings = reconciled(machine, settings, node) if node else (machine, settings)
         return Ledger.empty(policy_for(machine, settings))
     with within(state):
         if not os.path.isdir(state):  # noqa: PTH112
@@ -94,6 +98,8 @@ def read_ledger(
         files = folders.read_present(Path(state), checkpoints.CPU_FILE, checkpoints.MEMORY_FILE)
         if config is None:
             settings = checkpoints.fitted(settings, files)
+        machine = checkpoints.with_sizes(machine, files)
+        machine, settings = reconciled(machine, settings, node) if node else (machine, settings)
         if machine.devices:
             settings = replace(settings, assumptions=(*settings.assumptions, _DEVICES_FREE))
         return checkpoints.restore(policy_for(machine, settings), files, pods)

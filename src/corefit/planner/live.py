@@ -19,6 +19,7 @@ from corefit.kube.resources import Resource
 from corefit.objects.custom import read_custom
 from corefit.objects.kinds import KINDS
 from corefit.objects.meta import ApiObject, Global
+from corefit.objects.pod import Pod
 from corefit.planner.progress import Progress
 
 # Reports come before pods, so that none is newer than the pods it is read with. CronJobs are not
@@ -28,7 +29,7 @@ LISTED = sorted(
     key=lambda each: each is not resources.TOPOLOGIES,
 )
 _ESSENTIAL = resources.NODES, resources.PODS
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_UNSUCCESSFUL = "status.phase!=Succeeded"  # Of the failed pods, the rejected ones are kept.
 
 
 class Item(NamedTuple):
@@ -71,7 +72,7 @@ async def list_cluster(
     listed = [*LISTED, *await served(client, kinds_to_list(given))]
     with progress("Reading the cluster", len(listed)) as tick:
         for resource in listed:
-            selection = Selection(resource, fields=_UNFINISHED * (resource is resources.PODS))
+            selection = Selection(resource, fields=_UNSUCCESSFUL * (resource is resources.PODS))
             try:
                 found = await list_all(client, selection)
             except Refused as error:
@@ -91,7 +92,9 @@ def _readable(resource: Resource, found: list[Raw], notes: list[str]) -> Iterato
     """Whoever asks may be unable to mend somebody else's object, so it must not stop them."""
     for document in found:
         try:
-            yield Item(resource, document, _read(resource, document))
+            each = _read(resource, document)
+            if not (isinstance(each, Pod) and each.finished and not each.rejection):
+                yield Item(resource, document, each)
         except InputError as error:
             metadata = documents.decode(document, Global).metadata
             name = f"{metadata.namespace}/{metadata.name}".lstrip("/")

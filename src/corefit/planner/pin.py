@@ -1,119 +1,117 @@
 """Pods on one node, in the order given."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import msgspec
 
-from corefit.allocator.allocatable import allocatable, memory_assumptions
-from corefit.allocator.kubelet.refusals import REJECTED
+from corefit.allocator import remedies
+from corefit.allocator.certainty import Certainty
 from corefit.allocator.ledger import Ledger
-from corefit.allocator.offer import Grant, Offer, Refusal
+from corefit.allocator.remote_memory import remote_memory
+from corefit.allocator.settings import PolicyName, Settings
+from corefit.controllers.control_plane import Simulation
 from corefit.hardware import cpuset
-from corefit.objects import quantity
+from corefit.hardware.machine import Machine
 from corefit.objects.meta import WatchEvent
+from corefit.objects.node import Node
 from corefit.objects.pod import Pod
+from corefit.objects.unpinned import why_unpinned
+from corefit.objects.wording import some_of
+from corefit.planner.caveats import Caveats
+from corefit.planner.kubelet.admission import Admittance, SimulatedKubelet
+from corefit.planner.kubelet_files import read_ledger
 
 
-class Result(msgspec.Struct, kw_only=True, rename="camel"):
+class Pinning(msgspec.Struct, kw_only=True, rename="camel"):
+    """What one pod gets from the node."""
+
     pod: str
     admitted: bool
     reason: str = ""
     message: str = ""
     advice: str = ""
-    cpus: dict[str, str] = {}  # these two are by container
+    cpus: dict[str, str] = {}  # These three are by container.
     memory_nodes: dict[str, str] = {}
-    devices: dict[str, dict[str, list[str]]] = {}  # ids, by container and resource
+    devices: dict[str, dict[str, list[str]]] = {}
     shared: str
+    victims: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    certainty: str
+    certainty: Certainty
     assumptions: tuple[str, ...]
 
 
-class Node:
-    """A ledger, and the kubelet's count of requests against what is allocatable."""
+class Pinnings(Caveats, frozen=True):
+    results: list[Pinning]
 
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
-        self.settings = ledger.policy.settings
-        self.allocatable = allocatable(ledger.policy.machine, self.settings)
-        self.requests = {pod: _at_least(grants) for pod, grants in ledger.held.items()}
 
-    def play(self, events: Iterable[WatchEvent]) -> list[Result]:
+def pin_on_one_node(
+    simulation: Simulation,
+    machine: Machine,
+    config: str | None,
+    policy: PolicyName,
+    state: str | None,
+    kubelet_version: str,
+) -> tuple["OneNode", list[Pinning], list[str]]:
+    """What `corefit pin` does. It gives the node as it is afterwards, the results, and notes."""
+    events, described = simulation.events, _the_node(simulation.events)
+    pods = [each for _, each in events if isinstance(each, Pod)]
+    ledger = read_ledger(machine, config, policy, state, pods, kubelet_version, described)
+    results = (node := OneNode(ledger, described)).play(events)
+    return node, results, [*simulation.notes, *_notes(pods, node.ledger, results)]
+
+
+def _the_node(events: Sequence[WatchEvent]) -> Node | None:
+    """The Node that the input is about: its only one, or the only one that its pods name."""
+    nodes = {each.name: each for _, each in events if isinstance(each, Node)}
+    named = {each.node for _, each in events if isinstance(each, Pod) and each.node}
+    candidates = named or nodes.keys()
+    return nodes.get(next(iter(candidates))) if len(candidates) == 1 else None
+
+
+class OneNode:
+    def __init__(self, ledger: Ledger, node: Node | None = None) -> None:
+        self._empty, self._node = ledger, node
+        self.kubelet = SimulatedKubelet(ledger, node)
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.kubelet.ledger or self._empty
+
+    def play(self, events: Iterable[WatchEvent]) -> list[Pinning]:
         """A result for each pod as it arrives. One that is deleted or ends frees what it held."""
-        results, present = [], set()
-        for change, pod in events:
-            if not isinstance(pod, Pod):
-                continue
-            if change == "DELETED" or pod.finished:
-                present.discard(pod.key)
-                self.requests.pop(pod.key, None)
-                self.ledger = self.ledger.release(pod.key)
-            elif pod.key not in present:
-                present.add(pod.key)
-                results.append(self._result(pod, self._admit(pod)))
+        events = sorted(events, key=_turn)
+        start, results = self.kubelet.copy(), list[Pinning]()
+        replays: dict[Settings, list[bool]] = {}
+
+        def admits(turn: int, settings: Settings) -> bool:
+            """Under other settings the earlier pods fare differently too, so all are played."""
+            if settings not in replays:
+                ledger = start.ledger and remedies.under(start.ledger, settings)
+                verdicts = _verdicts(start.copy(ledger), events) if ledger else ()
+                replays[settings] = [not verdict.refusal for _, verdict in verdicts]
+            return any(replays[settings][turn : turn + 1])
+
+        for turn, (pod, verdict) in enumerate(_verdicts(self.kubelet, events)):
+            results.append(result := self._result(pod, verdict))
+            result.advice = self.kubelet.advice(pod, verdict, partial(admits, turn))
         return results
 
-    def notes(self, results: list[Result]) -> Iterator[str]:
-        """What a reader should know of these results."""
-        yield from self.ledger.assumptions
-        yield from (each for result in results for each in result.assumptions)
-        if self.settings.cpu_policy == "none":
-            yield "cpuManagerPolicy is none, so the kubelet pins nothing"
-        if not results:
-            yield "the input has no pods to place"
-
-    def _admit(self, pod: Pod) -> Offer | Refusal:
-        """The kubelet assigns CPUs before it counts requests, so their refusal comes first."""
-        ledger, demand = self.ledger, pod.spec.demand
-        if pod.key in ledger.held:  # it is in the checkpoint
-            self.requests[pod.key] = pod.spec.requests
-            return Offer(ledger.room, ledger.held[pod.key])
-        answer = ledger.offer(demand) if demand else Offer(ledger.room, ())
-        if isinstance(answer, Offer) and (shortage := self._shortage(pod)):
-            answer = shortage._replace(partial=answer.grants)
-        if isinstance(answer, Refusal):
-            self.ledger = ledger.after_rejection(answer.partial)
-        else:
-            self.ledger = ledger.commit(pod.key, answer)
-            self.requests[pod.key] = pod.spec.requests
-        return answer
-
-    def _shortage(self, pod: Pod) -> Refusal | None:
-        """Disks are not counted, and the device manager has already counted devices.
-
-        The kubelet names the first shortage. Of two sizes of huge page, it names one at random.
-        """
-        wanted, shortages = {**pod.spec.requests, "pods": 1}, []
-        pages = sorted(resource for resource in wanted if resource.startswith("hugepages-"))
-        for resource in ("pods", "cpu", "memory", *pages):
-            used = sum({**each, "pods": 1}.get(resource, 0) for each in self.requests.values())
-            asked, capacity = wanted.get(resource, 0), self.allocatable.get(resource, 0)
-            if asked and asked > capacity - used:
-                shortages.append(_out_of(resource, asked, used, capacity))
-        if not shortages:
-            return None
-        advice = " ".join(shortage.advice for shortage in shortages)
-        counted = shortages[0].reason in ("OutOfpods", "OutOfcpu")
-        assumptions = () if counted else memory_assumptions(self.ledger.policy.machine)
-        return shortages[0]._replace(advice=advice, assumptions=assumptions)
-
-    def _result(self, pod: Pod, answer: Offer | Refusal) -> Result:
-        ledger = self.ledger
-        assumptions = ledger.assumptions + answer.assumptions
-        result = Result(
+    def _result(self, pod: Pod, verdict: Admittance) -> Pinning:
+        ledger, (offer, refusal, victims, assumed, _) = self.ledger, verdict
+        assumptions = ledger.assumptions + assumed + pod.assumptions
+        result = Pinning(
             pod=pod.key,
-            admitted=isinstance(answer, Offer),
-            shared=cpuset.show(ledger.room.shared) if self.settings.cpu_policy == "static" else "",
+            admitted=not refusal,
+            shared=cpuset.show(ledger.room.shared) if ledger.policy.pins else "",
+            victims=tuple(each.key for each in victims),
+            warnings=tuple(self._warnings(pod, verdict)),
             certainty="estimated" if assumptions else "exact",
             assumptions=assumptions,
         )
-        if isinstance(answer, Refusal):
-            result.reason, result.message = answer.reason, answer.message
-            result.advice = answer.advice
-            return result
-        result.warnings = answer.warnings
-        for container, _, cpus, blocks, devices in answer.grants:
+        if refusal:
+            result.reason, result.message = refusal.reason, refusal.message
+        for container, _, cpus, blocks, devices in offer.grants if offer else ():
             if devices:
                 result.devices[container] = ledger.named(devices)
             if cpus:
@@ -122,26 +120,63 @@ class Node:
                 result.memory_nodes[container] = cpuset.show(nodes)
         return result
 
+    def _warnings(self, pod: Pod, verdict: Admittance) -> Iterator[str]:
+        offer, refusal, demand = verdict.offer, verdict.refusal, pod.spec.demand
+        if pod.rejection and pod.rejection.reason != (refusal and refusal.reason):
+            yield (
+                f"its own kubelet rejected it as {pod.rejection.reason}; that node differed from "
+                "this one in its machine, its settings or the pods that it had (see --state)"
+            )
+        if not offer:
+            return
+        yield from offer.warnings
+        if demand:
+            memory = self._node.allocatable.get("memory", 0) if self._node else 0
+            yield from remote_memory(self.ledger.policy, offer.grants, demand, memory)
+        if unpinned := why_unpinned(pod.spec):
+            yield unpinned
+        if verdict.victims:
+            victims = ", ".join(each.key for each in verdict.victims)
+            yield f"it is critical, so the kubelet evicts {victims} to make room"
 
-def _out_of(resource: str, asked: int, used: int, capacity: int) -> Refusal:
-    needs, left = (quantity.show(resource, n) for n in (asked, max(capacity - used, 0)))
-    setting = {
-        "pods": "maxPods and podsPerCore",
-        "cpu": "reservedSystemCPUs, kubeReserved and systemReserved",
-        "memory": "kubeReserved, systemReserved and evictionHard",
-    }.get(resource, "the huge pages that the kernel has set aside")
-    return Refusal(
-        f"OutOf{resource}",
-        f"{REJECTED}Node didn't have enough resource: {resource}, requested: {asked}, "
-        f"used: {used}, capacity: {capacity}",
-        f"had too little {resource}",
-        f"The pod requests {resource}: {needs}, and {left} is left. That depends on {setting}.",
-    )
+
+def _notes(pods: list[Pod], ledger: Ledger, results: list[Pinning]) -> Iterator[str]:
+    yield from ledger.assumptions
+    yield from (each for result in results for each in result.assumptions)
+    yield from {
+        p.spec.forbidden: f"{p.key}: {p.spec.forbidden}" for p in pods if p.spec.forbidden
+    }.values()
+    if not ledger.policy.pins:
+        yield "cpuManagerPolicy is none, so the kubelet pins nothing"
+    judged = {each.pod for each in results}
+    if ended := [f"{p.key} ({p.phase})" for p in pods if p.finished and p.key not in judged]:
+        yield f"pods that have ended are left out: {some_of(ended)}"
+    if len(nodes := sorted({pod.node for pod in pods if pod.node})) > 1:
+        yield f"pods of {some_of(nodes)} are all put on one node; `corefit plan` takes a cluster"
+    if not results:
+        yield "the input has no pods to place"
 
 
-def _at_least(grants: tuple[Grant, ...]) -> dict[str, int]:
-    """A pod known only from a checkpoint requests its bound memory and its largest container."""
-    requests = Counter(cpu=1000 * max((grant.cpus.bit_count() for grant in grants), default=0))
-    for block in (block for grant in grants for block in grant.blocks):
-        requests[block.resource] += sum(block.amounts)
-    return requests
+def _verdicts(
+    kubelet: SimulatedKubelet, events: Iterable[WatchEvent]
+) -> Iterator[tuple[Pod, Admittance]]:
+    """A pod that the input shows as rejected is judged, but is given nothing to keep."""
+    seen = set(kubelet.pods)
+    for change, pod in events:
+        if not isinstance(pod, Pod):
+            continue
+        if change != "DELETED" and pod.rejection and pod.key not in seen:
+            seen.add(pod.key)
+            yield pod, kubelet.judge(pod)
+        elif change == "DELETED" or pod.finished:
+            if change == "DELETED" or not pod.rejection:
+                seen.discard(pod.key)
+            kubelet.release(pod.key)
+        elif pod.key not in seen:
+            seen.add(pod.key)
+            yield pod, kubelet.admit(pod)
+
+
+def _turn(event: WatchEvent) -> tuple[bool, bool]:
+    loaded = event.type == "LOADED"
+    return not loaded, loaded and isinstance(event.object, Pod) and bool(event.object.rejection)

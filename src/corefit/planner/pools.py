@@ -5,8 +5,6 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from itertools import count, cycle, islice
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from corefit.allocator.allocatable import ASSUMED_BYTES_PER_CPU, allocatable
 from corefit.allocator.config import for_version
 from corefit.allocator.ledger import Ledger
@@ -24,6 +22,7 @@ from corefit.objects.selectors import LabelSelector
 from corefit.objects.workloads import Workload
 from corefit.planner.kubelet_files import read_kubelet
 from corefit.planner.machines import read_machine
+from corefit.planner.reconcile import reconciled
 
 # No source of a machine tells of its disks, so they are taken never to run out.
 _AMPLE_DISK = {"ephemeral-storage": 1 << 50}
@@ -51,10 +50,8 @@ class Pool(NamedTuple):
     def ledger(self, node: Node) -> Ledger:
         """The node's, with nothing on it."""
         settings = for_version(self.settings, node.kubelet_version or self.kubelet_version)
-        if node.cpus not in (0, cpus := self.machine.online.bit_count()):
-            doubt = f"a node has {node.cpus} CPUs, but the machine given for it has {cpus}"
-            settings = replace(settings, assumptions=(*settings.assumptions, doubt))
-        return Ledger.empty(policy_for(as_counted(self.machine, node.allocatable), settings))
+        machine, settings = reconciled(self.machine, settings, node)
+        return Ledger.empty(policy_for(as_counted(machine, node.allocatable), settings))
 
     def new_nodes(self, taken: Container[str], width: int) -> Iterator[Node]:
         """As many as are wanted, with labels that put them in this pool, in each zone in turn."""

@@ -1,23 +1,91 @@
 """From the files and options that a user gives, to a scenario."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec import Raw
 
 from corefit import documents
 from corefit.allocator.settings import PolicyName
+from corefit.controllers.control_plane import read_kinds
 from corefit.engine import Profile, parse_config
 from corefit.errors import InputError, within
 from corefit.hardware.machine import Machine
 from corefit.hardware.sources import AUTO
 from corefit.objects import slips
+from corefit.objects.kinds import NodeResourceTopology
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import Node
+from corefit.objects.wording import selector_words
+from corefit.planner.machines import read_unless_auto
 from corefit.planner.pool_files import read_pools
-from corefit.planner.pools import by_instance_type, everywhere
+from corefit.planner.pools import Pool, by_instance_type, everywhere, pool_of
+from corefit.planner.progress import Progress, silently
 from corefit.planner.scenario import Scenario, compose
+from corefit.planner.volume_limits import with_volume_limits
 
-OBJECTS, POOLS = "cluster.json", "pools.yaml"  # in a snapshot's folder
+OBJECTS, POOLS = "cluster.json", "pools.yaml"  # These are in a snapshot's folder.
+
+
+class Question(NamedTuple):
+    """The options that the planner's commands and functions share, under the options' names."""
+
+    namespace: str = ""
+    kinds: str | None = None
+    cluster: bool = False
+    kubeconfig: str | None = None
+    context: str | None = None
+    pools: str | None = None
+    machine: str | None = None
+    kubelet_config: str | None = None
+    devices: str | None = None
+    kubelet_version: str = ""
+    policy: PolicyName = "kubelet"
+    nodes: int = 0
+    config: str | None = None
+    legacy_volume_limits: bool = False
+
+    @property
+    def is_live(self) -> bool:
+        return self.cluster or self.kubeconfig is not None or self.context is not None
+
+
+def scenario_of(
+    asked: Question,
+    given: Sequence[WatchEvent],
+    tell: Callable[[Iterable[str]], None],
+    progress: Progress = silently,
+    machine: Machine | None = None,
+) -> Scenario:
+    """Notes are told as they arise, since they may explain an error that follows."""
+    written, notes = [*read_kinds(asked.kinds), *given], list[str]()
+    if asked.is_live:
+        from corefit.planner.live import read_cluster
+
+        objects = [each for _, each in written]
+        items, notes = read_cluster(asked.kubeconfig, asked.context, progress, objects)
+        written = [WatchEvent("LOADED", item.object) for item in items] + written
+        reported = any(isinstance(each, NodeResourceTopology) for _, each in written)
+        if not (reported or asked.pools or asked.machine or machine):
+            notes.append("no node reports its topology; `corefit snapshot` writes a --pools file")
+        tell(notes)
+    hardware = machine if asked.machine is None else read_unless_auto(asked.machine, asked.devices)
+    scenario = pose(
+        written,
+        asked.pools,
+        hardware,
+        asked.kubelet_config,
+        asked.policy,
+        asked.nodes,
+        asked.config,
+    )
+    tell(scenario.notes)
+    version = asked.kubelet_version
+    return scenario._replace(
+        pools=[p._replace(kubelet_version=p.kubelet_version or version) for p in scenario.pools],
+        profile=with_volume_limits(scenario.profile, asked.legacy_volume_limits),
+        notes=[*notes, *scenario.notes],
+    )
 
 
 def pose(
@@ -39,10 +107,23 @@ def pose(
     elif machine is not None:
         described.append(everywhere(machine, kubelet_config, policy, nodes))
     notes += dict.fromkeys(note for pool in described for note in pool.notes(written))
+    notes += _idle_pools(described, given)
     notes += dict.fromkeys(slips.doubts(each for _, each in written))
     profile = _read_profile(config) if config else Profile()
     scenario = compose(written, described, profile)
     return scenario._replace(notes=[*notes, *scenario.notes])
+
+
+def _idle_pools(pools: Sequence[Pool], nodes: Sequence[Node]) -> Iterable[str]:
+    """A slip in a selector leaves nodes with the wrong machine, or with none."""
+    used = {pool.name for node in nodes if (pool := pool_of(node, pools))}
+    for pool in (each for each in pools if nodes and not each.add and each.name not in used):
+        if any(pool.selector.matches(node.labels) for node in nodes):
+            if pool.selector.requirements:
+                yield f"pool {pool.name} selects no node that an earlier pool has not taken"
+        else:
+            wanted = selector_words(pool.selector.requirements)
+            yield f"pool {pool.name} selects no node: none has {wanted}"
 
 
 def _read_profile(path: str) -> Profile:

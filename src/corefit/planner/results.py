@@ -8,8 +8,10 @@ from msgspec import UNSET, UnsetType
 
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Grant, Offer, Policy
-from corefit.engine import Bind, CacheStats, Certainty, Wait, is_ideal
+from corefit.allocator.remote_memory import remote_memory
+from corefit.engine import Bind, CacheStats, Certainty, Engine, Wait, is_ideal
 from corefit.hardware import cpuset
+from corefit.objects.containers import is_memory
 from corefit.objects.unpinned import why_unpinned
 from corefit.planner.caveats import Caveats, qualified
 from corefit.planner.cluster import SimulatedCluster
@@ -56,7 +58,7 @@ class Plan(Caveats, frozen=True):
 
 def answer(outcomes: list[Outcome], cluster: SimulatedCluster, crowded: int | UnsetType) -> Plan:
     fleet, doubts = cluster.certainty, cluster.assumptions
-    results = [_result(outcome, fleet, doubts) for outcome in outcomes]
+    results = [_result(outcome, cluster, fleet, doubts) for outcome in outcomes]
     placed = sum(result.node is not None for result in results)
     rejected = sum(isinstance(each.decision, Bind) and not each.placed for each in outcomes)
     preemptors = [outcome for outcome in outcomes if outcome.victims]
@@ -105,9 +107,12 @@ def _pinned(policy: Policy, grants: tuple[Grant, ...]) -> PinnedCpus:
 
 
 def doubting(
-    certainty: Certainty, doubts: tuple[str, ...], more: tuple[str, ...]
+    certainty: Certainty, doubts: tuple[str, ...], wait: Wait, cluster: SimulatedCluster
 ) -> tuple[Certainty, tuple[str, ...]]:
-    """An answer's certainty and assumptions, once those of a refusal are added."""
+    """The cluster's certainty and assumptions, once those of a pod that waits are added."""
+    more = wait.assumptions
+    if cluster.made_up_memory and any(is_memory(each.resource) for each in wait.reasons):
+        more += cluster.made_up_memory
     return "estimated" if more else certainty, doubts + more
 
 
@@ -117,8 +122,11 @@ def rejection_message(bind: Bind) -> str:
     return f"{refusal.reason} on {bind.node}: {refusal.message}" if refusal else ""
 
 
-def warnings_of(bind: Bind) -> tuple[str, ...]:
-    warnings = bind.offer.warnings if bind.offer else ()
+def warnings_of(bind: Bind, engine: Engine) -> tuple[str, ...]:
+    warnings, demand = bind.offer.warnings if bind.offer else (), bind.pod.spec.demand
+    if bind.ledger and bind.offer and demand and (node := engine.node(bind.node)):
+        memory = node.allocatable.get("memory", 0) >> 30 << 30  # Like nodes then share the work.
+        warnings += remote_memory(bind.ledger.policy, bind.offer.grants, demand, memory)
     return (*warnings, unpinned) if (unpinned := _why_unpinned(bind)) else warnings
 
 
@@ -135,20 +143,22 @@ def _why_unpinned(bind: Bind) -> str:
     return why_unpinned(bind.pod.spec)
 
 
-def _result(outcome: Outcome, fleet: Certainty, doubts: tuple[str, ...]) -> Placement:
+def _result(
+    outcome: Outcome, cluster: SimulatedCluster, fleet: Certainty, doubts: tuple[str, ...]
+) -> Placement:
     key, decision, victims = outcome.pod.key, outcome.decision, outcome.victims
     if decision is None:
         message = f"preempted by {outcome.preempted_by}, and not made again"
         return Placement(key, None, fleet, message=message, victims=victims, assumptions=doubts)
     if isinstance(decision, Wait):
         message = decision.message
-        certainty, doubts = doubting(fleet, doubts, decision.assumptions)
+        certainty, doubts = doubting(fleet, doubts, decision, cluster)
         return Placement(key, None, certainty, message=message, victims=victims, assumptions=doubts)
     node, ledger, offer = decision.node, decision.ledger, decision.offer
     certainty, doubts = decision.certainty, decision.assumptions
     if message := rejection_message(decision):
         return Placement(key, None, certainty, {}, {}, None, message, victims, (), doubts, node)
-    warnings = warnings_of(decision) + _warnings(outcome)
+    warnings = warnings_of(decision, cluster.engine) + _warnings(outcome)
     if outcome.successors:
         warnings += tuple(map(_fate, _made_again(outcome)))
     return Placement(key, node, certainty, *pinned(ledger, offer), "", victims, warnings, doubts)

@@ -1,21 +1,42 @@
 """A scenario that has been played to its end."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from corefit.planner.cluster import SimulatedCluster
-from corefit.planner.plan import Outcome
+from corefit.planner.drain import drained
+from corefit.planner.plan import Outcome, Planner
+from corefit.planner.progress import Progress, silently
 from corefit.planner.results import Plan, answer
-from corefit.planner.rollouts import RolloutResult
+from corefit.planner.rollouts import RolloutResult, roll_out
+from corefit.planner.scenario import Scenario
 
 
 class Run(NamedTuple):
     plan: Plan
     outcomes: list[Outcome]
-    cluster: SimulatedCluster  # as it is at the end
+    cluster: SimulatedCluster  # It is left as it is at the end.
     notes: list[str]
+
+
+def plan(
+    scenario: Scenario,
+    retry: bool = True,
+    drain: Collection[str] = (),
+    rollout: bool = False,
+    progress: Progress = silently,
+) -> tuple[Run, Collection[str]]:
+    """What `corefit plan` does. It also gives the pods that must leave the drained nodes."""
+    scenario, leaving, notes = drained(scenario, drain) if drain else (scenario, (), [])
+    cluster = SimulatedCluster(scenario)
+    with progress("Placing pods", cluster.arrivals) as tick:
+        outcomes = (planner := Planner(cluster, retry, tick)).run()
+        rollouts = roll_out(cluster, planner, outcomes) if rollout else None
+    run = concluded(outcomes, cluster, rollouts=rollouts)
+    return run._replace(notes=notes + run.notes), leaving
 
 
 def concluded(
@@ -25,7 +46,7 @@ def concluded(
     rollouts: list[RolloutResult] | None = None,
 ) -> Run:
     notes = list(cluster.notes(outcome.pod for outcome in outcomes))
-    plan = answer(outcomes, cluster, crowded)
+    found = answer(outcomes, cluster, crowded)
     if rollouts is not None:
-        plan = replace(plan, rollouts=rollouts)
-    return Run(plan, outcomes, cluster, notes)
+        found = replace(found, rollouts=rollouts)
+    return Run(found, outcomes, cluster, notes)

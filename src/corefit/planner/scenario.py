@@ -14,6 +14,7 @@ from corefit.engine import Profile
 from corefit.errors import InputError
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import Node
+from corefit.objects.pod import Pod
 from corefit.planner.pools import Pool, added_nodes
 
 SchedulerName: TypeAlias = Literal["corefit", "stock"]
@@ -40,7 +41,9 @@ class Scenario(NamedTuple):
 def compose(written: Sequence[WatchEvent], pools: Sequence[Pool], profile: Profile) -> Scenario:
     """Add the pools' nodes to the input, and do what the control plane would."""
     taken = {event.object.key for event in written if isinstance(event.object, Node)}
-    if not (size := len(taken) + sum(pool.add for pool in pools)):
+    size = len(taken) + sum(pool.add for pool in pools)
+    # A pod that a kubelet has rejected can be explained without its Node.
+    if not (size or any(isinstance(each, Pod) and each.rejection for _, each in written)):
         raise InputError(
             "the input has no nodes: give some with -f (`kubectl get nodes -o yaml`), "
             "or make some up with --machine SOURCE --nodes N"

@@ -85,6 +85,8 @@ class Binder:
             if ours:
                 attempts.bound(state, binding, time.monotonic())
                 self._record(events.scheduled(pod))
+                if warning := events.not_pinned(pod):
+                    self._record(warning)
 
     async def _in_turn(self, binding: Binding, valid: Check, leading: Check) -> bool:
         node, ended = binding.pod.node, asyncio.Event()

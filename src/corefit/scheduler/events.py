@@ -13,6 +13,7 @@ from corefit.kube.client import Client
 from corefit.kube.errors import ApiError
 from corefit.kube.resources import EVENTS
 from corefit.objects.pod import Pod
+from corefit.objects.unpinned import why_unpinned
 from corefit.scheduler.queued import QueuedPod
 
 WRITERS = 4
@@ -34,6 +35,12 @@ class PodEvent(NamedTuple):
 
 def scheduled(pod: Pod) -> PodEvent:
     return PodEvent("Scheduled", "Binding", pod, f"Successfully assigned {pod.key} to {pod.node}")
+
+
+def not_pinned(pod: Pod) -> PodEvent | None:
+    """A pod that requires alignment, yet can have no exclusive CPUs, must not pass unseen."""
+    why = pod.spec.require and why_unpinned(pod.spec)
+    return PodEvent("NotPinned", "Binding", pod, why[0].upper() + why[1:]) if why else None
 
 
 def why_waiting(queued: QueuedPod, now: float) -> PodEvent | None:
@@ -58,7 +65,7 @@ def body(event: PodEvent, nanoseconds: int, host: str) -> dict[str, object]:
         "eventTime": when.isoformat(timespec="microseconds"),
         "reportingController": controller,
         "reportingInstance": f"{controller}-{host}"[:128],
-        "type": "Warning" if event.reason == "FailedScheduling" else "Normal",
+        "type": "Warning" if event.reason in ("FailedScheduling", "NotPinned") else "Normal",
         "reason": event.reason,
         "action": event.action,
         "regarding": _reference(event.pod),

@@ -20,7 +20,6 @@ from corefit.objects.pod import Pod, read_pod
 from corefit.objects.spec import PodSpec
 from corefit.objects.workloads import Workload, workload_key
 from corefit.scheduler.queued import QueuedPod, read_standing
-from corefit.scheduler.rejections import is_rejection
 from corefit.scheduler.state import SchedulerState
 
 _NOT_READY = "node.kubernetes.io/not-ready"
@@ -121,7 +120,7 @@ class Intake:
         if state.documents.bound or (state.documents.pending and ours and not pod.node):
             state.documents.of_pod[key] = bytes(document)
         if pod.finished:
-            self._finished(pod, document, ours, now)
+            self._finished(pod, ours, now)
         elif pod.node:
             self._bound(pod, ours)
         elif ours and not (pod.terminating or pod.spec.scheduling_gates):
@@ -155,14 +154,13 @@ class Intake:
             state.metrics.late_binds.inc()
         self._engine.put(pod)
 
-    def _finished(self, pod: Pod, document: Raw, ours: bool, now: float) -> None:
-        state, status = self._state, read_standing(document).status
-        seen_alive = self._engine.pod(pod.key) or pod.key in state.backlog.pods
-        rejected = pod.node and seen_alive and is_rejection(status.reason, status.message)
+    def _finished(self, pod: Pod, ours: bool, now: float) -> None:
+        state, seen_alive = self._state, self._engine.pod(pod.key)
+        rejected = pod.rejection if seen_alive or pod.key in state.backlog.pods else None
         if rejected and ours:
-            log.warning("%s rejected %s: %s", pod.node, pod.key, status.message)
-            state.rejections.note(pod, status.reason, now)
-            state.metrics.rejections.labels(status.reason).inc()
+            log.warning("%s rejected %s: %s", pod.node, pod.key, rejected.message)
+            state.rejections.note(pod, rejected.reason, now)
+            state.metrics.rejections.labels(rejected.reason).inc()
         self._gone(pod.key, freed=not rejected)
 
     def _gone(self, key: str, freed: bool = True) -> None:

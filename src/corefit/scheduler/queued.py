@@ -68,8 +68,6 @@ class _StandingCondition(Fields, frozen=True):
 
 class _StandingStatus(Fields, frozen=True):
     phase: str = "Pending"
-    reason: str = ""
-    message: str = ""
     nominated_node_name: str = ""
     conditions: tuple[_StandingCondition, ...] = ()
 

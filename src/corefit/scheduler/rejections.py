@@ -9,12 +9,6 @@ STRIKES = 3
 FIRST_PAUSE = 60
 LONGEST_PAUSE = 3600
 TRIAL = 30  # for a kubelet to reject the one pod that is bound after a pause
-_REASONS = ("TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError", "OutOf")
-
-
-def is_rejection(reason: str, message: str) -> bool:
-    """From the status of a failed pod."""
-    return reason.startswith(_REASONS) or message.startswith("Pod was rejected: ")
 
 
 def _shape(pod: Pod) -> Hashable:

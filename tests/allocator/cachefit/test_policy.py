@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from corefit.allocator import remedies
 from corefit.allocator.offer import Offer, Refusal
 from corefit.hardware import cpuset
 from corefit.hardware.sources import read_machine
@@ -82,7 +83,12 @@ STATIC = {"static_memory": True}
         ({}, pod(17), "did not have 17 free CPUs to pin", "it has 16"),
         ({}, pod(5, require="l3"), "had no L3 cache with 5 free CPUs", "the best has 4"),
         ({}, pod(9, require="numa"), "had no NUMA node with 9 free CPUs", "the best has 8"),
-        ({}, pod(*[3] * 5, require="l3"), "had room for each pinned container, but not", "split"),
+        (
+            {},
+            pod(*[3] * 5, require="l3"),
+            "had room for each pinned container, but not",
+            "needed by another",
+        ),
         ({"cpu_options": WHOLE_CORES}, pod(3), "could not make up 3 free CPUs", "2 threads"),
         ({"cpu_options": WHOLE_CORES, "busy": "0,2"}, pod(14), "did not have 14", "it has 12"),
         (SINGLE, pod(9), "had no NUMA node with 9 free CPUs", "best-effort"),
@@ -91,14 +97,24 @@ STATIC = {"static_memory": True}
         (RESTRICTED, GPU, "could not align devices", "best-effort"),
         (SINGLE, GPU, "could not align devices", "best-effort"),
         (STATIC, pod(("app", 1, 15)), "did not have enough memory", "15Gi, and 14336Mi is free"),
-        (STATIC | SINGLE, pod(("app", 1, 8)), "had no NUMA node with 1 free CPU and", "less"),
-        (STATIC, pod(("app", 1, 8), require="numa"), "had no NUMA node with 1", "less memory"),
+        (
+            STATIC | SINGLE,
+            pod(("app", 1, 8)),
+            "had no NUMA node with 1 free CPU and",
+            "memoryManagerPolicy: None",
+        ),
+        (
+            STATIC,
+            pod(("app", 1, 8), require="numa"),
+            "had no NUMA node with 1",
+            "memoryManagerPolicy: None",
+        ),
     ],
 )
 def test_a_refusal_says_why_and_what_to_change(settings, demand, cause, advice):
     refusal = ledger(SMALL, **settings).offer(demand)
     assert refusal.cause.startswith(cause)
-    assert advice in refusal.advice
+    assert advice.lower() in remedies.advice(ledger(SMALL, **settings), demand, refusal, 99).lower()
 
 
 def test_devices_are_no_obstacle_under_best_effort():

@@ -1,7 +1,7 @@
 """What the real kubelet decided, for any test to replay.
 
     for case in recorded.cases("basic", "mixed"):
-        node = Node(case.start())  # from case.machine and case.settings
+        node = OneNode(case.start())  # from case.machine and case.settings
         for step in case.steps:    # step.pod, and step.expect unless the pod is removed
             results = node.play([step.event])
 

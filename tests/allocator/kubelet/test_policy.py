@@ -2,22 +2,27 @@
 
 import pytest
 
+from corefit.allocator import remedies
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Offer
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import ACROSS_NUMA, BY_CACHE, FULL_CORES, STRICT, Settings
 from corefit.hardware.sources import read_machine
 from corefit.objects.demand import Demand, Need
-from corefit.planner.pin import Node
+from corefit.planner.pin import OneNode
 from tests.allocator.kubelet import recorded
 from tests.allocator.kubelet.nodes import STATIC_MEMORY, holding, ledger, pod
 
 ONE_NODE = {"topologyManagerPolicy": "single-numa-node"}
 
 
+def advised(node, demand):
+    return remedies.advice(node, demand, node.offer(demand), spare_cpus=99)
+
+
 def warnings(name):
     case = recorded.case(name)
-    results = Node(case.start()).play(step.event for step in case.steps)
+    results = OneNode(case.start()).play(step.event for step in case.steps)
     return {result.pod: " ".join(result.warnings) for result in results if result.warnings}
 
 
@@ -36,7 +41,7 @@ def test_an_emptied_shared_pool_is_named():
 
 
 def test_harmless_offers_carry_no_warning():
-    assert not warnings("basic-packing")
+    assert list(warnings("basic-packing")) == ["default/f"]  # It asks for 1500m.
     assert not ledger().offer(pod(10)).warnings  # the reserved CPUs are still shared
     assert not ledger().offer(pod(4, init=4)).warnings
 
@@ -44,7 +49,7 @@ def test_harmless_offers_carry_no_warning():
 def test_on_even_hardware_no_cpu_is_ever_held_twice():
     for case in recorded.cases("basic", "hugepages"):
         if len({core.bit_count() for core in case.machine.cores}) == 1:
-            node = Node(case.start())
+            node = OneNode(case.start())
             for step in case.steps:
                 node.play([step.event])
                 node.ledger.validate()
@@ -83,7 +88,8 @@ def test_on_even_hardware_no_cpu_is_ever_held_twice():
             (FULL_CORES,),
             {},
             pod(3),
-            "needs 3 CPUs, but a core has 2. Ask for 4, or turn off full-pcpus-only",
+            'a core has 2. full-pcpus-only: "false" would admit it. Container app0 would fit with '
+            "cpu: 4",
             {"cpuManagerPolicyOptions": {}},
             id="part of a core",
         ),
@@ -99,7 +105,7 @@ def test_on_even_hardware_no_cpu_is_ever_held_twice():
             (),
             {},
             pod(11),
-            "4 on 0, 6 on 1. Free 1 more, or reserve fewer (reservedSystemCPUs",
+            "4 on 0, 6 on 1. That is 1 too few. The rest are pinned, or reserved",
             {"reservedSystemCPUs": "0"},
             id="too few",
         ),
@@ -115,7 +121,7 @@ def test_on_even_hardware_no_cpu_is_ever_held_twice():
     ],
 )
 def test_a_refusal_says_what_would_change_it_and_is_right(options, fields, demand, advice, remedy):
-    assert advice in ledger("small-2s-12", *options, **fields).offer(demand).advice
+    assert advice in advised(ledger("small-2s-12", *options, **fields), demand)
     assert isinstance(ledger("small-2s-12", *options, **fields | remedy).offer(demand), Offer)
 
 
@@ -129,16 +135,16 @@ def test_a_refusal_says_what_would_change_it_and_is_right(options, fields, deman
     ],
 )
 def test_no_setting_is_suggested_when_the_machine_is_too_full(options, fields, demand):
-    advice = ledger("small-2s-12", *options, **fields).offer(demand).advice
-    assert advice.endswith("so no policy would help: ask for less.")
-    assert "Policy" not in advice
+    advice = advised(ledger("small-2s-12", *options, **fields), demand)
+    assert "The machine as a whole has too little free." in advice
+    assert "would let it" not in advice
 
 
 def test_grouped_memory_is_explained():
     node = holding(ledger(**STATIC_MEMORY), pod(1, gib=20))
     assert "Nodes 0-1 are grouped" in node.offer(pod(1, gib=20)).advice
     node = holding(ledger(**STATIC_MEMORY), pod(1, gib=1))
-    assert "memoryManagerPolicy: None would lift" in node.offer(pod(1, gib=20)).advice
+    assert "memoryManagerPolicy: None would admit it" in advised(node, pod(1, gib=20))
 
 
 def test_a_pod_that_would_hang_the_kubelet_is_refused():
@@ -153,7 +159,8 @@ def test_a_requirement_is_met_by_prediction():
     fields, demand = {"reservedSystemCPUs": "0,32"}, pod(8, require="l3")
     refusal = ledger("rome-1s-nps1-64", **fields).offer(demand)
     assert refusal.reason == "RequirementNotMet"
-    assert f"CPUs 1-4,33-36, in 2 L3 caches. The CPU policy option {BY_CACHE}" in refusal.advice
+    advice = advised(ledger("rome-1s-nps1-64", **fields), demand)
+    assert f'CPUs 1-4,33-36, in 2 L3 caches. {BY_CACHE}: "true" would admit it.' in advice
     assert isinstance(ledger("rome-1s-nps1-64", BY_CACHE, **fields).offer(demand), Offer)
 
 
@@ -163,8 +170,8 @@ def test_no_option_is_advised_for_a_container_larger_than_any_cache():
 
 
 def test_a_kubelet_that_pins_nothing_meets_no_requirement():
-    refusal = ledger(cpuManagerPolicy="none").offer(pod(2, require="numa"))
-    assert "Set cpuManagerPolicy: static" in refusal.advice
+    node = ledger(cpuManagerPolicy="none")
+    assert "cpuManagerPolicy: static would admit it" in advised(node, pod(2, require="numa"))
 
 
 @pytest.mark.parametrize("cpus", [2, 7], ids=["admitted", "rejected"])

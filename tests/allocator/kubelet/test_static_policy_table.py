@@ -18,7 +18,7 @@ from corefit.hardware.machine import NumaNode
 from corefit.objects.demand import Need
 from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import read_pod
-from corefit.planner.pin import Node
+from corefit.planner.pin import OneNode
 from tests.allocator.kubelet import recorded
 
 OVERRIDDEN = "reserved list and count disagree"
@@ -84,7 +84,7 @@ def test_allocate(table):
         spec = {"containers": [{"name": "app", "resources": resources}]}
         pod = read_pod(json.dumps({"metadata": {"name": "p"}, "spec": spec}).encode())
         held = {pod.key: row["alreadyHeld"]} if "alreadyHeld" in row else {}
-        (result,) = Node(ledger(table, row, held)).play([WatchEvent("ADDED", pod)])
+        (result,) = OneNode(ledger(table, row, held)).play([WatchEvent("ADDED", pod)])
         if error := row["expect"].get("error"):
             assert error in result.message, row
         else:

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 MACHINE = "--machine", "package:1 numa:1 l3:2 core:4 pu:1"
+CORDON = "cordoned: spec.unschedulable is set, as by kubectl cordon or drain"
 COUNTED = "Where a node's topology is unknown, its CPUs were only counted.\n"
 
 
@@ -47,7 +48,8 @@ def test_a_pod_that_fits_shows_each_rules_score(explain):
         "  ImageLocality                       0     0\n"
         "  total                             474   449\n"
         "  Ruled out:\n"
-        "    1 node(s) were unschedulable (cordoned)\n" + COUNTED
+        "    1 node(s) were unschedulable (cordoned)\n"
+        f"        {CORDON}\n" + COUNTED
     )
 
 
@@ -58,8 +60,9 @@ def test_a_pod_that_does_not_fit_shows_the_nearest_miss_and_the_victims(explain)
         "default/web fits 0 of 3 nodes.\n"
         "  2 Insufficient cpu (busy, idle)\n"
         "  1 node(s) were unschedulable (cordoned)\n"
+        f"      {CORDON}\n"
         "  Nearest miss: busy\n"
-        "    cpu: needs 5, has 4500m free\n"
+        "    cpu: needs 5, has 4500m free; default/batch holds 2500m\n"
         "  Preemption: on busy\n"
         "    evicts default/batch (priority -1)\n" + COUNTED
     )

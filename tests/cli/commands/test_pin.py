@@ -134,7 +134,7 @@ def test_a_person_sees_cpus_refusals_advice_and_assumptions(pin):
     text = " ".join(run.stdout.split())
     assert run.exit_code == 1
     assert "default/db app: CPUs 1-2,9-10 default/web shared pool" in text
-    assert "needs 12 CPUs. Free CPUs by NUMA node: 2 on 0, 8 on 1. Free 2 more" in text
+    assert "needs 12 CPUs. Free CPUs by NUMA node: 2 on 0, 8 on 1. That is 2 too few" in text
     assert text.count("default/db") == 2  # once more, in the drawing's key
     assert "no kubelet configuration was given" in run.stderr
 

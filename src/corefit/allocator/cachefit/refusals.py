@@ -1,4 +1,4 @@
-"""Why a pod does not fit, and what would change that.
+"""Why a pod does not fit. `allocator.remedies` adds the changes that would help.
 
 A cause names only what the pod asked for, so that nodes which refuse alike are counted together.
 """
@@ -52,8 +52,7 @@ def devices(policy: str) -> Refusal:
     return _refusal(
         _AFFINITY,
         f"could not align devices with pinned CPUs under {policy}",
-        "the NUMA nodes of the devices are unknown; give --devices, or turn on agent.devices, or "
-        "use the best-effort topology policy",
+        "the NUMA nodes of the devices are unknown; give --devices, or turn on agent.devices",
     )
 
 
@@ -78,24 +77,22 @@ def _diagnose(planner: PodPlanner, free: Available) -> Refusal:
     return _refusal(
         _AFFINITY if planner.require or placer.aligned else _ALIGNMENT,
         "had room for each pinned container, but not for all together",
-        "split the pod, or relax corefit.dev/require, topologyManagerPolicy or full-pcpus-only",
+        "the CPUs that suit one container are needed by another",
     )
 
 
 def _shortage(placer: Placer, peak: Need, free: Available) -> Refusal | None:
     if (have := free.cpus.bit_count()) < peak.cpus:
         cause = f"did not have {_free_cpus(peak.cpus)} to pin"
-        return _refusal(_ADMISSION, cause, f"it has {have}; ask for fewer, or add nodes")
+        return _refusal(_ADMISSION, cause, f"it has {have}")
     if placer.whole_only and (have := placer.tree.whole_cores(free.cpus).bit_count()) < peak.cpus:
         cause = f"did not have {_free_cpus(peak.cpus)} in whole cores"
-        return _refusal(
-            _ALIGNMENT, cause, f"it has {have}; ask for fewer, or turn off full-pcpus-only"
-        )
+        return _refusal(_ALIGNMENT, cause, f"it has {have}")
     for name, size in peak.memory:
         if not memory.covers(free.memory, list(placer.nodes), ((name, size),)):
             have = sum(free.memory[node, name] for node in placer.nodes)
             wanted = quantity.show(name, size)
-            advice = f"the pod needs {wanted}, and {have >> 20}Mi is free; ask for less"
+            advice = f"the pod needs {wanted}, and {have >> 20}Mi is free"
             return _refusal(_ADMISSION, f"did not have enough {name} to bind", advice)
     return None
 
@@ -106,8 +103,8 @@ def _obstacle(planner: PodPlanner, need: Need, free: Available) -> Refusal:
         return _refusal(
             _AFFINITY,
             f"could not put {_free_cpus(need.cpus)} beside the pod's devices",
-            f"container {need.name} has devices on NUMA node {cpuset.show(cpuset.union(need.near))}"
-            "; ask for fewer CPUs, or relax corefit.dev/require or topologyManagerPolicy",
+            f"container {need.name} has devices on NUMA node "
+            f"{cpuset.show(cpuset.union(need.near))}",
         )
     cpus, anywhere = need._replace(memory=(), near=()), len(placer.nodes)
     if not placer.place(cpus, None, free, anywhere):
@@ -115,8 +112,7 @@ def _obstacle(planner: PodPlanner, need: Need, free: Available) -> Refusal:
         return _refusal(
             _ALIGNMENT,
             f"could not make up {_free_cpus(need.cpus)} from whole cores",
-            f"cores here have {sizes} threads; round the request of container {need.name} to "
-            "whole cores, or turn off full-pcpus-only",
+            f"cores have {sizes} threads, and container {need.name} asks for {need.cpus} CPUs",
         )
     if require and not placer.place(cpus, require, free, anywhere):
         usable = placer.tree.whole_cores(free.cpus) if placer.whole_only else free.cpus
@@ -124,14 +120,13 @@ def _obstacle(planner: PodPlanner, need: Need, free: Available) -> Refusal:
         return _refusal(
             _AFFINITY,
             f"had no {_GROUP[require]} with {_free_cpus(need.cpus)}",
-            f"the best has {most} free; give container {need.name} fewer CPUs, or relax "
-            "corefit.dev/require",
+            f"the best has {most} free, and container {need.name} needs {need.cpus}",
         )
     if require == "numa":
         return _refusal(
             _AFFINITY,
             f"had no NUMA node with {_free_cpus(need.cpus)} and enough memory",
-            f"give container {need.name} less memory, or relax corefit.dev/require",
+            f"no NUMA node has both the CPUs and the memory of container {need.name}",
         )
     return _misaligned(placer, planner.peak if placer.pod_scope else need, free)
 
@@ -145,6 +140,6 @@ def _misaligned(placer: Placer, need: Need, free: Available) -> Refusal:
     return _refusal(
         _AFFINITY,
         f"had no {nodes} with {_free_cpus(need.cpus)}{' and enough memory' if need.memory else ''}",
-        f"at most {sum(sizes[:limit])} CPUs are free on that many; ask for less for {asker}, or "
-        f"change topologyManagerPolicy from {placer.topology_policy} to best-effort",
+        f"at most {sum(sizes[:limit])} CPUs are free on that many, and {placer.topology_policy} "
+        f"keeps {asker} within them",
     )._replace(assumptions=() if proven else (UNTRIED_NODES,))

@@ -1,4 +1,7 @@
-"""The kubelet's rejections, in its words, each with what a person can do about it."""
+"""The kubelet's rejections, in its words, each with what was needed and what was free.
+
+`allocator.remedies` adds the changes that would help.
+"""
 
 from collections.abc import Sequence
 
@@ -7,7 +10,7 @@ from corefit.allocator.kubelet.hints import CpuHints
 from corefit.allocator.kubelet.memory import Memory
 from corefit.allocator.kubelet.topology import Topology
 from corefit.allocator.offer import Refusal
-from corefit.allocator.settings import ACROSS_NUMA, BY_CACHE, FULL_CORES, Settings
+from corefit.allocator.settings import ACROSS_NUMA, FULL_CORES, Settings
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.objects import quantity
@@ -15,12 +18,8 @@ from corefit.objects.demand import Level, Need
 
 REJECTED = "Pod was rejected: "
 
-_TOO_FULL = "The machine as a whole has too little free, so no policy would help: ask for less."
-_LEVELS = {
-    "l3": ("L3 cache", f"The CPU policy option {BY_CACHE}"),
-    "numa": ("NUMA node", "topologyManagerPolicy: best-effort"),
-    "socket": ("socket", "topologyManagerPolicy: best-effort"),
-}
+_TOO_FULL = "The machine as a whole has too little free."
+_LEVELS = {"l3": "L3 cache", "numa": "NUMA node", "socket": "socket"}
 
 
 def misaligned(
@@ -30,7 +29,7 @@ def misaligned(
     memory: Memory | None,
     devices: Sequence[DeviceHints],
 ) -> Refusal:
-    wants, has, remedies = [], [], []
+    wants, has = [], []
     if cpus:
         width = 1 if settings.topology_policy == "single-numa-node" else cpus.narrowest
         wants.append(f"{need.cpus} CPUs on {width} NUMA node{'s' * (width > 1)}")
@@ -47,40 +46,34 @@ def misaligned(
         has.append(f"Free {each.resource}: {counts or 'none on any NUMA node'}.")
     if devices and wants[1:]:
         wants[-1] += ", all on the very same nodes"
-    if not need.name:
-        remedies.append("topologyManagerScope: container would align each container by itself.")
     if (
         (cpus and cpus.pool.bit_count() < need.cpus)
         or (memory and memory.is_exhausted(need.memory))
         or any(each.exhausted for each in devices)
     ):
-        remedies = [_TOO_FULL]
-    else:
-        remedies.append("topologyManagerPolicy: best-effort would let it spread.")
+        has.append(_TOO_FULL)
     return Refusal(
         "TopologyAffinityError",
         f"{REJECTED}Resources cannot be allocated with Topology locality",
         f"could not align the pod under topology policy {settings.topology_policy}",
-        " ".join([f"{_who(need)} needs {' and '.join(wants)}.", *has, *remedies]),
+        " ".join([f"{_who(need)} needs {' and '.join(wants)}.", *has]),
     )
 
 
 def part_of_a_core(need: Need, per_core: int) -> Refusal:
-    whole = -(-need.cpus // per_core) * per_core
     return Refusal(
         "SMTAlignmentError",
         f"{REJECTED}SMT Alignment Error: requested {need.cpus} cpus not multiple cpus per core = "
         f"{per_core}",
         "pin only whole cores",
-        f"{_who(need)} needs {need.cpus} CPUs, but a core has {per_core}. "
-        f"Ask for {whole}, or turn off {FULL_CORES}.",
+        f"{_who(need)} needs {need.cpus} CPUs, but a core has {per_core}.",
     )
 
 
 def too_few_cores(need: Need, topology: Topology, pool: CpuSet, left: int) -> Refusal:
-    remedy = (
+    cause = (
         f"{FULL_CORES} counts neither the siblings of reserved CPUs nor those that init containers "
-        "hold; without it, both could be used."
+        "hold."
         if need.cpus <= pool.bit_count()
         else _TOO_FULL
     )
@@ -94,7 +87,7 @@ def too_few_cores(need: Need, topology: Topology, pool: CpuSet, left: int) -> Re
         "SMTAlignmentError",
         message,
         "had too few whole cores free",
-        f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, pool)} {remedy}",
+        f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, pool)} {cause}",
     )
 
 
@@ -102,9 +95,9 @@ def too_few_cpus(need: Need, topology: Topology, pool: CpuSet, missing: int, lef
     return _unexpected(
         f"not enough cpus available to satisfy request: requested={missing}, available={left}",
         "had too few CPUs free to pin",
-        f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, pool)} Free "
-        f"{missing - left} more, or reserve fewer (reservedSystemCPUs, kubeReserved, "
-        "systemReserved).",
+        f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, pool)} That is "
+        f"{missing - left} too few. The rest are pinned, or reserved by reservedSystemCPUs, "
+        "kubeReserved and systemReserved.",
     )
 
 
@@ -136,29 +129,28 @@ def endless(need: Need, topology: Topology, pool: CpuSet) -> Refusal:
 
 
 def no_memory(words: str, need: Need, memory: Memory) -> Refusal:
-    remedy = (
+    cause = (
         _TOO_FULL
         if memory.is_exhausted(need.memory)
-        else "Nodes in use are only offered in the groups that they already form. "
-        "memoryManagerPolicy: None would lift that."
+        else "Nodes in use are only offered in the groups that they already form."
     )
     return _unexpected(
         f"[memorymanager] {words}",
         "had no NUMA nodes with room for the pod's memory",
-        f"{_who(need)} needs {_memory(need)}. {_free_memory(need, memory)} {remedy}",
+        f"{_who(need)} needs {_memory(need)}. {_free_memory(need, memory)} {cause}",
     )
 
 
 def unmet(level: Level, need: Need, predicted: CpuSet, groups: Sequence[CpuSet]) -> Refusal:
     """Ours, not the kubelet's: it would admit the pod, but not as the pod requires."""
-    group, remedy = _LEVELS[level]
+    group = _LEVELS[level]
     if need.cpus > (largest := max(each.bit_count() for each in groups)):
         advice = f"needs {need.cpus} CPUs, but the largest {group} has {largest}."
     elif predicted:
         span = sum(1 for each in groups if each & predicted)
-        advice = f"would get CPUs {cpuset.show(predicted)}, in {span} {group}s. {remedy} may help."
+        advice = f"would get CPUs {cpuset.show(predicted)}, in {span} {group}s."
     else:
-        advice = "would not be pinned. Set cpuManagerPolicy: static."
+        advice = "would not be pinned, as cpuManagerPolicy is none."
     return Refusal(
         "RequirementNotMet",
         f"The kubelet would not keep container {need.name} within one {group}",
@@ -169,13 +161,13 @@ def unmet(level: Level, need: Need, predicted: CpuSet, groups: Sequence[CpuSet])
 
 def far_device(level: Level, need: Need, predicted: CpuSet, near: Sequence[int]) -> Refusal:
     """This too is ours, and not the kubelet's."""
-    group, _ = _LEVELS[level]
+    group = _LEVELS[level]
     return Refusal(
         "RequirementNotMet",
         f"The kubelet would not keep container {need.name} and its devices within one {group}",
         f"would not keep each pinned container within one {group} with its devices",
         f"{_who(need)} would get CPUs {cpuset.show(predicted)}, and devices on NUMA node "
-        f"{cpuset.show(cpuset.union(near))}. topologyManagerPolicy: single-numa-node may help.",
+        f"{cpuset.show(cpuset.union(near))}.",
     )
 
 
@@ -187,7 +179,7 @@ def _unexpected(error: str, cause: str, advice: str) -> Refusal:
 def _spreading_fault(need: Need, topology: Topology, pool: CpuSet) -> str:
     return (
         f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, pool)} That is enough, but "
-        f"{ACROSS_NUMA} has a fault on four or more nodes. Turn it off, or ask for fewer."
+        f"{ACROSS_NUMA} has a fault on four or more nodes."
     )
 
 

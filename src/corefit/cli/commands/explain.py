@@ -19,7 +19,8 @@ def command(
 ) -> None:
     """Show why a pending pod would go to its node, or why it fits on none.
 
-    Each pod is judged alone, as if it were the next. The status is 1 if one fits nowhere.
+    Each pod is judged alone, as if it were the next. Pods that a kubelet has rejected are explained
+    too. The status is 1 if a pod fits nowhere, or is rejected.
 
     \b
     Examples:
@@ -27,16 +28,12 @@ def command(
       corefit explain -f app.yaml --machine 'package:2 numa:1 l3:8 core:4 pu:2' --nodes 3
     """
     from corefit.cli.progress import progress
-    from corefit.planner import explain
     from corefit.planner.cluster import SimulatedCluster
+    from corefit.planner.explain import explain
 
     cluster = SimulatedCluster(scenario.under(scheduler))
-    pods = cluster.settled()
-    if name is not None:
-        pods = [explain.pick(cluster, pods, name)]
-
     with progress("Judging pods", None):
-        found = explain.explain(cluster, pods)
+        found, groups, notes = explain(cluster, name, in_full=form == "json")
     if form != "json":  # A program need not wait for rich to load.
         from corefit.cli.explain_text import show
     answer.deliver(
@@ -44,7 +41,7 @@ def command(
         scenario,
         form,
         succeeded=all(result.node for result in found.results),
-        notes=cluster.notes(pods),
-        as_text=lambda: show(cluster.engine, explain.judge(cluster.engine, pods)),
+        notes=notes,
+        as_text=lambda: show(cluster.engine, groups),
         soft_wrap=True,
     )

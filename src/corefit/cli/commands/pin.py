@@ -2,14 +2,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from corefit.cli import one_node, output
+from corefit.cli import answer, one_node, output
 from corefit.cli.options import PATH, manifest_options
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from corefit.allocator.settings import PolicyName
-    from corefit.planner.pin import Result
+    from corefit.planner.pin import Pinning
 
 
 @click.command("pin", short_help="Which CPUs would these pods get on one node?")
@@ -60,28 +60,23 @@ def command(
     """
     from corefit.controllers.control_plane import read_kinds, simulate
     from corefit.objects.manifests import read_files
-    from corefit.objects.pod import Pod
-    from corefit.planner.kubelet_files import read_ledger
+    from corefit.planner.caveats import qualified
     from corefit.planner.machines import read_machine
-    from corefit.planner.pin import Node
+    from corefit.planner.pin import Pinnings, pin_on_one_node
 
     notes: list[str] = []
     machine = read_machine(source, devices)
     simulation = simulate([*read_kinds(kinds), *read_files(files, notes.append, namespace)])
-    events = simulation.events
-    pods = [event.object for event in events if isinstance(event.object, Pod)]
-    notes += {
-        pod.spec.forbidden: f"{pod.key}: {pod.spec.forbidden}" for pod in pods if pod.spec.forbidden
-    }.values()
-    node = Node(read_ledger(machine, config, policy, state, pods, kubelet_version))
-    results = node.play(events)
-    output.notes([*notes, *simulation.notes, *node.notes(results)])
+    node, results, more = pin_on_one_node(
+        simulation, machine, config, policy, state, kubelet_version
+    )
+    output.notes(notes + more)
+    found = qualified(Pinnings(results), results, simulation.skipped)
 
     if form == "json":
-        output.print_json({"results": results})
+        output.print_json(found)
     elif form == "nrt":
-        running = {pod.key: pod for pod in pods if pod.key in node.requests}
-        one_node.print_nrt(node_name, node.ledger, list(running.values()), dialect)
+        one_node.print_nrt(node_name, node.ledger, list(node.kubelet.pods.values()), dialect)
     else:
         from corefit.cli.drawing import draw, draw_devices
 
@@ -89,10 +84,11 @@ def command(
         output.console().print(_listing(results), "", picture)
         if table := draw_devices(machine, node.ledger):
             output.console().print("", table)
+        answer.print_caveats(found)
     raise click.exceptions.Exit(0 if all(result.admitted for result in results) else 1)
 
 
-def _listing(results: "list[Result]") -> "RenderableType":
+def _listing(results: "list[Pinning]") -> "RenderableType":
     from rich.console import Group
     from rich.table import Column, Table
     from rich.text import Text

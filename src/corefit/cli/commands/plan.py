@@ -54,27 +54,17 @@ def command(
       corefit plan -f - --machine 'package:2 l3:8 core:4 pu:2' --nodes 2
     """
     from corefit.cli.progress import progress
-    from corefit.planner.cluster import SimulatedCluster
-    from corefit.planner.drain import drained
     from corefit.planner.gate import breaches
-    from corefit.planner.plan import Planner
-    from corefit.planner.rollouts import roll_out
-    from corefit.planner.run import concluded
+    from corefit.planner.run import plan
 
     if rollout and no_retry:
         raise click.UsageError("--rollout waits for room to be freed, so it excludes --no-retry.")
-    scenario = scenario.under(scheduler)
-    scenario, leaving, notes = drained(scenario, drain) if drain else (scenario, (), [])
-    cluster = SimulatedCluster(scenario)
-    with progress("Placing pods", cluster.arrivals) as tick:
-        outcomes = (planner := Planner(cluster, not no_retry, tick)).run()
-        rollouts = roll_out(cluster, planner, outcomes) if rollout else None
-    run = concluded(outcomes, cluster, rollouts=rollouts)
-
+    run, leaving = plan(scenario.under(scheduler), not no_retry, drain, rollout, progress)
+    rollouts = run.plan.rollouts if isinstance(run.plan.rollouts, list) else []
     if report:
         from corefit.planner.report.plans import of_plan
 
-        write_report(report, of_plan(run, [*scenario.notes, *notes]))
+        write_report(report, of_plan(run, scenario.notes))
     if form != "json":  # A program need not wait for rich to load.
         from corefit.cli import plan_text
     answer.deliver(
@@ -82,8 +72,8 @@ def command(
         scenario,
         form,
         succeeded=run.plan.summary.placed == run.plan.summary.pods
-        and not any(each.stuck_at for each in rollouts or ()),
-        notes=[*notes, *run.notes],
+        and not any(each.stuck_at for each in rollouts),
+        notes=run.notes,
         as_text=lambda: plan_text.show(run.plan, leaving),
         as_markdown=lambda: plan_text.in_markdown(run.plan, leaving),
         breaches=breaches(run, fail_on),

@@ -2,15 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Set
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
+from corefit.allocator.certainty import Certainty
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Offer, Refusal
 from corefit.engine.state.reservations import Reservation
 from corefit.engine.state.store import Topic
 from corefit.objects.pod import Pod
-
-Certainty: TypeAlias = Literal["exact", "estimated", "unknown"]
 
 
 class Reason(NamedTuple):

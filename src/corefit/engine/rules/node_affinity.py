@@ -4,11 +4,14 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 
+from corefit.engine.framework.decisions import Reason
 from corefit.engine.framework.rule import Check, Fixed, Rule, ShareOfBest, Veto
 from corefit.engine.state.columns import Columns, Mask
+from corefit.engine.state.node_info import NodeInfo
 from corefit.objects.pod import Pod
 from corefit.objects.selectors import NodeSelector, NodeTerm, Requirement, equal_to
 from corefit.objects.spec import PodSpec
+from corefit.objects.wording import unmet_affinity, unmet_selection
 
 
 class NodeAffinity(Rule):
@@ -27,18 +30,33 @@ class NodeAffinity(Rule):
                 yield Veto("pod affinity terms conflict")
             term = NodeTerm(match_fields=(Requirement("metadata.name", "In", names),))
             reason = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
-            yield Fixed(~self.columns.matching((term,)), reason, first=True)
+            yield _Unmatched(~self.columns.matching((term,)), reason, own.required, first=True)
         if added.required:
             reason = "node(s) didn't match scheduler-enforced node affinity"
-            yield Fixed(~self.columns.matching(added.required.node_selector_terms), reason)
+            yield _Unmatched(
+                ~self.columns.matching(added.required.node_selector_terms), reason, added.required
+            )
         if own.required or pod.spec.node_selector:
             reason = "node(s) didn't match Pod's node affinity/selector"
-            yield Fixed(~selected(self.columns, pod.spec), reason)
+            yield _Unmatched(~selected(self.columns, pod.spec), reason, pod.spec)
         if preferred := own.preferred + added.preferred:
             matched = [
                 each.weight * self.columns.matching((each.preference,)) for each in preferred
             ]
             yield ShareOfBest(np.sum(matched, axis=0))
+
+
+class _Unmatched(Fixed):
+    def __init__(
+        self, failing: Mask, reason: str, wanted: PodSpec | NodeSelector, first: bool = False
+    ) -> None:
+        super().__init__(failing, reason, first=first)
+        self._wanted = wanted
+
+    def explain(self, reason: Reason, info: NodeInfo) -> Reason:
+        if isinstance(self._wanted, PodSpec):
+            return reason._replace(detail=unmet_selection(self._wanted, info.node))
+        return reason._replace(detail=f"it needs {unmet_affinity(self._wanted, info.node)}")
 
 
 def selected(columns: Columns, spec: PodSpec) -> Mask:

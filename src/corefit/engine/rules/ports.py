@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable, Iterable, Iterator
 
+from corefit.engine.framework.decisions import Reason
 from corefit.engine.framework.rule import Check, Divisible, Rule
 from corefit.engine.state.columns import Columns, Ints, Mask, Rows
 from corefit.engine.state.node_info import NodeInfo, PodSet
 from corefit.objects.pod import Pod
-from corefit.objects.spec import ANY_ADDRESS, HostPort
+from corefit.objects.spec import HostPort
 
 
 class NodePorts(Rule):
@@ -42,15 +43,25 @@ class _PortsFree(Divisible):
         spared = _held(pod for pod in staying if pod.priority < self._priority)
         return _clash(self._wanted, _held(staying) - _held(gone.pods.values()) | spared)
 
+    def explain(self, reason: Reason, info: NodeInfo) -> Reason:
+        clashes = [
+            (port, pod)
+            for port in self._wanted
+            for pod in info.pods.values()
+            if _clash((port,), _held([pod]))
+        ]
+        said = [
+            f"host port {port} is held by {pod.key}"
+            + ", whose hostNetwork makes each containerPort a host port" * pod.spec.host_network
+            for port, pod in clashes
+        ]
+        holders = tuple(dict.fromkeys(f"Pod {pod.key}" for _, pod in clashes))
+        return reason._replace(objects=holders, detail="; ".join(said))
+
 
 def _held(pods: Iterable[Pod]) -> set[HostPort]:
     return {port for pod in pods for port in pod.spec.host_ports}
 
 
 def _clash(wanted: tuple[HostPort, ...], held: set[HostPort]) -> bool:
-    return any(
-        ours[:2] == theirs[:2]
-        and (ours.address == theirs.address or ANY_ADDRESS in (ours.address, theirs.address))
-        for theirs in held
-        for ours in wanted
-    )
+    return any(ours.clashes(theirs) for theirs in held for ours in wanted)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 
 from corefit.allocator.kubelet import versions
+from corefit.engine.framework.decisions import Reason
 from corefit.engine.framework.rule import Check, Filter, Rule
 from corefit.engine.state.columns import Columns, Mask, Rows
 from corefit.engine.state.node_info import NodeInfo, PodSet
@@ -34,6 +35,15 @@ class _TopologyKnown(Filter):
 
     def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
         return _unknown(info, self._exactly)
+
+    def explain(self, reason: Reason, info: NodeInfo) -> Reason:
+        if info.ledger is None:
+            detail = "it has no report, and neither --machine nor --pools describes it"
+        elif info.origin.lapsed:
+            detail = "its agent has stopped renewing its Lease, so its report may be out of date"
+        else:
+            detail = "; ".join(info.ledger.assumptions)
+        return reason._replace(detail=detail)
 
 
 def _unknown(info: NodeInfo, exactly: bool) -> bool:

@@ -1,7 +1,7 @@
 """A pod's requests must fit what a node has left. Of those that do, a strategy prefers some."""
 
 from collections.abc import Hashable, Iterator
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import pairwise
 from math import ceil
 from operator import iadd, ior
@@ -19,6 +19,7 @@ from corefit.objects import quantity
 from corefit.objects.containers import is_extended
 from corefit.objects.pod import Pod
 
+_HOLDERS_NAMED = 3
 _Part: TypeAlias = tuple[int, Usage, int]  # a resource's weight, and how much the pod wants of it
 
 
@@ -90,11 +91,36 @@ class _Fits(Divisible):
             yield Reason(text, name), failing[usage.lacks(amount, failing)]
 
     def explain(self, reason: Reason, info: NodeInfo) -> Reason:
-        if (name := reason.resource) == "pods":
-            return reason
-        free = int(amounts.spare(self._columns, name)[info.row])
-        needs, has = quantity.show(name, self._wanted[name]), quantity.show(name, free)
-        return reason._replace(detail=f"{name}: needs {needs}, has {has} free")
+        name, size = reason.resource, info.node.allocatable.get(reason.resource, 0)
+        if name == "pods":
+            return reason._replace(detail=f"pods: it runs {len(info.pods)}, and allows {size}")
+        show, free = partial(quantity.show, name), max(size - info.requested[name], 0)
+        said = [f"{name}: needs {show(self._wanted[name])}, has {show(free)} free"]
+        if size < self._wanted[name]:
+            said.append(f"even empty it has {show(size) if size else 'none'}")
+            return reason._replace(detail="; ".join(said))
+        # The pods whose share a reader would not expect come before the largest.
+        holders = [pod for pod in info.pods.values() if pod.spec.requests.get(name)]
+        holders.sort(key=lambda pod: (not _surprise(pod, name), -pod.spec.requests[name], pod.key))
+        named = holders[:_HOLDERS_NAMED]
+        said += [f"{p.key} holds {show(p.spec.requests[name])}{_surprise(p, name)}" for p in named]
+        return reason._replace(objects=tuple(f"Pod {p.key}" for p in named), detail="; ".join(said))
+
+
+def _surprise(pod: Pod, resource: str) -> str:
+    """Why a pod holds more of a node than its running containers ask for, if it does."""
+    if pod.nominated and pod.phase == "Pending":
+        return ", as it is nominated to the node"
+    if pod.terminating:
+        return " until it has terminated"
+    spec, sizes = pod.spec, pod.spec.sizes
+    if spec.resizing or any(e.counted.get(resource) != e.requests.get(resource) for e in sizes):
+        return " until its resize is done"
+    lasting = sum(each.requests.get(resource, 0) for each in sizes if each.role != "init")
+    for each in sizes:
+        if each.role == "init" and each.requests.get(resource, 0) > lasting:
+            return f" for its init container {each.name}, even once that has ended"
+    return ""
 
 
 class _Allocated(LocalScore):

@@ -8,6 +8,7 @@ from corefit.engine.state.columns import Columns, Ints, Mask
 from corefit.engine.state.node_info import NodeInfo
 from corefit.objects.constraints import Toleration, untolerated
 from corefit.objects.pod import Pod
+from corefit.objects.wording import taint_words
 
 BARRING = ("NoSchedule", "NoExecute")
 
@@ -36,8 +37,7 @@ class _Tolerated(Fixed):
 
     def explain(self, reason: Reason, info: NodeInfo) -> Reason:
         taints = untolerated(info.node.taints, self._tolerations)
-        written = (f"{t.key}={t.value}".removesuffix("=") + f":{t.effect}" for t in taints)
-        return reason._replace(detail=f"to go there, tolerate {', '.join(written)}")
+        return reason._replace(detail=f"to go there, tolerate {taint_words(taints)}")
 
 
 def count_untolerated(

@@ -2,7 +2,9 @@
 
 from collections.abc import Hashable, Iterator
 
+from corefit.engine.framework.decisions import Reason
 from corefit.engine.framework.rule import Check, Fixed, Rule
+from corefit.engine.state.node_info import NodeInfo
 from corefit.objects.constraints import Taint, untolerated
 from corefit.objects.pod import Pod
 
@@ -19,4 +21,9 @@ class NodeUnschedulable(Rule):
     def checks(self, pod: Pod) -> Iterator[Check]:
         cordoned = self.columns.of_nodes("cordon", lambda node: node.unschedulable or None).values
         if cordoned.any() and untolerated(_CORDON, pod.spec.tolerations):
-            yield Fixed(cordoned > 0, "node(s) were unschedulable")
+            yield _Cordoned(cordoned > 0, "node(s) were unschedulable")
+
+
+class _Cordoned(Fixed):
+    def explain(self, reason: Reason, info: NodeInfo) -> Reason:
+        return reason._replace(detail="spec.unschedulable is set, as by kubectl cordon or drain")

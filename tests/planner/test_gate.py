@@ -1,0 +1,96 @@
+import pytest
+
+from corefit.cli import answer, markdown
+from corefit.planner.gate import CONDITIONS
+from tests.planner.questions import ALIGNED, node, pod, running, workload
+
+FLOCK = {"apiVersion": "a.io/v1", "kind": "Flock", "metadata": {"name": "f"}}
+FLOCK["spec"] = {"template": pod("bird", 1)}
+MEETING = {
+    "skipped": [FLOCK],
+    "unpinned": [pod("db", "2500m")],
+    "split": [pod("a", 2), pod("db", 3)],
+    "preempted": [running("old", "0.9", "a", memory="60Gi"), pod("new", 1, priority=9)],
+    "estimated": [running("old", 1, "a"), pod("db", 1)],
+}
+
+
+def test_the_option_knows_every_condition():
+    assert tuple(CONDITIONS) == answer._CONDITIONS == tuple(MEETING)
+
+
+@pytest.mark.parametrize("condition", MEETING)
+def test_a_condition_fails_a_plan_only_if_it_is_named(ask, condition):
+    objects, others = [node("a"), *MEETING[condition]], ",".join(MEETING.keys() - {condition})
+    assert ask.run("plan", objects, "--fail-on", others).exit_code == 0
+    result = ask.run("plan", objects, "--fail-on", condition)
+    assert (result.exit_code, f"Failed: --fail-on {condition}: " in result.stdout) == (1, True)
+
+
+def test_a_comparison_passes_if_one_way_does(ask):
+    objects = [node("a"), *MEETING["split"]]
+    assert ask.run("compare", objects, "--fail-on", "split").exit_code == 0
+    assert ask.run("compare", [*objects, FLOCK], "--fail-on", "split,skipped").exit_code == 1
+
+
+def test_a_misspelt_condition_is_refused(ask):
+    result = ask.run("plan", [node("a")], "--fail-on", "split,skiped")
+    assert (result.exit_code, "'skiped' is not one of" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("form", ["text", "json", "markdown"])
+@pytest.mark.parametrize("command", ["plan", "compare", "capacity"])
+def test_every_form_says_what_is_uncertain_and_what_was_left_out(ask, command, form):
+    objects = [node("a", 30), pod("db", 2), FLOCK]
+    printed = ask.run(command, objects, "-o", form).stdout
+    assert "estimate" in printed
+    assert "Flock" in printed
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "note"),
+    [
+        ("default-scheduler", (), "is corefit's; for kube-scheduler's, give --scheduler stock"),
+        (
+            "volcano",
+            ("--scheduler", "stock"),
+            "scheduler volcano, but this answer is kube-scheduler's",
+        ),
+        ("default-scheduler", ("--scheduler", "corefit"), ""),
+        ("corefit", (), ""),
+    ],
+)
+def test_a_note_says_whose_answer_it_is(ask, name, options, note):
+    notes = ask.run("plan", [node("a"), pod("db", 2, schedulerName=name)], *options).stderr
+    assert note in notes if note else not notes
+
+
+def test_a_rejection_under_stock_fails_the_plan(ask):
+    objects = [node("a"), workload("db", 3, 5)]
+    result = ask.run("plan", objects, "--scheduler", "stock", "-o", "markdown", config=ALIGNED)
+    assert result.exit_code == 1
+    assert result.stdout.startswith("### corefit plan: failed\n")
+    assert "#### Rejected\n\n- default/db-2: TopologyAffinityError on a" in result.stdout
+
+
+def test_text_from_the_input_is_no_markup_mention_or_link():
+    shown = markdown.text("<img src=x> @all #12 [a](http://b) `c` | _d_ e_f\n# g")
+    assert shown == (
+        r"&lt;img src=x> @&#8203;all #&#8203;12 \[a\](http:&#8203;//b) \`c\` \| \_d\_ e_f\\n# g"
+    )
+
+
+def test_a_long_answer_fits_in_a_comment(ask):
+    gates = [[{"name": f"{n}" + "g" * 2000}] for n in range(60)]
+    objects = [node("a"), workload("w" * 200, 100, "0.1", memory="1Mi")]
+    objects += [pod(f"p{n}", 1, schedulingGates=each) for n, each in enumerate(gates)]
+    assert len(ask.run("plan", objects, "-o", "markdown").stdout) < 65_536
+
+
+@pytest.mark.parametrize(
+    ("memory", "share"), [("30Gi", ""), ("48Gi", "at least 68% of its memory")]
+)
+def test_memory_that_must_be_remote_is_warned_of(ask, memory, share):
+    machine = "package:4 numa:1 core:4"
+    (result,) = ask("plan", [node("a"), pod("db", 2, memory)], machine=machine)["results"]
+    assert share in result["warnings"][0] if share else not result["warnings"]
