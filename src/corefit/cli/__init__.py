@@ -36,8 +36,9 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             ctx.exit(128 + signal.SIGINT)
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the last flush
-            ctx.exit(128 + 13)  # SIGPIPE, which Windows cannot name
+            # Python flushes once more as it ends, which would fail again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(128 + 13)  # This is SIGPIPE, which Windows cannot name.
 
 
 @click.group("corefit", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -55,4 +56,5 @@ def main() -> None:
     To complete commands in bash (or zsh, with zsh_source):
       eval "$(_COREFIT_COMPLETE=bash_source corefit)"
     """
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start one a CPU, all idle
+    # NumPy would start a thread for each CPU, and we would leave them all idle.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

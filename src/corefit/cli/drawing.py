@@ -21,7 +21,7 @@ from corefit.hardware.machine import Machine, NumaNode
 if TYPE_CHECKING:
     from corefit.allocator.ledger import Ledger
 
-_Place: TypeAlias = tuple[str, ...]  # the ids of a socket, a NUMA node and an L3
+_Place: TypeAlias = tuple[str, ...]  # It holds the ids of a socket, a NUMA node and an L3 cache.
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase + string.digits
 _COLOURS = ("cyan", "green", "yellow", "magenta", "blue", "bright_cyan", "bright_green")
@@ -99,7 +99,7 @@ class _Rows:
     def _lines(self, rows: Mapping[_Place, list[CpuSet]], per_line: int) -> list[Text]:
         table: list[tuple[_Place, Text, str]] = [(("socket", "NUMA", "L3"), Text("cores"), "CPUs")]
         for place, cores in rows.items():
-            step = ceil(len(cores) / ceil(len(cores) / per_line))  # as even as they can be
+            step = ceil(len(cores) / ceil(len(cores) / per_line))  # This evens out the lines.
             for start in range(0, len(cores), step):
                 some = cores[start : start + step]
                 marks = Text(" ").join(map(self._core, some))

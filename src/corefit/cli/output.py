@@ -39,6 +39,6 @@ def console() -> "Console":
 
     class Output(Console):
         def on_broken_pipe(self) -> None:
-            raise BrokenPipeError  # rich would end with status 1
+            raise BrokenPipeError  # Left to itself, rich would end with status 1.
 
     return Output(markup=False, highlight=False, emoji=False)

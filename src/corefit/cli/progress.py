@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-PATIENCE = 0.5  # seconds
+PATIENCE = 0.5  # A bar appears after this many seconds.
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.measure import Measurement
 from rich.table import Column, Table
 
-ROWS = 40  # of an answer that may be of any length
+ROWS = 40  # A table shows no more rows than this, however long the answer is.
 
 
 def table(*columns: str | Column, left_out: int = 0) -> Table:

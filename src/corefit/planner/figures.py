@@ -9,7 +9,7 @@ from corefit.planner.results import Plan, Summary
 
 class Row(NamedTuple):
     label: str
-    shown: list[str]  # for each plan
+    shown: list[str]  # There is one figure for each plan.
 
 
 _ALWAYS = ("Placed", "Pending", "Ideal", "Split")

@@ -20,29 +20,29 @@ from corefit.planner.rollouts import RolloutResult
 
 
 class Placement(msgspec.Struct, frozen=True, gc=False, rename="camel"):
-    """Where one pod would go."""
+    """Where one pod would go. docs/json.md says what each field means."""
 
-    pod: str  # namespace/name
-    node: str | None  # none if it stays pending
+    pod: str
+    node: str | None
     certainty: Certainty
-    cpus: dict[str, str] = {}  # these two are by pinned container
+    cpus: dict[str, str] = {}
     spans: dict[str, dict[str, int]] = {}
-    ideal: bool | None = None  # none unless it is pinned
+    ideal: bool | None = None
     message: str = ""
     victims: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    assumptions: tuple[str, ...] = ()  # why it is `estimated`
-    rejected_by: str | None = None  # the node whose kubelet would refuse it after binding
+    assumptions: tuple[str, ...] = ()
+    rejected_by: str | None = None
 
 
 class Summary(msgspec.Struct, frozen=True, rename="camel"):
     pods: int
     placed: int
     pending: int
-    rejected: int  # by a kubelet, after binding
+    rejected: int  # A kubelet refuses these after they are bound.
     pinned: int
     ideal: int
-    stranded_cpus: int  # held at the end for init containers that have finished
+    stranded_cpus: int  # These are held at the end for init containers that have finished.
     victims: int
     nodes: int
     cache: CacheStats
@@ -53,7 +53,7 @@ class Summary(msgspec.Struct, frozen=True, rename="camel"):
 class Plan(Caveats, frozen=True):
     results: list[Placement]
     summary: Summary
-    rollouts: list[RolloutResult] | UnsetType = UNSET  # only if they were asked for
+    rollouts: list[RolloutResult] | UnsetType = UNSET  # They are set only if asked for.
 
 
 def answer(outcomes: list[Outcome], cluster: SimulatedCluster, crowded: int | UnsetType) -> Plan:

@@ -21,16 +21,16 @@ SchedulerName: TypeAlias = Literal["corefit", "stock"]
 
 
 class Scenario(NamedTuple):
-    events: list[WatchEvent]  # what is LOADED, and then what happens
-    pools: Sequence[Pool] = ()  # a node belongs to the first that selects it
+    events: list[WatchEvent]  # What is LOADED comes first, and then what happens.
+    pools: Sequence[Pool] = ()  # A node belongs to the first that selects it.
     profile: Profile = Profile()
-    written: Sequence[WatchEvent] = ()  # the input, before defaults, replicas and added nodes
-    notes: Sequence[str] = ()  # what was assumed or left out in reading it
+    written: Sequence[WatchEvent] = ()  # This is the input before defaults and replicas are added.
+    notes: Sequence[str] = ()  # These say what was assumed or left out in reading it.
     skipped: Sequence[Skipped] = ()
     scheduler: SchedulerName | None = None  # If none was asked for, the answer is corefit's.
-    rollouts: Sequence[Rollout] = ()  # those that changed templates call for
-    quotas: Quotas | None = None  # with every pod of `events` charged
-    go_on: Callable[[list[WatchEvent]], list[WatchEvent]] = list  # admits further changes to pods
+    rollouts: Sequence[Rollout] = ()  # Changed templates call for these.
+    quotas: Quotas | None = None  # Every pod of `events` has been charged to them.
+    go_on: Callable[[list[WatchEvent]], list[WatchEvent]] = list  # It admits later changes.
 
     def under(self, scheduler: SchedulerName | None) -> "Scenario":
         """The same question, with this scheduler to pick the nodes."""

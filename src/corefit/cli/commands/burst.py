@@ -47,7 +47,7 @@ def command(cgroup: Path, limit: str, strategy: str) -> None:
             _govern(Standalone(Cgroup.at(cgroup), millicores, chosen, note))
         except OSError as error:
             if error.errno == errno.EPIPE:
-                raise  # the reader of our output left, which is no fault of the cgroup
+                raise  # The reader of our output left, which is no fault of the cgroup.
             if error.errno not in (errno.ENOENT, errno.ENODEV) or cgroup.exists():
                 raise InputError(f"cannot change its quota: {error}") from None
             note("the cgroup was removed")

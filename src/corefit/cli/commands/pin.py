@@ -80,6 +80,7 @@ def command(
     else:
         from corefit.cli.drawing import draw, draw_devices
 
+        machine = node.ledger.policy.machine  # The settings may have taken CPUs offline.
         picture = draw(machine, node.ledger.holders, node.ledger.policy.reserved)
         output.console().print(_listing(results), "", picture)
         if table := draw_devices(machine, node.ledger):

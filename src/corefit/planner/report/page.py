@@ -16,16 +16,16 @@ from corefit.hardware.machine import Machine
 
 class Holder(NamedTuple):
     name: str
-    cpus: str  # empty for a pod in the shared pool
+    cpus: str  # This is empty for a pod in the shared pool.
     split: bool = False
 
 
 class Tile(NamedTuple):
     """One node."""
 
-    machine: Machine | None  # none if its CPUs cannot be named
+    machine: Machine | None  # There is none if its CPUs cannot be named.
     reserved: str
-    load: int  # the percentage of its CPUs that is requested
+    load: int  # This percentage of its CPUs is requested.
     holders: list[Holder]
 
 
@@ -41,9 +41,9 @@ class View(NamedTuple):
 
     name: str
     meaning: str
-    parts: dict[Literal["ideal", "split", "unpinned", "unplaced"], int]  # of all that is counted
+    parts: dict[Literal["ideal", "split", "unpinned", "unplaced"], int]
     figures: dict[str, str]
-    tiles: Mapping[str, Tile]  # by node
+    tiles: Mapping[str, Tile]  # These are by node.
     findings: list[Finding]
 
 
@@ -61,7 +61,8 @@ def render(page: Page) -> str:
         files.joinpath(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
     )
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.policies["json.dumps_function"] = _json  # `tojson` then makes it safe in a script
+    # Jinja's `tojson` then makes the text safe to put in a script.
+    environment.policies["json.dumps_function"] = _json
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return environment.from_string(html).render(
         page=page, data=_data(page.views), style=style, script=script, digest=digest
@@ -92,7 +93,7 @@ def _data(views: Sequence[View]) -> object:
 
 
 class _Box(msgspec.Struct, omit_defaults=True):
-    labels: list[str]  # several, where a socket is also a NUMA node, say
+    labels: list[str]  # There are several where a socket is also a NUMA node, say.
     boxes: "list[_Box]" = []
     cores: list[list[int]] = []
 
