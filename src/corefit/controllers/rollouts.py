@@ -1,7 +1,7 @@
 """How controllers replace the pods of an older template.
 
-Each is a generator that makes one round of changes at a time, and yields whether it made any. It
-ends when the rollout is complete. A pod is taken to be ready as soon as it has a node.
+Each is a generator that asks for a round of changes at a time, and sees their outcome in the next.
+It ends when the rollout is complete. A pod is taken to be ready once it has a node.
 """
 
 from collections import Counter, deque
@@ -51,7 +51,7 @@ def notes_on_unrolled(rollouts: Iterable[Rollout]) -> list[str]:
     return [f"{some_of(names)}: {note}"] if names else []
 
 
-def steps(rollout: Rollout, control: PodControl) -> Iterator[bool]:
+def steps(rollout: Rollout, control: PodControl) -> Iterator[None]:
     if rollout.workload.type == "DaemonSet":
         return _node_by_node(rollout, control)
     if _surges(rollout.workload):
@@ -83,7 +83,7 @@ def _replicas(rollout: Rollout, existing: list[Pod]) -> Iterator[Pod]:
     return (blank.replace(key=key) for key in keys if key not in taken)
 
 
-def _by_surge(rollout: Rollout, control: PodControl) -> Iterator[bool]:
+def _by_surge(rollout: Rollout, control: PodControl) -> Iterator[None]:
     wanted, strategy = rollout.workload.replicas, rollout.workload.strategy
     surge = _scaled(strategy.rolling_update.max_surge, "25%", wanted, up=True)
     unavailable = _scaled(strategy.rolling_update.max_unavailable, "25%", wanted, up=False)
@@ -97,7 +97,6 @@ def _by_surge(rollout: Rollout, control: PodControl) -> Iterator[bool]:
     )
     new, waiting = len(rollout.current), list(rollout.current)
     while True:
-        before = len(old), new
         room = wanted + surge - len(old) - new if old else wanted
         for _ in range(min(room, wanted - new)):
             control.create(pod := next(fresh))
@@ -109,7 +108,7 @@ def _by_surge(rollout: Rollout, control: PodControl) -> Iterator[bool]:
             control.delete(old.popleft())
         if not old and new >= wanted and not _without_node(waiting, control):
             return
-        yield before != (len(old), new)
+        yield
 
 
 def _in_deletion_order(pods: list[Pod], control: PodControl) -> list[Pod]:
@@ -123,7 +122,7 @@ def _in_deletion_order(pods: list[Pod], control: PodControl) -> list[Pod]:
     return sorted(pods, key=lambda each: ranks[each.key], reverse=True)
 
 
-def _one_by_one(rollout: Rollout, control: PodControl) -> Iterator[bool]:
+def _one_by_one(rollout: Rollout, control: PodControl) -> Iterator[None]:
     """A StatefulSet goes down from its highest ordinal, after deleting those past its size."""
     workload, old = rollout.workload, list[Pod]()
     for pod in sorted(rollout.old, key=lambda each: replicas.ordinal_of(each) or 0, reverse=True):
@@ -135,13 +134,13 @@ def _one_by_one(rollout: Rollout, control: PodControl) -> Iterator[bool]:
     waiting = rollout.current + (old if workload.ordered else [])
     for pod in old:
         while waiting := _without_node(waiting, control):
-            yield False
+            yield
         control.delete(pod)
         control.create(successor := _in_place_of(pod, rollout))
         waiting = [successor]
-        yield True
+        yield
     while _without_node(waiting, control):
-        yield False
+        yield
 
 
 def _in_place_of(old: Pod, rollout: Rollout) -> Pod:
@@ -155,7 +154,7 @@ def _in_place_of(old: Pod, rollout: Rollout) -> Pod:
     return admission.with_label_keys(pod)
 
 
-def _node_by_node(rollout: Rollout, control: PodControl) -> Iterator[bool]:
+def _node_by_node(rollout: Rollout, control: PodControl) -> Iterator[None]:
     update, total = rollout.workload.strategy.rolling_update, len(rollout.old + rollout.current)
     surge = _scaled(update.max_surge, 0, total, up=True)
     at_once = surge or max(1, _scaled(update.max_unavailable, 1, total, up=True))
@@ -167,7 +166,6 @@ def _node_by_node(rollout: Rollout, control: PodControl) -> Iterator[bool]:
         waiting = [pair for pair in waiting if not control.node_of(pair[0])]
         for outgoing in filter(None, (outgoing for _, outgoing in ready)):
             control.delete(outgoing)
-        before = len(old)
         busy = sum(not surge or outgoing is not None for _, outgoing in waiting)
         # An old pod that does not run is replaced at once, since that takes nothing down.
         while old and (not (runs := control.node_of(old[0])) or busy < at_once):
@@ -181,7 +179,7 @@ def _node_by_node(rollout: Rollout, control: PodControl) -> Iterator[bool]:
                 busy += stays or not surge
         if not (old or waiting):
             return
-        yield bool(ready) or before != len(old)
+        yield
 
 
 def _on_node_of(old: Pod, rollout: Rollout, control: PodControl) -> Pod | None:

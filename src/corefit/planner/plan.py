@@ -49,11 +49,13 @@ class Planner:
             self.apply(event)
         return self._outcomes
 
-    def apply(self, event: WatchEvent) -> None:
-        if isinstance(event.object, Pod):
-            self._pod_changed(event.type, event.object)
-        else:
-            self._cluster.apply(event)
+    def apply(self, *events: WatchEvent) -> None:
+        """Let these happen together, and then place what can be placed."""
+        for event in events:
+            if isinstance(event.object, Pod):
+                self._pod_changed(event.type, event.object)
+            else:
+                self._cluster.apply(event)
         self._place_waiting()
 
     def place(self, pods: Iterable[Pod]) -> list[Outcome]:

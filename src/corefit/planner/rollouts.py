@@ -26,10 +26,12 @@ def roll_out(
 ) -> list[RolloutResult]:
     """All go on side by side, as after one `kubectl apply`. `outcomes` gains the new pods."""
     earlier = len(outcomes)
-    runs = [_RolloutRun(each, cluster, planner) for each in cluster.unrolled]
+    runs = [_RolloutRun(each, cluster) for each in cluster.unrolled]
     cluster.unrolled = ()
     going = [run for run in runs if not run.rollout.held_back]
-    while going and sum(run.step() for run in going):
+    # Each deletion wakes every waiting pod, so those are tried once a round and not once for each.
+    while changes := [change for run in going for change in run.step()]:
+        planner.apply(*cluster.scenario.go_on(changes))
         going = [run for run in going if not run.complete]
     # An old pod that never ran, and has been deleted, is no longer pending.
     deleted = {pod.key for run in runs for pod in run.deleted}
@@ -39,28 +41,29 @@ def roll_out(
 
 
 class _RolloutRun:
-    """Carries out what one controller asks for, as the API server and the scheduler would."""
+    """One controller, and the changes that it has asked for."""
 
-    def __init__(self, rollout: Rollout, cluster: SimulatedCluster, planner: Planner) -> None:
+    def __init__(self, rollout: Rollout, cluster: SimulatedCluster) -> None:
         self.rollout, self.complete = rollout, False
         self.deleted: list[Pod] = []
         self._new = list(rollout.current)
-        self._cluster, self._planner = cluster, planner
+        self._cluster, self._changes = cluster, list[WatchEvent]()
         self._steps = rollouts.steps(rollout, self)
         cluster.engine.put(rollout.parent)  # Default spreading goes by the owner's selector.
 
-    def step(self) -> bool:
-        if (changed := next(self._steps, None)) is None:
-            self.complete = True
-        return changed is not False
+    def step(self) -> list[WatchEvent]:
+        """What the controller does in one round."""
+        self._changes = []
+        self.complete = next(self._steps, "ended") == "ended"
+        return self._changes
 
     def create(self, pod: Pod) -> None:
         self._new.append(pod)
-        self._play(WatchEvent("ADDED", pod))
+        self._changes.append(WatchEvent("ADDED", pod))
 
     def delete(self, pod: Pod) -> None:
         self.deleted.append(pod)
-        self._play(WatchEvent("DELETED", pod))
+        self._changes.append(WatchEvent("DELETED", pod))
 
     def node_of(self, pod: Pod) -> Node | None:
         if not (bound := self._cluster.engine.pod(pod.key)):
@@ -101,10 +104,6 @@ class _RolloutRun:
             for pod in old:
                 engine.delete(Pod.kind, pod.key)
             return not pending_after(self._cluster, [*waiting, *rest])
-
-    def _play(self, event: WatchEvent) -> None:
-        for each in self._cluster.scenario.go_on([event]):
-            self._planner.apply(each)
 
 
 def _why(outcome: Outcome | None) -> str:
