@@ -103,7 +103,8 @@ def for_version(settings: Settings, kubelet_version: str, running: bool = False)
         *(() if config.running else validation.field_faults(config, release)),
     ]
     if faults and not config.running and release.name == version:
-        raise InputError(faults[0])
+        assumed = not kubelet_version and f"kubelet {version}" in faults[0]
+        raise InputError(faults[0] + " (for another version, give --kubelet-version)" * assumed)
     doubts = [
         *(() if ours else versions.unrecorded(version)),
         *validation.doubts(config, release),
