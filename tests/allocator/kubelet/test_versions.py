@@ -9,6 +9,8 @@ from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import ACROSS_NUMA, BY_SOCKET
 from corefit.errors import InputError
+from lab.kubelet_oracle.cases import Case, difference
+from tests.allocator.kubelet import recorded
 from tests.allocator.kubelet.nodes import holding, ledger, pod
 
 
@@ -48,3 +50,26 @@ def test_spreading_comes_to_heed_align_by_socket(version, sockets):
     (cpus,) = holding(node, pod(41)).holders.values()
     assert cpus.bit_count() == 41
     assert sum(1 for socket in policy.machine.sockets if socket.cpus & cpus) == sockets
+
+
+@pytest.mark.parametrize("version", versions.RECORDED)
+def test_a_version_is_exact_only_with_recordings(version):
+    cases = [each.recorded for each in recorded.cases()]
+    own = [case for case in cases if case.get("kubeletVersion", "1.34") == version]
+    assert sum("add" in step for case in own for step in case.get("steps", ())) >= 500
+    assert sum("refused" in case for case in own) >= 25
+
+
+@pytest.mark.parametrize(
+    ("version", "kind", "following"),
+    [
+        ("1.31", "regroup", "1.32"),
+        ("1.31", "smt", "1.32"),
+        ("1.31", "start-memory-group-out-of-order", "1.32"),
+        ("1.33", "odd", "1.34"),
+    ],
+)
+def test_the_recordings_tell_a_version_from_the_next(version, kind, following):
+    case = next(c for c in recorded.cases(version) if c.name.startswith(f"{version}-{kind}"))
+    assert difference(case) is None
+    assert difference(Case(case.name, case.recorded | {"kubeletVersion": following}))
