@@ -11,10 +11,13 @@ from itertools import count
 from pathlib import Path
 from statistics import median
 
+from msgspec.structs import replace
+
 from bench.figure import Figure
-from corefit.engine import Bind, Engine, Profile
+from corefit.engine import Engine, Profile
 from corefit.objects.kinds import KINDS
 from corefit.objects.manifests import read_files
+from corefit.objects.node import Image
 from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.plan import Planner
 from corefit.planner.pools import everywhere
@@ -23,7 +26,10 @@ from lab import workloads
 from lab.race import race
 
 NODES, PODS = 5000, 10_000
-TARGETS = {"basic": 15, "unique": 10, "mixed": 30, "anti-affinity": 30, "spread": 30}
+TARGETS = {"basic": 15, "unique": 15, "mixed": 30, "anti-affinity": 30, "spread": 30, "charts": 30}
+DECIDING_TARGETS = dict.fromkeys(("basic", "mixed", "anti-affinity", "spread"), 100)
+# So many pods arrive between two changes to some node: an image is pulled, or a label is set.
+BETWEEN_CHANGES = 20
 EPYC = "package:2 numa:4 l3:2 core:4 pu:2"  # two 7502s: 128 CPUs, 8 NUMA nodes, 16 caches
 SIZES = (1, 2, 2, 4, 4, 4, 6, 8, 8, 12, 16, 16)  # each fits one NUMA node
 SINGLE_NUMA = {
@@ -46,22 +52,25 @@ print([seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024])
 
 def run():
     with tempfile.TemporaryDirectory() as home:
-        home, peers = Path(home), {}
+        home, peers, whole = Path(home), {}, {}
         for name, target in TARGETS.items():
             workloads.write(name, home / name, NODES, PODS)
             peer = race(home / name, timeout=500)
             peers[name] = theirs = min(
                 peer["scheduling_algorithm_mean_ms"] / 1000, peer["scheduler_steady_cpu_s_per_pod"]
             )
-            ours = process("-f", home / name)[0] / PODS
+            whole[name] = process("-f", home / name)[0]
+            ours, wanted = whole[name] / PODS, DECIDING_TARGETS.get(name)
             yield Figure(f"{name}: kube-scheduler, a pod", theirs * 1e6, "µs")
             yield Figure(f"{name}: the whole process", theirs / ours, "times quicker", target)
-            yield Figure(f"{name}: deciding", theirs / deciding(home / name), "times quicker")
+            yield Figure(
+                f"{name}: deciding", theirs / deciding(home / name), "times quicker", wanted
+            )
         for name, seconds, target in pinned_costs(home):
             yield Figure(
                 f"{name}, against basic", peers["basic"] / seconds, "times quicker", target
             )
-        yield from growth(home)
+        yield from growth(home, whole)
     yield from crowds()
 
 
@@ -76,10 +85,10 @@ def pinned_costs(home):
     yield "kubelet, single-numa-node", process(*fleet, "--kubelet-config", config)[0] / PODS, 5
 
 
-def growth(home):
+def growth(home, whole):
     for name in ("basic", "mixed"):
         workloads.write(name, home / "large", 10 * NODES, 10 * PODS)
-        (small, _), (large, mib) = process("-f", home / name), process("-f", home / "large")
+        small, (large, mib) = whole[name], process("-f", home / "large")
         title = f"{name}, 50,000 nodes and 100,000 pods"
         yield Figure(f"{title}: cost a pod", large / 10 / small, "times", at_most=3)
         yield Figure(f"{title}: memory", mib, "MiB", at_most=2048)
@@ -111,8 +120,26 @@ def each_of(number, work):
 
 
 def deciding(folder):
-    world = SimulatedCluster(compose(read_files([str(folder)]), [], Profile()))
-    return each_of(PODS, Planner(world).run)
+    """As in a live cluster, nodes keep pulling the pods' images and gaining labels."""
+    cluster = SimulatedCluster(compose(read_files([str(folder)]), [], Profile()))
+    rng, nodes = random.Random(1), [info.node for info in cluster.engine.nodes().values()]
+    planner, steps = Planner(cluster), []
+    for start in range(0, PODS, BETWEEN_CHANGES):
+        pods, row = cluster.pending[start : start + BETWEEN_CHANGES], rng.randrange(NODES)
+        pulled = Image((pods[0].spec.containers[0].image,), 200 << 20)
+        label = {"example.com/checked": str(start)}
+        change = rng.choice(
+            [{"images": (*nodes[row].images, pulled)}, {"labels": nodes[row].labels | label}]
+        )
+        nodes[row] = replace(nodes[row], **change)
+        steps.append((nodes[row], pods))
+
+    def play():
+        for node, pods in steps:
+            cluster.engine.put(node)
+            assert all(each.placed for each in planner.place(pods))
+
+    return each_of(PODS, play)
 
 
 def churn(rng):
@@ -160,9 +187,8 @@ def preemptions():
     urgent = as_read(workloads.pod(0, "web", millicpus=8000, priority=100))
 
     def preempt(pod):
-        assert not isinstance(engine.schedule(pod), Bind)
-        for victim in engine.candidates(pod)[0].victims:
-            engine.delete(victim.kind, victim.key)
+        for victim in engine.schedule(pod).candidate.victims:
+            engine.evict(victim)
         place(engine, pod)
 
     for index in range(100):

@@ -1,6 +1,6 @@
 """`corefit scheduler` against kube-scheduler and the ceiling, as in docs/performance.md.
 
-Each of the fifteen runs has a fresh control plane. Rates mean something only on a quiet machine.
+Each of the eighteen runs has a fresh control plane. Rates mean something only on a quiet machine.
 """
 
 import shlex
@@ -15,7 +15,14 @@ from lab import workloads
 from lab.race import race
 
 NODES, PODS = 5000, 10_000
-RATE_WANTED = {"basic": 1.5, "unique": 1.5, "mixed": 3, "anti-affinity": 2, "spread": 3}
+RATE_WANTED = {
+    "basic": 1.5,
+    "unique": 1.5,
+    "mixed": 3,
+    "anti-affinity": 2,
+    "spread": 3,
+    "charts": 5,
+}
 COMMAND = shlex.quote(sys.executable) + " -m corefit scheduler --kubeconfig {kubeconfig}"
 
 

@@ -6,6 +6,7 @@
   python -m lab.race DIR --command 'CMD ...'  any scheduler; {kubeconfig} and {scheduler_name}
                                               are replaced, and KUBECONFIG is set
 
+DIR may also hold others.json, with namespaces, budgets and the like.
 All nodes and pods exist before the scheduler starts. "Steady" figures run from the first bind
 to the last, leaving out start-up and cache sync; "settled" ones run on until the scheduler has
 stopped writing events. CPU and memory cover the scheduler's whole process tree.
@@ -32,7 +33,7 @@ import msgspec
 import psutil
 
 from corefit.kube.client import connect
-from corefit.kube.resources import EVENTS, NODES, PODS
+from corefit.kube.resources import BY_KIND, EVENTS, NODES, PODS
 from lab import round_robin
 from lab.control_plane import HOST, ControlPlane, free_ports
 
@@ -88,12 +89,24 @@ async def _load(plane, folder, scheduler_name):
     for pod in pods:
         pod["spec"]["schedulerName"] = scheduler_name
     async with connect(plane.kubeconfig) as client:
+        if (others := folder / "others.json").exists():
+            await _create_others(client, msgspec.json.decode(others.read_bytes())["items"])
         for resource, items in ((NODES, nodes), (PODS, pods)):
             requests = ((resource.path(item["metadata"].get("namespace")), item) for item in items)
             await round_robin.create_all(client, requests, 16)
         listing = json.loads(await client.get(PODS.path(), query={"limit": "1"}))
     pending = sum("nodeName" not in pod["spec"] for pod in pods)
     return len(nodes), pending, listing["metadata"]["resourceVersion"]
+
+
+async def _create_others(client, items):
+    """No controller runs, so each object is given the status that it comes with."""
+    for item in items:
+        resource, metadata = BY_KIND[item["kind"]], item["metadata"]
+        await client.create(resource.path(metadata.get("namespace")), item)
+        if status := item.get("status"):
+            path = resource.path(metadata.get("namespace"), metadata["name"], "status")
+            await client.patch(path, {"status": status})
 
 
 @contextmanager

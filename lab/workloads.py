@@ -5,6 +5,7 @@
   anti-affinity  interleaved groups of 100 pods that refuse to share a hostname
   spread         interleaved groups of 100 pods, spread by zone (hard) and hostname (soft)
   unique         one node shape, no two pods with the same requests
+  charts         releases of five pods with Helm's labels, spread by zone and one to a host
 
 Objects carry the fields an API server fills in, so that decoding them costs what it does in
 a cluster. Every pod fits, as long as the default two pods per node is roughly kept and there
@@ -204,7 +205,22 @@ def unique(index, count):
     )
 
 
-WORKLOADS = {f.__name__.replace("_", "-"): f for f in (basic, mixed, anti_affinity, spread, unique)}
+def charts(index, count):
+    app = f"release-{index // 5:05}"
+    labels = {"app.kubernetes.io/component": "server", "app.kubernetes.io/instance": app}
+    peers = {"labelSelector": {"matchLabels": labels}}
+    by_zone = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", **peers}
+    rule = {"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": HOSTNAME, **peers}]}
+    size = {name: template(index // 5)[name] for name in ("millicpus", "memory_mib")}
+    apart = {"topologySpreadConstraints": [by_zone], "affinity": {"podAntiAffinity": rule}}
+    made = pod(index, app, **size, **apart)
+    made["metadata"]["labels"] |= labels
+    return made
+
+
+WORKLOADS = {
+    f.__name__.replace("_", "-"): f for f in (basic, mixed, anti_affinity, spread, unique, charts)
+}
 
 
 def write_list(path, items):

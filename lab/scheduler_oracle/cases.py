@@ -41,10 +41,12 @@ def differences(case):
     """A line for each probe that corefit answers otherwise than kube-scheduler did."""
     (profile,) = parse_config(msgspec.json.encode(configuration(case))).profiles.values()
     objects = msgspec.json.encode(case["objects"] + [probe["pod"] for probe in case["probes"]])
-    world = SimulatedCluster(compose(list(events_in(objects, case["name"])), [], profile))
+    cluster = SimulatedCluster(compose(list(events_in(objects, case["name"])), [], profile))
     expected = {pod_key(probe["pod"]): probe["expect"] for probe in case["probes"]}
-    pending = {pod.key: pod for pod in world.settled()}  # with the replicas that owners lack
-    results = msgspec.to_builtins(explain.results(world, [pending[key] for key in expected]))
+    pending = {pod.key: pod for pod in cluster.settled()}  # with the replicas that owners lack
+    results = msgspec.to_builtins(
+        explain.explain(cluster, [pending[key] for key in expected]).results
+    )
     verdicts = [
         (result["pod"], _verdict(result), _verdict(expected[result["pod"]])) for result in results
     ]

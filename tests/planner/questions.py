@@ -51,8 +51,8 @@ def apart(app, key=HOSTNAME):
     return {"podAntiAffinity": {REQUIRED: [term(app, key)]}}
 
 
-def spread(app):
-    return [{"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", **term(app, ZONE)}]
+def spread(app, key=ZONE):
+    return [{"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", **term(app, key)}]
 
 
 class Asker:

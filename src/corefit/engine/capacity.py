@@ -6,12 +6,13 @@ from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from corefit import limits
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Policy, Refusal, Room
 from corefit.engine.framework.cycle import Cycle
-from corefit.engine.framework.rule import Divisible, Fixed, shape_key
+from corefit.engine.framework.rule import Divisible, DomainLimit, Fixed, first_failures, shape_key
 from corefit.engine.framework.shapes import Shape
 from corefit.engine.state import amounts
 from corefit.engine.state.columns import Ints
@@ -36,18 +37,36 @@ def headroom(cycle: Cycle, pod: Pod) -> Headroom:
     shape = cycle.prepare(pod)
     if shape.veto:
         return Headroom(0, Counter(), shape.veto.text, 0, False)
-    obstacles, feasible = cycle.diagnose(pod)
+    # A limit on domains shifts as replicas are placed, so it is applied to the totals, below.
+    limiting = [each for each in shape.filters if isinstance(each, DomainLimit)]
+    coupled = (
+        shape.coupled or len(limiting) > (not cycle.profile.unfiltered) or not _requests(shape)
+    )
+    filters = [each for each in shape.filters if coupled or each not in limiting]
+    failures, feasible = first_failures(filters, cycle.cluster.columns.present.nonzero()[0])
     counted, passing, lasting = [feasible], Counter[str](), Counter[str]()
-    for each in obstacles:
-        if each.reason.refusal or each.reason.resource:
-            counted.append(each.rows)
-        else:
-            (passing if each.curable else lasting)[each.reason.text] += len(each.rows)
-    rows = np.unique(np.concatenate(counted))
-    copies, ideal, stops, scattered = _fill(cycle, shape, rows, cycle.demand(pod))
-    stops = (stops + passing) or lasting or Counter(["no nodes"])
-    coupled = shape.coupled or not _requests(shape)
-    return Headroom(int(copies.sum()), ideal, stops.most_common(1)[0][0], scattered, coupled)
+    for check, failing in zip(filters, failures, strict=True):
+        if isinstance(check, Divisible) and check.requests:
+            counted.append(failing)
+        elif len(failing):
+            for reason, some in check.reasons(failing):
+                (passing if check.curable else lasting)[reason.text] += len(some)
+    rows = np.sort(np.concatenate(counted))
+    copies, ideal, causes, scattered = _fill(cycle, shape, rows, cycle.demand(pod))
+    total = int(copies.sum())
+    for limit in () if coupled else limiting:
+        domain = limit.domain[rows]
+        room = np.bincount(domain, copies, int(limit.domain.max()) + 1).astype(np.int64)
+        excess = (room - limit.allowed(room)).clip(0) * (np.arange(len(room)) > 0)
+        total -= int(excess.sum())
+        cut = (excess[domain] > 0) & (copies > 0)
+        causes[cut], scattered[cut] = limit.reason, 0
+        # Which of the nodes get the pinned replicas, and so how many are ideal, is not arithmetic.
+        if cut.any() and ideal[True] + ideal[False]:
+            coupled, ideal = True, Counter()
+    stops = (Counter(causes.tolist()) + passing) or +lasting or Counter(["no nodes"])
+    left, cpu = int(scattered.sum()), _requests(shape).get("cpu", 0)
+    return Headroom(total, ideal, stops.most_common(1)[0][0], left // 1000 * (left >= cpu), coupled)
 
 
 def most_copies(cycle: Cycle, pod: Pod) -> tuple[Ints, Ints]:
@@ -102,8 +121,8 @@ def _requests(shape: Shape) -> dict[str, int]:
 
 def _fill(
     cycle: Cycle, shape: Shape, rows: Ints, demand: Demand | None
-) -> tuple[Ints, Counter[bool | None], Counter[str], int]:
-    """The copies on each row, how ideal they are, what stops the next, and the CPUs scattered."""
+) -> tuple[Ints, Counter[bool | None], NDArray[np.object_], Ints]:
+    """The copies by row, how ideal they are, what stops the next, and the millicpus scattered."""
     room: dict[str, Ints] = {}
     for each in shape.filters:
         if isinstance(each, Divisible):
@@ -125,12 +144,9 @@ def _fill(
     # Where something else has run out as well, gathering the CPUs would not help.
     for name, count in room.items():
         scattered &= (count > copies) | (name == "cpu")
-    stops: Counter[str] = Counter()
-    for name, nodes in zip(causes, np.bincount(cause).tolist(), strict=False):
-        stops[name] += nodes
     cpu = min(_requests(shape).get("cpu", 0), amounts.HUGE)
-    left = int((amounts.spare(cycle.cluster.columns, "cpu")[rows] - copies * cpu)[scattered].sum())
-    return copies, ideal, +stops, left // 1000 if left >= cpu else 0
+    left = amounts.spare(cycle.cluster.columns, "cpu")[rows] - copies * cpu
+    return copies, ideal, np.array(causes, object)[cause], left * scattered
 
 
 class _Taken(NamedTuple):

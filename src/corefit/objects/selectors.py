@@ -42,7 +42,10 @@ Selector: TypeAlias = tuple[Requirement, ...]
 
 
 def matches(selector: Selector, labels: Labels) -> bool:
-    return all(each.admits(labels.get(each.key)) for each in selector)
+    for each in selector:  # noqa: SIM110, as a plain loop takes a third of the time of `all`.
+        if not each.admits(labels.get(each.key)):
+            return False
+    return True
 
 
 def equal_to(labels: Labels) -> Selector:

@@ -10,6 +10,7 @@ from corefit.scheduler.queued import QueuedPod
 
 RETRY_ANYWAY = 300
 _TICKS_A_SECOND = 10
+_TURNS_BETWEEN = 64  # Up to this many other pods go between two turns of a long search.
 
 
 class Backlog:
@@ -20,6 +21,8 @@ class Backlog:
         self.waiting: dict[QueuedPod, float] = {}  # when each was last tried, the earliest first
         self._first_backoff, self._longest_backoff = first_backoff, longest_backoff
         self._queue = Queue()
+        self._aside: dict[QueuedPod, None] = {}  # pods whose search for victims is unfinished
+        self._turns = 0
         self._alarms: list[int] = []
         self._alarms_set: set[int] = set()
 
@@ -30,6 +33,7 @@ class Backlog:
         """A new or changed pod is tried at once."""
         self.pods[queued.pod.key] = queued
         self.waiting.pop(queued, None)
+        self._aside.pop(queued, None)
         queued.not_before = 0
         self._queue.add(queued.pod)
 
@@ -41,7 +45,12 @@ class Backlog:
     def excuse(self, queued: QueuedPod) -> None:
         """Take the pod out of the queue, but remember it until it is bound."""
         self.waiting.pop(queued, None)
+        self._aside.pop(queued, None)
         self._queue.remove(queued.pod.key)
+
+    def set_aside(self, queued: QueuedPod) -> None:
+        """The pod needs another turn, but lets others go first, whatever their priority."""
+        self._aside[queued], self._turns = None, 0
 
     def wake(self, news: Iterable[Topic]) -> None:
         self._queue.wake(news)
@@ -58,16 +67,20 @@ class Backlog:
         return sum(latest[shape] for shape in shapes)
 
     def pop(self, now: float) -> QueuedPod | None:
-        """The next pod to try. Follow with `add`, `excuse`, `park` or `hold`."""
+        """The next pod to try. Follow with `add`, `excuse`, `park`, `hold` or `set_aside`."""
         while self._alarms and self._alarms[0] <= now * _TICKS_A_SECOND:
             self._alarms_set.remove(tick := heapq.heappop(self._alarms))
             self._queue.wake([tick])
-        while pod := self._queue.pop():
-            queued = self.pods[pod.key]
+        self._turns += 1
+        while not (self._aside and self._turns > _TURNS_BETWEEN) and (pod := self._queue.pop()):
+            self._aside.pop(queued := self.pods[pod.key], None)
             if queued.not_before <= now:
                 return queued
             self._wait_out_backoff(queued)
-        return None
+        self._turns = 0
+        if resumed := next(iter(self._aside), None):
+            del self._aside[resumed]
+        return resumed
 
     def park(self, queued: QueuedPod, helped_by: frozenset[Topic], now: float, alone: bool) -> None:
         """The pod did not fit. It is tried again when that may have changed."""

@@ -5,7 +5,7 @@ import weakref
 
 import pytest
 
-from corefit.engine import Bind, Wait
+from corefit.engine import Bind, Preempt, Wait
 from corefit.objects.node import ZONE
 from tests.engine.churn import Churn
 from tests.engine.making import (
@@ -30,6 +30,10 @@ def answer(engine, sort):
     explanation = engine.explain(sort)
     decision = explanation.decision
     if isinstance(decision, Wait):
+        chosen = engine.schedule(sort)  # It tries fewer nodes than an explanation does.
+        assert explanation.candidates[:1] == (
+            [chosen.candidate] if isinstance(chosen, Preempt) else []
+        )
         return decision.message, bool(decision.refusals), explanation.candidates
     return decision._replace(disturbances=0), explanation.scores
 
@@ -123,6 +127,31 @@ def test_room_wakes_only_pods_that_lacked_room(sort):
     engine.news()
     engine.delete(other.kind, other.key)
     assert engine.news().isdisjoint(helped_by)
+
+
+def test_replicas_that_differ_only_in_a_label_that_no_rule_reads_share_their_checks():
+    engine = engine_of(node("a"), node("b"))
+    for index in range(5):
+        place(engine, pod(f"db-{index}", labels={"app": "db", "pod-name": f"db-{index}"}))
+    assert (engine.stats.hits, engine.stats.misses) == (4, 1)
+
+
+@pytest.mark.parametrize(
+    ("change", "discarded"),
+    [
+        ({"images": [{"names": ["other:1"], "sizeBytes": 1 << 30}]}, 0),
+        ({"labels": {"new": "x"}}, 1),
+    ],
+)
+def test_a_change_to_a_node_spares_the_pods_that_do_not_look_at_it(change, discarded):
+    engine, web = (
+        engine_of(*(node(f"node-{n}") for n in range(20))),
+        pod("web", nodeSelector={ZONE: "a"}),
+    )
+    decide(engine, web)
+    engine.put(node("node-3", **change))
+    decide(engine, web)
+    assert (engine.stats.misses, engine.stats.discarded) == (1, discarded)
 
 
 def test_a_placement_discards_the_result_of_one_node():

@@ -6,6 +6,7 @@ import pytest
 from corefit.planner.capacity import replicas
 from tests.planner.questions import (
     ALIGNED,
+    HOSTNAME,
     REQUIRED,
     STATIC,
     ZONE,
@@ -133,7 +134,7 @@ def test_counting_one_by_one_stops_and_says_so(ask, monkeypatch):
     monkeypatch.setattr(replicas, "MOST_PLACED", 5)
     objects = [
         node("a", labels={ZONE: "x"}),
-        workload("w", 1, 1, topologySpreadConstraints=spread("w")),
+        workload("w", 1, 1, topologySpreadConstraints=spread("w") + spread("w", HOSTNAME)),
     ]
     assert counts(ask("capacity", objects)) == {"w": (5, None)}
     assert "5+" in ask.run("capacity", objects).stdout

@@ -87,7 +87,7 @@ class _BalanceArgs(_Args, frozen=True):
         return {"balanced_resources": names or _DEFAULT.balanced_resources}
 
 
-class _NodeAffinity(_Args, frozen=True):
+class _NodeAffinityArgs(_Args, frozen=True):
     added_affinity: dict[str, Any] = {}
 
     def settings(self) -> dict[str, object]:
@@ -97,7 +97,7 @@ class _NodeAffinity(_Args, frozen=True):
         return {"added_affinity": added}
 
 
-class _PodAffinity(_Args, frozen=True):
+class _PodAffinityArgs(_Args, frozen=True):
     hard_pod_affinity_weight: _Percent = 1
     ignore_preferred_terms_of_existing_pods: bool = False
 
@@ -148,8 +148,8 @@ class _DynamicResources(_Args, frozen=True):
 _ARGS: dict[str, type[_Args]] = {
     "NodeResourcesFit": _Fit,
     "NodeResourcesBalancedAllocation": _BalanceArgs,
-    "NodeAffinity": _NodeAffinity,
-    "InterPodAffinity": _PodAffinity,
+    "NodeAffinity": _NodeAffinityArgs,
+    "InterPodAffinity": _PodAffinityArgs,
     "PodTopologySpread": _SpreadArgs,
     "DefaultPreemption": _Preemption,
     "VolumeBinding": _VolumeBinding,

@@ -60,7 +60,8 @@ class Ranking:
         for weight, score in self._scores:
             totals += score.points(rows) if weight == 1 else weight * score.points(rows)
         for each in self._filters:
-            totals[each.fails(rows)] = INFEASIBLE
+            if len(failing := each.fails(rows).nonzero()[0]):
+                totals[failing] = INFEASIBLE
         return totals
 
     def _total_on(self, row: int) -> int:

@@ -42,7 +42,7 @@ class Reserve(NamedTuple):
 
 
 class Coupling:
-    """A replica bears on where the next may go, in a way that no `Divisible` filter counts."""
+    """A replica bears on where the next may go, in a way that no filter can count."""
 
 
 class Filter:
@@ -60,6 +60,10 @@ class Filter:
     @abstractmethod
     def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
         """The same for one node, were some of its pods gone."""
+
+    def swayed(self, failing: Mask) -> Mask:
+        """The rows where evicting their own pods might change the verdict, either way."""
+        return failing
 
     def reasons(self, failing: Ints) -> Iterable[tuple[Reason, Ints]]:
         """Each reason, with the rows that it applies to."""
@@ -80,6 +84,17 @@ class Divisible(Filter):
         """The count for each row, by what would stop the next replica."""
 
 
+class DomainLimit(Filter):
+    """A filter that limits the replicas in each topology domain, and can say to how many."""
+
+    local = False
+    domain: Ints  # of each row; those in domain 0 are not limited
+
+    @abstractmethod
+    def allowed(self, room: Ints) -> Ints:
+        """How many more replicas each domain may take, given how many it has room for."""
+
+
 class Fixed(Filter):
     """A verdict that pods' comings and goings cannot change."""
 
@@ -97,6 +112,9 @@ class Fixed(Filter):
 
     def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
         return bool(self.failing[info.row])
+
+    def swayed(self, failing: Mask) -> Mask:
+        return np.zeros_like(failing)
 
     def reasons(self, failing: Ints) -> Iterator[tuple[Reason, Ints]]:
         for fault in np.unique(self.faults[failing]).tolist():
@@ -116,6 +134,10 @@ class Score:
 
     @abstractmethod
     def points(self, feasible: Ints) -> Ints: ...
+
+    def is_highest(self, info: NodeInfo) -> bool:
+        """Whether no node could get more points, whichever are feasible. False if unsure."""
+        return False
 
     def is_crowded(self, info: NodeInfo) -> bool:
         """Whether the pod, which runs on this node, shares it or its zone against its wish."""
@@ -157,6 +179,10 @@ class ShareOfBest(Score):
 
     def __init__(self, raw: Ints, reverse: bool = False) -> None:
         self._raw, self._reverse = raw, reverse
+        self._best = raw.min() if reverse else raw.max()
+
+    def is_highest(self, info: NodeInfo) -> bool:
+        return bool(self._raw[info.row] == self._best)
 
     def points(self, feasible: Ints) -> Ints:
         raw = self._raw.take(feasible)

@@ -1,12 +1,11 @@
 """The shape cache. Pods share each rule's checks, and each ranking, that they have in common.
 
-Only the most recently used shapes are held. Checks and rankings last while some shape uses them.
+Only the most recently used shapes are held, and with them the checks and rankings that they use.
 """
 
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from propcache.api import cached_property
@@ -29,8 +28,11 @@ from corefit.engine.framework.rule import (
 )
 from corefit.engine.state.cluster import Cluster
 from corefit.engine.state.columns import ALL, Ints, Mask
+from corefit.engine.state.node_info import NO_PODS
 from corefit.engine.state.store import NODES, ROWS, Topic, Tracked
 from corefit.objects.pod import Pod
+
+T = TypeVar("T")
 
 _MOST_SHAPES = 1 << 11
 _MOST_RESULTS = 1 << 23  # over all shapes, one to a node
@@ -50,14 +52,14 @@ class Shape:
     """The checks of every rule for some pods."""
 
     def __init__(self, parts: Sequence[Tracked[RuleChecks]], shapes: "Shapes") -> None:
-        self.parts, self._shapes = parts, shapes
+        self.parts, self._shapes, self._cluster = parts, shapes, shapes.cluster
         self.filters: list[Filter] = []  # in the order that decides which reason a node gives
         self.scores: list[tuple[Rule, int, Score]] = []  # with their weights
         self.veto: Reason | None = None
         self.remarks: tuple[str, ...] = ()
         self.reserving: tuple[Reserve, ...] = ()
         self.coupled = False
-        self.scratch: dict[Hashable, Any] = {}  # for work that holds for as long as the shape does
+        self.scratch: dict[Hashable, Any] = {}
         for part in parts:
             rule, weight, filters, scores, others = part.value
             for each in filters:
@@ -77,19 +79,37 @@ class Shape:
                         self.coupled = True
         self._live_filters = [each for each in self.filters if not each.local]
 
+    def best(self, refused: Mask | None = None) -> int | None:
+        """The row with the highest total, if any passes.
+
+        Only the row that leads the cached ranking is put to the other checks. Mostly it passes
+        them and gets their full points, which saves their passes over all the rows.
+        """
+        first_highest, infos = self._cluster.columns.first_highest, self._cluster.infos
+        totals, unapplied = self._filtered(self._scored.totals(), refused, ()), self._live_filters
+        while totals[row := first_highest(totals)] >= 0:
+            for failed in unapplied:
+                if failed.fails_on(infos[row], NO_PODS):
+                    unapplied = [each for each in unapplied if each is not failed]
+                    totals = _without(totals, failed.fails(ALL))
+                    break
+            else:
+                for _, score in self._live_scores:
+                    if not score.is_highest(infos[row]):
+                        return first_highest(
+                            self._with_live_scores(_without_any(totals, unapplied))
+                        )
+                return row
+        return None
+
     def totals(self, refused: Mask | None = None) -> Ints:
         """Each row's total, less what all get alike. It is negative if the row fails a filter."""
-        totals = self._filtered(self._scored.totals(), refused)
-        if self._live_scores and len(rows := (totals >= 0).nonzero()[0]):
-            points = totals.take(rows)
-            for weight, each in self._live_scores:
-                points += each.points(rows) if weight == 1 else weight * each.points(rows)
-            totals = totals.copy()
-            totals[rows] = points
-        return totals
+        return self._with_live_scores(
+            self._filtered(self._scored.totals(), refused, self._live_filters)
+        )
 
     def feasible(self, refused: Mask | None = None) -> Mask:
-        return self._filtered(self._unscored.totals(), refused) >= 0
+        return self._filtered(self._unscored.totals(), refused, self._live_filters) >= 0
 
     def preferences(self, feasible: Mask, by_default: bool) -> Ints | None:
         """Each row's points for the stated preferences, or the default ones, if there are any."""
@@ -110,13 +130,21 @@ class Shape:
         part = next(p for p in self.parts if any(isinstance(c, Veto) for c in p.value.others))
         return frozenset({NODES, *part.reads})
 
-    def _filtered(self, totals: Ints, refused: Mask | None) -> Ints:
+    def _with_live_scores(self, totals: Ints) -> Ints:
+        if self._live_scores and len(rows := (totals >= 0).nonzero()[0]):
+            points = totals.take(rows)
+            for weight, each in self._live_scores:
+                points += each.points(rows) if weight == 1 else weight * each.points(rows)
+            totals = totals.copy()
+            totals[rows] = points
+        return totals
+
+    def _filtered(self, totals: Ints, refused: Mask | None, filters: Sequence[Filter]) -> Ints:
         if self._offsets is not None:
             totals = totals + self._offsets
-        for each in self._live_filters:
-            refused = each.fails(ALL) if refused is None else refused | each.fails(ALL)
-        # All ones is -1, so this marks the refused rows with no branch for each.
-        return totals if refused is None else totals | -refused.view(np.int8)
+        if refused is not None:
+            totals = _without(totals, refused)
+        return _without_any(totals, filters) if filters else totals
 
     @cached_property
     def _scored(self) -> Ranking:
@@ -147,16 +175,27 @@ class Shape:
         return found
 
 
+def _without(totals: Ints, rows: Mask) -> Ints:
+    """All ones is -1, so this marks the rows with no branch for each."""
+    return totals | -rows.view(np.int8)
+
+
+def _without_any(totals: Ints, filters: Sequence[Filter]) -> Ints:
+    for each in filters:
+        totals = _without(totals, each.fails(ALL))
+    return totals
+
+
 class Shapes:
     def __init__(
         self, cluster: Cluster, rules: Sequence[Rule], stats: CacheStats, enabled: bool
     ) -> None:
-        self._cluster, self._store, self._rules = cluster, cluster.store, rules
+        self.cluster, self._store, self._rules = cluster, cluster.store, rules
         self._stats, self._enabled = stats, enabled
         self._recent: OrderedDict[Hashable, Tracked[Shape]] = OrderedDict()
         self._outdated: object = None
         self._rows = self._store.track(self._store.read, ROWS)
-        self._shared: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+        self._shared: dict[Hashable, Any] = {}  # checks, rankings and so on, for new shapes to find
 
     def of(self, pod: Pod) -> Shape:
         key, recent = shape_key(pod), self._recent
@@ -168,31 +207,33 @@ class Shapes:
             # Every shape is out of date. They are kept a while longer all the same, so that the
             # new ones inherit their counts of pods.
             self._rows = self._store.track(self._store.read, ROWS)
-            self._outdated, self._recent = recent, OrderedDict()
+            self._outdated, self._recent, self._shared = recent, OrderedDict(), {}
         found = self._store.track(self._assemble, pod)
         if self._enabled:
             self._recent[key] = found
             self._recent.move_to_end(key)
-            room = min(_MOST_SHAPES, _MOST_RESULTS // max(1, len(self._cluster.infos)))
+            room = min(_MOST_SHAPES, _MOST_RESULTS // max(1, len(self.cluster.infos)))
             while len(self._recent) > room:
                 self._recent.popitem(last=False)
+            if len(self._shared) > 2 * room:
+                self._shared.clear()
         return found.value
 
     def ranking(self, filters: list[Filter], scores: tuple[tuple[int, LocalScore], ...]) -> Ranking:
         local = tuple([each for each in filters if each.local and not isinstance(each, Fixed)])
         found: Ranking | None = self._shared.get(key := (local, scores))
-        return found or self._share(key, Ranking(self._cluster, local, scores, self._stats))
+        return found or self._share(key, Ranking(self.cluster, local, scores, self._stats))
 
     def offsets(
         self, filters: tuple[Fixed, ...], scores: tuple[tuple[int, FixedScore], ...]
     ) -> Ints | None:
         """What fixed checks add to each row's total, if anything."""
-        absent = self._cluster.columns.absent
+        absent = self.cluster.columns.absent
         if not (filters or scores or absent is not None):
             return None
-        found: Ints | None = self._shared.get(key := (self._rows, filters, scores))
+        found: Ints | None = self._shared.get(key := (Fixed, filters, scores))
         if found is None:
-            found = self._share(key, np.zeros(len(self._cluster.infos), np.int32))
+            found = self._share(key, np.zeros(len(self.cluster.infos), np.int32))
             for weight, score in scores:
                 found += weight * score.by_row
             for failing in (absent, *(each.failing for each in filters)):
@@ -230,7 +271,7 @@ class Shapes:
                     found.others.append(check)
         return found
 
-    def _share(self, key: Hashable, value: Any) -> Any:
+    def _share(self, key: Hashable, value: T) -> T:
         if self._enabled:
             self._shared[key] = value
         return value

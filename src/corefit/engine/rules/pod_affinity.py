@@ -14,6 +14,7 @@ from corefit.engine.framework.rule import (
     Check,
     Coupling,
     Divisible,
+    DomainLimit,
     Filter,
     Rule,
     Score,
@@ -60,7 +61,7 @@ class InterPodAffinity(Rule):
         return pod.namespace, own, aimed, *[matches(t.selector or (), pod.labels) for t in own]
 
     def checks(self, pod: Pod) -> Iterator[Check]:
-        own, aimed = tuple(map(_widened, terms_of(pod))), list(self._carried.aimed_at(pod))
+        own, aimed = tuple(map(_widened, terms_of(pod))), self._carried.aimed_at(pod)
         theirs = [
             (term, carriers.by(self.cluster.domains(term.topology_key)))
             for term, carriers in aimed
@@ -79,12 +80,8 @@ class InterPodAffinity(Rule):
             peers = self._peers(pod, term)
             reason = "node(s) didn't match pod anti-affinity rules"
             tally = self._tally(peers, term)
-            if peers.include(pod) and tally.domains.are_single_nodes:
-                yield _OneToANode(tally, peers.among, reason)
-                continue
-            yield _Apart(tally, peers.among, reason)
-            if peers.include(pod):
-                yield Coupling()
+            alone = _OneToANode if tally.domains.are_single_nodes else _OneToADomain
+            yield (alone if peers.include(pod) else _Apart)(tally, peers.among, reason)
         for term, tally in theirs:
             if term.effect == "repels":
                 reason = "node(s) didn't satisfy existing pods anti-affinity rules"
@@ -157,7 +154,7 @@ class _Apart(Filter):
 
     def __init__(self, tally: DomainCount, among: Callable[[PodSet], int], reason: str) -> None:
         self._tally, self._among, self.reason = tally, among, reason
-        self.helped_by = (tally.pod_count,)
+        self.helped_by, self.domain = (tally.pod_count,), tally.domains.of_row
 
     def fails(self, rows: Rows) -> Mask:
         return (self._tally.counts > 0).take(self._tally.domains.of_row[rows])
@@ -165,6 +162,16 @@ class _Apart(Filter):
     def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
         here = int(self._tally.counts[self._tally.domains.of_row[info.row]])
         return here > 0 and here > self._among(gone)
+
+    def swayed(self, failing: Mask) -> Mask:
+        return failing & self._tally.pod_count.on(len(failing))
+
+
+class _OneToADomain(_Apart, DomainLimit):
+    """The pod repels its own replicas."""
+
+    def allowed(self, room: Ints) -> Ints:
+        return np.asarray(self._tally.counts[: len(room)] == 0, np.int64)
 
 
 class _OneToANode(_Apart, Divisible):
@@ -203,6 +210,9 @@ class _Near(Filter):
             return False
         return not (self._matches_itself and all(c.sum() == leaving for c, _ in domains))
 
+    def swayed(self, failing: Mask) -> Mask:
+        return self._tallies[0].pod_count.on(len(failing))
+
 
 class _Pull(Score):
     def __init__(
@@ -210,6 +220,9 @@ class _Pull(Score):
     ) -> None:
         """`shunned` has the pods that this one would avoid, and whether it is one of them."""
         self._pulls, self._shunned = pulls, shunned
+
+    def is_highest(self, info: NodeInfo) -> bool:
+        return all(w < 0 and not t.counts[t.domains.of_row[info.row]] for w, t in self._pulls)
 
     def is_crowded(self, info: NodeInfo) -> bool:
         return any(t.counts[t.domains.of_row[info.row]] > itself for t, itself in self._shunned)

@@ -7,13 +7,23 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from corefit.engine.framework.rule import MAX_SCORE, Check, Coupling, Filter, Fixed, Rule, Score
+from corefit.engine.config.profile import Profile
+from corefit.engine.framework.rule import MAX_SCORE, Check, DomainLimit, Filter, Fixed, Rule, Score
 from corefit.engine.rules.node_affinity import selected
 from corefit.engine.rules.taints import BARRING, count_untolerated
+from corefit.engine.state.cluster import Cluster
 from corefit.engine.state.columns import Ints, Mask, Rows
 from corefit.engine.state.node_info import NodeInfo, PodSet
-from corefit.engine.state.pod_counts import NOTHING_SELECTED, DomainCount, Domains, PodSelector
+from corefit.engine.state.pod_counts import (
+    NOTHING_SELECTED,
+    DomainCount,
+    Domains,
+    PodIndex,
+    PodSelector,
+)
+from corefit.engine.state.selector_index import SelectorIndex
 from corefit.objects.constraints import SpreadConstraint
+from corefit.objects.meta import ApiObject
 from corefit.objects.node import HOSTNAME, ZONE
 from corefit.objects.pod import Pod
 from corefit.objects.policies import Service
@@ -51,6 +61,11 @@ class PodTopologySpread(Rule):
     weight = 2
     preference = True
 
+    def __init__(self, cluster: Cluster, profile: Profile) -> None:
+        super().__init__(cluster, profile)
+        self._services = SelectorIndex[str]()
+        cluster.on_object.append(self._index)
+
     def key(self, pod: Pod) -> Hashable:
         spec = pod.spec
         if own := spec.topology_spread_constraints:
@@ -68,19 +83,28 @@ class PodTopologySpread(Rule):
         if hard := [each for each in constraints if each.when_unsatisfiable == "DoNotSchedule"]:
             labelled = self._labelled(hard)
             for counted in (self._count(pod, each, labelled) for each in hard):
-                yield Fixed(counted.domain == 0, f"{_REASON} (missing required label)")
-                yield _WithinSkew(counted, counted.peers.include(pod))
-                if counted.peers.include(pod):
-                    yield Coupling()
+                if not counted.domain.all():
+                    yield Fixed(counted.domain == 0, f"{_REASON} (missing required label)")
+                itself = counted.peers.include(pod) and bool(counted.peers.selector)
+                kind = _Spreading if itself else _WithinSkew
+                yield kind(counted, counted.peers.include(pod), self.cluster.pod_index)
         if soft := [each for each in constraints if each.when_unsatisfiable == "ScheduleAnyway"]:
             # The built-in constraints also spread over nodes that lack a zone.
             labelled = self._labelled(soft if own or self.profile.default_spread else ())
             yield _Sparse([self._count(pod, each, labelled) for each in soft], labelled, not own)
 
+    def _index(self, old: ApiObject | None, new: ApiObject | None) -> None:
+        if isinstance(old, Service) and old.spec.selector:
+            self._services.remove(old.key)
+        if isinstance(new, Service) and new.spec.selector:
+            self._services.add(new.key, [new.namespace], equal_to(new.spec.selector))
+
     def _default_selector(self, pod: Pod) -> Selector:
         shared: dict[str, str] = {}
-        for service in self.store.all(Service, pod.namespace):
-            if service.spec.selector.items() <= pod.labels.items():
+        self.store.all(Service, pod.namespace)  # Any of them could come to select the pod.
+        for key in self._services.near(pod):
+            service = self.store.peek(Service, key)
+            if service and service.spec.selector.items() <= pod.labels.items():
                 shared |= service.spec.selector
         selector = equal_to(shared)
         if pod.owner and pod.owner.kind in _CONTROLLERS:
@@ -135,8 +159,9 @@ class _WithinSkew(Filter):
     reason = _REASON
     local = False
 
-    def __init__(self, counted: _Counted, counts_itself: bool) -> None:
-        spread, self._peers, self._domain, self._tally = counted
+    def __init__(self, counted: _Counted, counts_itself: bool, index: PodIndex) -> None:
+        self._index = index
+        spread, self._peers, self.domain, self._tally = counted
         self._slack = spread.max_skew - counts_itself
         self._eligible = self._tally.domains.occupied
         self._too_few = len(self._eligible) < max(1, spread.min_domains)
@@ -146,15 +171,29 @@ class _WithinSkew(Filter):
         return 0 if self._too_few else _lowest(self._tally.counts.take(self._eligible))
 
     def fails(self, rows: Rows) -> Mask:
-        return (self._tally.counts > self._least() + self._slack).take(self._domain[rows])
+        return (self._tally.counts > self._least() + self._slack).take(self.domain[rows])
 
     def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
-        here = int(self._tally.counts[self._domain[info.row]])
+        here = int(self._tally.counts[self.domain[info.row]])
         least = self._least()
-        if self._tally.domains.of_row[info.row]:
+        if gone.pods and self._tally.domains.of_row[info.row]:
             here -= self._peers.among(gone)
             least = least if self._too_few else min(least, here)
         return here > least + self._slack
+
+    def swayed(self, failing: Mask) -> Mask:
+        # Pods that are terminating are not in the count, yet their eviction is taken off it.
+        return failing & self._index.pod_count(self._peers).on(len(failing))
+
+
+class _Spreading(_WithinSkew, DomainLimit):
+    """The constraint counts the pod's own replicas."""
+
+    def allowed(self, room: Ints) -> Ints:
+        # Replicas come until the domain that can reach the least is full.
+        counts = self._tally.counts
+        least = 0 if self._too_few else _lowest((counts[: len(room)] + room)[self._eligible])
+        return (least + self._slack + 1 - counts[: len(room)]).clip(0)
 
 
 class _Sparse(Score):
@@ -172,6 +211,13 @@ class _Sparse(Score):
         if labelled.any():
             points[labelled] = self._among(feasible[labelled])
         return points
+
+    def is_highest(self, info: NodeInfo) -> bool:
+        for _, _, domain, tally in self._constraints:
+            peers = tally.counts[domain[info.row]]
+            if peers and peers > _lowest(tally.counts[1:]):
+                return False
+        return not self._gaps and self._labelled is None
 
     def is_crowded(self, info: NodeInfo) -> bool:
         return not self.by_default and any(

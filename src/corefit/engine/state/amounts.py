@@ -63,6 +63,12 @@ def spare(columns: Columns, resource: str) -> Ints:
     return np.asarray(usage_of(columns, resource).column.values.T[_SPARE], np.int64).clip(0)
 
 
+def lacking(columns: Columns, resource: str, wanted: int) -> Floats:
+    """How much more each node would need to have left."""
+    left: Floats = usage_of(columns, resource).column.values.T[_SPARE]
+    return float(wanted) - left
+
+
 def is_scored(resource: str, wanted: int) -> bool:
     """A device or a huge page counts only for a pod that asks for it."""
     return wanted > 0 or resource in ("cpu", "memory", "ephemeral-storage")

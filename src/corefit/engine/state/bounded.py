@@ -22,6 +22,11 @@ class Log:
         if len(self._rows) > 2 * _LOG_LENGTH:
             del self._rows[:_LOG_LENGTH]
 
+    def forget(self) -> None:
+        """Make every reader start afresh."""
+        self.end += 1
+        self._rows.clear()
+
     def since(self, seen: int | None, at_most: int) -> list[int] | None:
         """None means that the reader had better start afresh."""
         if seen is None or self.end - seen > min(at_most, len(self._rows)):

@@ -1,7 +1,6 @@
 """NumPy columns, a row to a node. Each is made when first asked for, and catches up when read."""
 
 from collections.abc import Callable, Hashable
-from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from corefit.engine.state.bounded import Log, Memo
 from corefit.engine.state.node_info import ABSENT, NodeInfo
-from corefit.engine.state.store import ROWS, Store
+from corefit.engine.state.store import ROWS, Store, Tracked
 from corefit.objects.node import Node
 from corefit.objects.selectors import NodeTerm, Requirement, Selector
 
@@ -20,7 +19,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Rows: TypeAlias = Ints | slice
 
 ALL = slice(None)
-_MOST_COLUMNS = 256
+_MOST_COLUMNS, _MOST_DERIVED = 256, 1024
 
 
 class Column:
@@ -91,7 +90,7 @@ class Columns:
         self._node_log = Log()
         self._of_infos = Memo(_MOST_COLUMNS)
         self._of_nodes: dict[Hashable, tuple[CodedColumn, Callable[[Node], Hashable]]] = {}
-        self._derived = Memo(512)
+        self._derived: dict[Hashable, Tracked[Any]] = {}
 
     def node_changed(self, row: int, old: Node, new: Node) -> None:
         """Each column of nodes is a topic, which changes only if one of its values does."""
@@ -124,9 +123,12 @@ class Columns:
 
     def derived(self, name: Hashable, compute: Callable[[], T]) -> T:
         """Anything computed from columns of nodes. It is shared until one of those changes."""
-        store, track = self._store, partial(self._store.track, compute)
-        if not store.holds(found := self._derived.recall(name, track)):
-            found = self._derived[name] = track()
+        store = self._store
+        found: Tracked[T] | None = self._derived.get(name)
+        if not (found and store.holds(found)):
+            if len(self._derived) >= _MOST_DERIVED:
+                self._derived.clear()
+            found = self._derived[name] = store.track(compute)
         return store.use(found)
 
     @property

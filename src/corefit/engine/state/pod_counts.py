@@ -1,32 +1,18 @@
 """How many pods of some sort run in each topology domain, kept up as pods come and go."""
 
 import weakref
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from corefit.engine.state.columns import Ints
+from corefit.engine.state.columns import Ints, Mask
 from corefit.engine.state.node_info import NodeInfo, PodSet
+from corefit.engine.state.selector_index import Anchor, Label, SelectorIndex
 from corefit.objects.pod import Pod
-from corefit.objects.selectors import Labels, Selector, matches
-
-# A label that a pod must have to match some selector. Indexes are keyed by these.
-Anchor: TypeAlias = tuple[str, str] | None
-
-
-def anchors_of(selector: Selector) -> list[Anchor]:
-    for requirement in selector:
-        if requirement.operator == "In":
-            return [(requirement.key, value) for value in dict.fromkeys(requirement.values)]
-    return [None]
-
-
-def anchors_for(labels: Labels) -> list[Anchor]:
-    """Where to look for the selectors that could match these labels."""
-    return [None, *labels.items()]
+from corefit.objects.selectors import Selector, matches
 
 
 class PodSelector(NamedTuple):
@@ -61,7 +47,7 @@ class Domains:
         """The domains that have a row."""
         return np.bincount(self.of_row)[1:].nonzero()[0] + 1
 
-    @property
+    @cached_property
     def are_single_nodes(self) -> bool:
         return len(self.occupied) == np.count_nonzero(self.of_row)
 
@@ -72,9 +58,9 @@ class DomainCount:
     def __init__(self, pod_count: "PodCount", domains: Domains) -> None:
         self.pod_count, self.domains = pod_count, domains
         self.counts = np.zeros(domains.size, np.int32)
-        rows = pod_count.by_row
-        np.add.at(self.counts, domains.of_row[list(rows)], list(rows.values()))
-        self.counts[0] = 0
+        if rows := pod_count.by_row:
+            np.add.at(self.counts, domains.of_row[list(rows)], list(rows.values()))
+            self.counts[0] = 0
 
 
 class PodCount:
@@ -91,6 +77,12 @@ class PodCount:
             tallies[domains] = weakref.ref(tally, lambda _: tallies.pop(domains, None))
         return tally
 
+    def on(self, size: int) -> Mask:
+        """The rows that have any."""
+        found = np.zeros(size, bool)
+        found[list(self.by_row)] = True
+        return found
+
     def count(self, row: int, sign: int) -> None:
         self.by_row[row] += sign
         if not self.by_row[row]:
@@ -102,53 +94,70 @@ class PodCount:
 
 
 class PodIndex:
-    """Pod counts are made on demand from an index of labels, and last while they are held."""
+    """Counts of pods are made on demand from an index of labels, and last while they are held."""
 
     def __init__(self, located: Mapping[str, NodeInfo]) -> None:
         self._located = located
-        self._watched: dict[Anchor, dict[PodSelector, weakref.ref[PodCount]]] = {}
-        self._labelled: defaultdict[Anchor, set[str]] | None = None  # made when first needed
+        self._counts: dict[PodSelector, weakref.ref[PodCount]] = {}
+        self._selectors = SelectorIndex[PodSelector](self._pods_at)
+        # The keys of pods by label and then namespace. Many clusters never need it made.
+        self._keys: dict[Label | None, dict[str, set[str]]] | None = None
 
-    def pod_count(self, peers: PodSelector) -> PodCount:
-        anchors = anchors_of(peers.selector)
-        for anchor in anchors[:1]:
-            if (known := self._watched.get(anchor, {}).get(peers)) and (pod_count := known()):
-                return pod_count
-        infos = ((key, self._located[key]) for a in anchors for key in self._keys_with(a))
-        pod_count = PodCount(info.row for key, info in infos if peers.include(info.pods[key]))
-        held = weakref.ref(pod_count, lambda _: self._forget(peers))
-        for anchor in anchors:
-            self._watched.setdefault(anchor, {})[peers] = held
-        return pod_count
+    def pod_count(self, selected: PodSelector) -> PodCount:
+        if (known := self._counts.get(selected)) and (found := known()):
+            return found
+        if self._keys is None:
+            self._keys = {}
+            for key, info in self._located.items():
+                self._file(self._keys, info.pods[key], +1)
+        self._selectors.add(selected, selected.namespaces, selected.selector)
+        found = PodCount([info.row for _, info in self.pods(selected)])
+        self._counts[selected] = weakref.ref(found, lambda _: self._forget(selected))
+        return found
+
+    def pods(self, selected: PodSelector) -> Iterator[tuple[Pod, NodeInfo]]:
+        """Those of a selector whose count is held, each with its node."""
+        for anchor in self._selectors.anchors[selected]:
+            for keys in self._keys_at(anchor):
+                for key in keys:
+                    if selected.include(pod := (info := self._located[key]).pods[key]):
+                        yield pod, info
 
     def count(self, pod: Pod, row: int, sign: int) -> list[PodCount]:
-        """Note that a pod came or went. Returns the pod counts that changed."""
+        """Note that a pod came or went. Returns the counts that changed."""
         changed: list[PodCount] = []
-        if self._labelled is not None:
-            for label in pod.labels.items():
-                keys = self._labelled[label]
-                (keys.add if sign > 0 else keys.remove)(pod.key)
-                if not keys:
-                    del self._labelled[label]
-        for anchor in anchors_for(pod.labels) if self._watched else ():
-            for peers, held in tuple(self._watched.get(anchor, {}).items()):
-                if peers.include(pod) and (pod_count := held()):
-                    pod_count.count(row, sign)
-                    changed.append(pod_count)
+        if self._keys is not None:
+            self._file(self._keys, pod, sign)
+            for selected in self._selectors.near(pod):
+                if (
+                    selected.include(pod)
+                    and (held := self._counts.get(selected))
+                    and (one := held())
+                ):
+                    one.count(row, sign)
+                    changed.append(one)
         return changed
 
-    def _keys_with(self, anchor: Anchor) -> Iterable[str]:
-        if anchor is None:
-            return self._located
-        if self._labelled is None:
-            self._labelled = defaultdict(set)
-            for key, info in self._located.items():
-                for label in info.pods[key].labels.items():
-                    self._labelled[label].add(key)
-        return self._labelled.get(anchor, ())
+    @staticmethod
+    def _file(index: dict[Label | None, dict[str, set[str]]], pod: Pod, sign: int) -> None:
+        for label in (None, *pod.labels.items()):
+            if sign > 0:
+                index.setdefault(label, {}).setdefault(pod.namespace, set()).add(pod.key)
+                continue
+            (spaces := index[label])[pod.namespace].remove(pod.key)
+            if not spaces[pod.namespace]:
+                del spaces[pod.namespace]
+            if not spaces:
+                del index[label]
 
-    def _forget(self, peers: PodSelector) -> None:
-        for anchor in anchors_of(peers.selector):
-            del self._watched[anchor][peers]
-            if not self._watched[anchor]:
-                del self._watched[anchor]
+    def _keys_at(self, anchor: Anchor) -> Iterable[set[str]]:
+        namespace, label = anchor
+        spaces = (self._keys or {}).get(label, {})
+        return spaces.values() if namespace is None else [spaces.get(namespace, set())]
+
+    def _pods_at(self, anchor: Anchor) -> int:
+        return sum(map(len, self._keys_at(anchor)))
+
+    def _forget(self, selected: PodSelector) -> None:
+        del self._counts[selected]
+        self._selectors.remove(selected)

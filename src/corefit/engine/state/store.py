@@ -21,7 +21,7 @@ ROOM = "a pod left a node, or a ledger changed"
 TAKEN = "CPUs were taken"
 
 
-@dataclass(slots=True, weakref_slot=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Tracked(Generic[T]):
     """A value, with the version of each topic that was read to compute it."""
 

@@ -1,13 +1,13 @@
 """Pod affinity terms, and an index of those that running pods carry."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from corefit.engine.state.node_info import NodeInfo
-from corefit.engine.state.pod_counts import Anchor, PodCount, anchors_for, anchors_of
+from corefit.engine.state.pod_counts import PodCount
+from corefit.engine.state.selector_index import SelectorIndex, anchors_of
 from corefit.engine.state.store import Store
-from corefit.objects.constraints import Affinity, PodTerm
+from corefit.objects.constraints import PodTerm
 from corefit.objects.pod import Pod
 from corefit.objects.selectors import Selector, matches
 from corefit.objects.spec import PodSpec
@@ -24,10 +24,10 @@ class Term(NamedTuple):
 
 def terms_of(pod: Pod) -> tuple[Term, ...]:
     affinity = pod.spec.affinity
-    return () if affinity == _NO_AFFINITY else _terms(pod.spec, pod.namespace)
+    return () if affinity is _NO_AFFINITY else _terms(pod.spec, pod.namespace)
 
 
-_NO_AFFINITY = Affinity()
+_NO_AFFINITY = PodSpec().affinity
 
 
 @lru_cache(maxsize=1 << 12)
@@ -58,35 +58,37 @@ class CarriedTerms:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._carriers: dict[Term, PodCount] = {}
-        self._anchored: dict[Anchor, dict[Term, None]] = {}
+        self._index = SelectorIndex[Term]()
 
-    def aimed_at(self, pod: Pod) -> Iterator[tuple[Term, PodCount]]:
+    def aimed_at(self, pod: Pod) -> list[tuple[Term, PodCount]]:
         """Those whose label selector matches the pod. Namespaces are left to the caller."""
-        for anchor in anchors_for(pod.labels):
+        if not self._carriers:
+            self._store.read(Term)  # One topic will do for all, until there is a first term.
+            return []
+        for anchor in anchors_of(pod):
             self._store.read((Term, anchor))
-            for term in self._anchored.get(anchor, ()):
-                if matches(term.selector or (), pod.labels):
-                    yield term, self._carriers[term]
+        near = self._index.near(pod)
+        return [
+            (term, self._carriers[term])
+            for term in near
+            if matches(term.selector or (), pod.labels)
+        ]
 
     def count(self, pod: Pod, info: NodeInfo, sign: int) -> None:
         for term in terms_of(pod):
             if term.selector is None:
                 continue
             if not (carriers := self._carriers.get(term)):
+                if not self._carriers:
+                    self._store.change(Term, helpful=False)
                 carriers = self._carriers[term] = PodCount()
-                for anchor in anchors_of(term.selector):
-                    self._anchored.setdefault(anchor, {})[term] = None
+                namespaces = term.namespaces if term.namespace_selector is None else None
+                for anchor in self._index.add(term, namespaces, term.selector):
                     self._store.change((Term, anchor), helpful=False)
             carriers.count(info.row, sign)
             if sign < 0:
                 self._store.news.add(carriers)
             if not carriers.by_row:
-                self._retire(term)
-
-    def _retire(self, term: Term) -> None:
-        del self._carriers[term]
-        for anchor in anchors_of(term.selector or ()):
-            del self._anchored[anchor][term]
-            if gone := not self._anchored[anchor]:
-                del self._anchored[anchor]
-            self._store.change((Term, anchor), gone=gone)
+                del self._carriers[term]
+                for anchor in self._index.remove(term):
+                    self._store.change((Term, anchor), gone=self._index.is_empty_at(anchor))

@@ -32,11 +32,20 @@ class Count(NamedTuple):
 
 def count_replicas(pods: list[Pod], cluster: SimulatedCluster) -> Count:
     engine, placed = cluster.engine, Counter[bool | None]()
-    if not (room := engine.headroom(pods[0].replace(nominated=""))).coupled:
+    # The replicas of a StatefulSet differ in their claims, of which some may be bound already.
+    sample = [pod.replace(nominated="") for pod in pods[: None if pods[0].spec.volumes else 1]]
+    room = engine.headroom(sample[0])
+    if not (room.coupled or any(engine.headroom(pod).coupled for pod in sample[1:])):
         return _count(placed, room)
     with engine.transaction():
         starting: list[str] = []
-        for pod in _replicas(pods, engine):
+        for number, pod in enumerate(_replicas(pods, engine)):
+            if (
+                number == len(pods)
+                and pod.spec.volumes
+                and not (room := engine.headroom(pod)).coupled
+            ):
+                return _count(placed, room)
             decision = engine.schedule(pod)
             if not isinstance(decision, Bind) and starting:
                 while starting:  # As in a plan, it waits for init containers.

@@ -8,7 +8,13 @@ import numpy as np
 from corefit.engine.config.profile import Profile
 from corefit.engine.framework.decisions import Reason
 from corefit.engine.framework.rule import Assumption, Check, Coupling, Fixed, Reserve, Veto
-from corefit.engine.rules.volumes.claims import VolumeReservation, VolumeRule, claim_keys, claims_of
+from corefit.engine.rules.volumes.claims import (
+    VolumeReservation,
+    VolumeRule,
+    claim_keys,
+    claims_of,
+    is_own,
+)
 from corefit.engine.rules.volumes.csi_nodes import CsiNodes
 from corefit.engine.rules.volumes.inventory import within_reach
 from corefit.engine.rules.volumes.supply import Supply
@@ -70,7 +76,15 @@ class VolumeBinding(VolumeRule):
             faults = self._bound_faults([claim for claim in claims if claim.bound])
             yield _Faults(faults | self._unbound_faults(unbound) if unbound else faults)
             yield Reserve(partial(self._reservations, claims))
-            yield Coupling()
+            if not all(self._is_like_the_next(pod, claim) for claim in claims):
+                yield Coupling()
+
+    def _is_like_the_next(self, pod: Pod, claim: PersistentVolumeClaim) -> bool:
+        """Whether the next replica's claim would fare as this one does, wherever this one goes."""
+        if not is_own(pod, claim):
+            return claim.bound
+        (match,) = self._supply.matches([claim])
+        return not (claim.bound or claim.node or match.found.any())
 
     def _reservations(
         self, claims: Sequence[PersistentVolumeClaim], info: NodeInfo

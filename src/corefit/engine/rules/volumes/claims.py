@@ -34,6 +34,13 @@ def claim_keys(pod: Pod) -> Iterator[str]:
     return filter(None, (volume.claim_key(pod.key) for volume in pod.spec.volumes))
 
 
+def is_own(pod: Pod, claim: PersistentVolumeClaim) -> bool:
+    """Whether the claim was made for this pod alone, so that each replica would have its like."""
+    made = (volume.claim_key(pod.key) for volume in pod.spec.volumes if volume.ephemeral)
+    of_a_set = pod.owner is not None and pod.owner.kind == "StatefulSet"
+    return claim.key in made or (of_a_set and claim.key.endswith(f"-{pod.name}"))
+
+
 def as_reserved(store: Store, key: str) -> PersistentVolumeClaim | None:
     """The claim as it will be once its reservation, if it has one, is written."""
     claim = store.get(PersistentVolumeClaim, key)

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from corefit.engine.config.profile import Profile
-from corefit.engine.framework.rule import Check, Coupling, Filter
+from corefit.engine.framework.rule import Check, Coupling, Divisible
 from corefit.engine.rules.volumes.attachments import Attachments, disks_of, per_driver
-from corefit.engine.rules.volumes.claims import VolumeRule
+from corefit.engine.rules.volumes.claims import VolumeRule, claims_of, is_own
 from corefit.engine.rules.volumes.csi_nodes import CsiNodes
 from corefit.engine.state.cluster import Cluster
-from corefit.engine.state.columns import Mask, Rows
+from corefit.engine.state.columns import Ints, Mask, Rows
 from corefit.engine.state.node_info import NO_PODS, NodeInfo, PodSet
 from corefit.objects.meta import ApiObject
 from corefit.objects.node import Node
@@ -51,13 +51,18 @@ class NodeVolumeLimits(VolumeRule):
 
     def checks(self, pod: Pod) -> Iterator[Check]:
         if disks := disks_of(self.store, pod):
-            yield Coupling()
-            yield _Attachable(self, disks)
+            own = [is_own(pod, claim) for claim in claims_of(self.store, pod)]
+            if any(own) and not (all(own) and len(own) == len(disks)):
+                yield Coupling()
+            yield _Attachable(self, disks, each_its_own=any(own))
+
+    def room_for(self, driver: str) -> Ints:
+        return self._nodes.column(driver, partial(self._room, driver, NO_PODS))
 
     def exceeded(self, disks: Set[Disk]) -> Mask:
         failing = np.zeros(len(self.cluster.infos), bool)
         for driver, wanted in per_driver(disks).items():
-            failing |= wanted > self._nodes.column(driver, partial(self._room, driver, NO_PODS))
+            failing |= wanted > self.room_for(driver)
         if failing.any():  # That was too strict wherever one of the disks is mounted already.
             for name in self._attachments.nodes_with(disks) & self.cluster.named.keys():
                 info = self.cluster.named[name]
@@ -92,13 +97,19 @@ def _legacy_limit(node: Node) -> int:
     return _NITRO_LIMIT if _NITRO.search(instance) else _EBS_LIMIT
 
 
-class _Attachable(Filter):
+class _Attachable(Divisible):
     reason = "node(s) exceed max volume count"
     local = False  # What changes it is kept out of the log that every shape reads.
 
-    def __init__(self, rule: NodeVolumeLimits, disks: Set[Disk]) -> None:
-        self._rule, self._disks = rule, disks
+    def __init__(self, rule: NodeVolumeLimits, disks: Set[Disk], each_its_own: bool) -> None:
+        self._rule, self._disks, self._each_its_own = rule, disks, each_its_own
         self.helped_by = [*disks, *((Attachments, disk.driver) for disk in disks)]
+
+    def copies(self, rows: Ints) -> dict[str, Ints]:
+        if not self._each_its_own:  # Replicas that share their disks attach them only once.
+            return {}
+        room = [self._rule.room_for(d)[rows] // n for d, n in per_driver(self._disks).items()]
+        return {self.reason: np.min(room, axis=0).clip(0)}
 
     def fails(self, rows: Rows) -> Mask:
         return self._rule.exceeded(self._disks)[rows]

@@ -6,7 +6,7 @@ import numpy as np
 
 from corefit.engine.config.profile import Profile
 from corefit.engine.framework.rule import Check, Coupling, Filter, Veto
-from corefit.engine.rules.volumes.claims import VolumeRule
+from corefit.engine.rules.volumes.claims import VolumeRule, is_own
 from corefit.engine.state.cluster import Cluster
 from corefit.engine.state.columns import Mask, Rows
 from corefit.engine.state.node_info import NodeInfo, PodSet
@@ -28,6 +28,7 @@ class VolumeRestrictions(VolumeRule):
     def checks(self, pod: Pod) -> Iterator[Check]:
         devices: list[Topic] = []
         claims: list[Topic] = []
+        shared = False
         for volume in pod.spec.volumes:
             for device, writes in volume.devices():
                 devices += [(device, True), (device, False)] if writes else [(device, True)]
@@ -40,7 +41,8 @@ class VolumeRestrictions(VolumeRule):
                     yield Veto(f'persistentvolumeclaim "{named.claim_name}" not found')
                 elif "ReadWriteOncePod" in claim.terms.access_modes:
                     claims.append(("mounted", claim.key))
-        if devices or claims:
+                    shared |= not is_own(pod, claim)
+        if devices or shared:
             yield Coupling()
         if devices and (rivals := self._users_of(devices)):
             yield _DevicesFree(rivals, len(self.cluster.infos))
