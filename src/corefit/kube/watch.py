@@ -54,13 +54,13 @@ class _Revised(msgspec.Struct, gc=False):
     metadata: _Revision
 
 
-class _WatchEvent(msgspec.Struct, gc=False):
+class _WatchLine(msgspec.Struct, gc=False):
     type: Literal["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"]
     object: msgspec.Raw
 
 
 _decode_object = msgspec.json.Decoder(_Revised).decode
-_decode_event = msgspec.json.Decoder(_WatchEvent).decode
+_decode_event = msgspec.json.Decoder(_WatchLine).decode
 
 
 class Watch:
