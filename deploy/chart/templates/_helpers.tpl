@@ -33,6 +33,12 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
   seccompProfile: {type: RuntimeDefault}
+{{- /* Without it, a start that is slow on a starved node would be taken for a hang. */}}
+startupProbe:
+  httpGet: {path: /healthz, port: metrics}
+  timeoutSeconds: 10
+  periodSeconds: 5
+  failureThreshold: 120
 readinessProbe:
   httpGet: {path: /readyz, port: metrics}
   timeoutSeconds: 5
