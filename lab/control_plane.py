@@ -32,11 +32,13 @@ import psutil
 HOST = "127.0.0.1"
 PROGRAMS = ("kube-apiserver", "etcd")
 NEW_KEY = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes")
-PLUGINS_OFF = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection"
+SERVICE_ADDRESS = "10.96.0.1"  # Pods know the API server by the first address of the Services.
 
 
 class ControlPlane:
     """Runs for the length of a `with` block. Flags go to kube-apiserver."""
+
+    plugins_off = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection"
 
     def __init__(self, home, *flags):
         self.home = Path(home).resolve()
@@ -95,7 +97,7 @@ class ControlPlane:
             f"--service-account-signing-key-file={signing_key}",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--allow-privileged",
-            f"--disable-admission-plugins={PLUGINS_OFF}",
+            f"--disable-admission-plugins={self.plugins_off}",
             *self.flags,
         )
         for path in ("readyz", "api/v1/namespaces/default"):
@@ -157,7 +159,7 @@ class ControlPlane:
         tokens.touch(mode=0o600)
         tokens.write_text(f"{self.token},admin,admin,system:masters\n")
         _openssl("genrsa", "-out", self.home / "signing.key", "2048")
-        names = ("-subj", "/CN=lab", "-addext", f"subjectAltName=IP:{HOST}")
+        names = ("-subj", "/CN=lab", "-addext", f"subjectAltName=IP:{HOST},IP:{SERVICE_ADDRESS}")
         _openssl("req", "-x509", *NEW_KEY, *names, "-keyout", self._key, "-out", self.ca)
         self.write_kubeconfig(self.kubeconfig, {"token": self.token})
         self._opener = urllib.request.build_opener(

@@ -1,12 +1,14 @@
 """A real Kubernetes node in a QEMU guest: Debian, cgroup v2, containerd with NRI, and the kubelet.
 
-`build-image` makes the disk once. Each boot starts from it afresh, and joins a control plane on
-loopback through an ssh tunnel, which is the guest's only way out. In the guest there are:
+`build-image` and `build-store` make its disks. Each boot starts afresh, and joins a control plane
+on loopback through an ssh tunnel, which is the guest's only way out. In the guest there are:
 
 * the units `containerd` and `kubelet`, and NRI at /var/run/nri/nri.sock;
 * the images lab.invalid/busybox:1 and lab.invalid/pause:1, and `make-image` to make more;
+* the Dockerfile's image, registry.example/corefit, of this tree as 0.1.0 and of the first release;
 * an administrator's kubeconfig at /etc/kubernetes/kubeconfig;
-* `corefit`, which runs a copy of this working tree.
+* `corefit`, which runs a copy of this working tree;
+* a network for pods, on which the API server answers at the address of its Service.
 
 The kubelet takes anonymous requests on the host's loopback, so this is for single-user machines.
 The CPUs are emulated: test behaviour here, never speed, and start one or two pods at a time.
@@ -26,7 +28,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.error import HTTPError
 
-from lab.control_plane import HOST, free_ports
+from lab.control_plane import HOST, SERVICE_ADDRESS, free_ports
 
 PROJECT = Path(__file__).resolve().parents[2]
 IMAGE = PROJECT / ".tools/node-guest"
@@ -52,13 +54,13 @@ _KERNEL_FLAGS = (
 class Guest:
     """Runs for the length of a `with` block, which waits until the machine has no other guest."""
 
-    def __init__(self, cluster, containerd=1):
-        self.cluster, self.containerd = cluster, containerd
+    def __init__(self, cluster, containerd=1, oci_runtime="runc"):
+        self.cluster, self.containerd, self.oci_runtime = cluster, containerd, oci_runtime
         self._kubelet_fields = {}
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def __enter__(self):
-        if not (IMAGE / "base.img").exists():
+        if not (IMAGE / "store.img").exists():
             raise RuntimeError(f"there is no image in {IMAGE}; `make test-node` builds one")
         self._stack = ExitStack()
         with self._stack:
@@ -162,9 +164,7 @@ class Guest:
         return process
 
     def _boot(self):
-        disk, size = self._home / "disk.qcow2", DIES * CORES * THREADS
-        overlay = ["-f", "qcow2", "-F", "raw", "-b", IMAGE / "base.img", disk]
-        subprocess.run(["qemu-img", "create", "-q", *overlay], check=True)
+        size = DIES * CORES * THREADS
         options = [
             ("-machine", "q35"),
             # One host thread for all CPUs is cheaper than many, when the host has few cores.
@@ -177,7 +177,8 @@ class Guest:
             ("-kernel", IMAGE / "vmlinuz"),
             ("-initrd", IMAGE / "initrd"),
             ("-append", _KERNEL_FLAGS),
-            ("-drive", f"file={disk},if=virtio,cache=unsafe"),
+            ("-drive", f"file={IMAGE}/base.img,format=raw,if=virtio,snapshot=on"),
+            ("-drive", f"file={IMAGE}/store.img,format=raw,if=virtio,snapshot=on"),
             ("-device", "virtio-rng-pci"),
             (
                 "-netdev",
@@ -217,7 +218,8 @@ class Guest:
         """One connection carries every command and tunnel. It ends when the guest does."""
         server, kubelet = f"{HOST}:{self.cluster.port}", f"{HOST}:{self._kubelet_port}"
         agent = f"{HOST}:{self._agent_port}:{HOST}:{_AGENT_PORT}"
-        tunnels = f"-R{server}:{server}", f"-L{kubelet}:{kubelet}", f"-L{agent}"
+        inward = f"-L{kubelet}:{kubelet}", f"-L{agent}"
+        tunnels = f"-R{server}:{server}", f"-R{SERVICE_ADDRESS}:443:{server}", *inward
         master = "-MfN", "-oExitOnForwardFailure=yes", "-oConnectTimeout=15"
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         return subprocess.run([*self._ssh, *master, *tunnels, NODE], **quiet).returncode == 0
@@ -227,7 +229,8 @@ class Guest:
         for unit in "init.scope", "system.slice":
             self.run(f"systemctl set-property --runtime {unit} AllowedCPUs=0")
         self.write(KUBECONFIG, self.cluster.kubeconfig.read_text())
-        self.run(f"start-node {self._kubelet_port} {self.containerd}")
+        start = Path(__file__).with_name("start-node").read_bytes()
+        self.run(f"sh -s {self._kubelet_port} {self.containerd} {self.oci_runtime}", start)
         self.copy_sources()
         self.until(self._is_ready)
         # With an external cloud provider, the kubelet leaves its address and a taint to us.

@@ -18,8 +18,9 @@ def container(name, cpus=None, script=IDLE, *, request=None, sidecar=False):
 def pod(name, *containers, inits=(), annotations=None, **spec):
     """Bound to the guest, unless `spec` names a scheduler."""
     where = {} if "schedulerName" in spec else {"nodeName": NODE}
-    # The host's network spares the guest a second or two for each pod.
-    usual = {"hostNetwork": True, "terminationGracePeriodSeconds": 5, **where}
+    # The host's network and the lack of a token spare the guest a second or two for each pod.
+    cheap = {"hostNetwork": True, "automountServiceAccountToken": False}
+    usual = {"terminationGracePeriodSeconds": 5, **cheap, **where}
     return {
         "apiVersion": "v1",
         "kind": "Pod",
@@ -44,6 +45,9 @@ class Pods:
         for name in names:
             self.cluster.request("DELETE", PODS.path("default", name))
         self.guest.until(lambda: not any(self.cluster.get("Pod", name) for name in names))
+
+    def delete_all(self):
+        self.delete(*(each["metadata"]["name"] for each in self.cluster.list("Pod", "default")))
 
     def resize(self, name, *containers):
         changes = [{key: each[key] for key in ("name", "resources")} for each in containers]
@@ -86,6 +90,8 @@ class Pods:
     def cpus(self, name):
         """The CPUs that a process of each running container may use, as /proc gives them."""
         folders = {key: folder for key, folder in self.cgroups(name).items() if key}
-        ask = "read pid <{}/cgroup.procs && grep Cpus_allowed_list /proc/$pid/status"
+        # crun keeps the processes in a cgroup of its own, inside the container's.
+        first = "$(find {} -name cgroup.procs | xargs cat | head -1)"
+        ask = f"grep Cpus_allowed_list /proc/{first}/status"
         lines = self.guest.run(" && ".join(map(ask.format, folders.values()))).splitlines()
         return {key: line.split()[1] for key, line in zip(folders, lines, strict=True)}

@@ -4,8 +4,9 @@ import pytest
 
 from tests.agent.scrape import samples
 from tests.node.pods import container, pod
+from tests.node.runtimes import RUNTIMES
 
-pytestmark = pytest.mark.node
+pytestmark = pytest.mark.node(*RUNTIMES)
 
 BUSY = "trap exit TERM; while :; do :; done"
 # An emulated node is never quiet.

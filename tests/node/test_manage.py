@@ -8,11 +8,12 @@ from corefit.hardware import cpuset
 from lab.node_guest import NODE
 from tests.agent.scrape import samples
 from tests.node.pods import IDLE, container, pod
+from tests.node.runtimes import RUNTIMES
 from tests.node.test_burst import bandwidths
 from tests.node.test_observe import STATIC, pinned, published
 from tests.scheduler.replica import Replica
 
-pytestmark = pytest.mark.node
+pytestmark = pytest.mark.node(*RUNTIMES)
 
 EVERY_CPU = "0-15"
 SETTINGS = {"reservedSystemCPUs": "0-1"}
@@ -213,6 +214,7 @@ def test_refusals_resizes_and_burst(guest, pods):
     assert pods.running("db")["app"]["restartCount"] == 0
 
 
+@pytest.mark.node
 def test_the_agent_does_not_manage_beside_a_static_kubelet(guest):
     guest.configure_kubelet(**STATIC)
     with pytest.raises(RuntimeError, match="the kubelet's cpuManagerPolicy is static"):

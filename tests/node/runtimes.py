@@ -1,0 +1,15 @@
+"""The container runtimes that the guest is booted with."""
+
+from typing import NamedTuple
+
+
+class Runtime(NamedTuple):
+    containerd: int
+    oci_runtime: str
+
+    def __str__(self):
+        return f"containerd{self.containerd}-{self.oci_runtime}"
+
+
+RUNC, CRUN = Runtime(2, "runc"), Runtime(1, "crun")
+RUNTIMES = RUNC, CRUN
