@@ -10,6 +10,7 @@ test-kubelet: $(READY) $(KUBELET)/bin/kubelet
 	$(ORACLE).gates
 	$(ORACLE) $(SEED:%=--seed %) --count $(or $(COUNT),50)
 	$(ORACLE) $(SEED:%=--seed %) --count $(or $(COUNT),15) --profile hugepages
+	$(ORACLE) $(SEED:%=--seed %) --count $(or $(COUNT),15) --profile devices
 	$(ORACLE) $(SEED:%=--seed %) --count $(or $(COUNT),15) --profile startup
 
 $(KUBELET)/bin/kubelet: | $(READY)

@@ -1,20 +1,25 @@
 """Recorded cases in corefit's terms, and where corefit differs from them."""
 
+import copy
 import json
 import lzma
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from corefit.allocator import checkpoints
+from corefit.allocator import chance, checkpoints
 from corefit.allocator.config import for_version, settings_from
 from corefit.allocator.ledger import Ledger
+from corefit.allocator.offer import Offer, Refusal
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import Settings
 from corefit.errors import InputError
 from corefit.hardware import cpuset
+from corefit.hardware.devices import DeviceList, attached, from_list
 from corefit.hardware.machine import Machine
 from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import Pod, read_pod
@@ -38,7 +43,8 @@ class Case(NamedTuple):
 
     @property
     def machine(self) -> Machine:
-        return machines.as_machine(machines.of_case(self.recorded))
+        listed = msgspec.convert(self.recorded.get("devices", {}), DeviceList)
+        return attached(machines.as_machine(machines.of_case(self.recorded)), from_list(listed))
 
     @property
     def settings(self) -> Settings:
@@ -89,15 +95,72 @@ def difference(case: Case) -> str | None:
         return f"corefit starts, but the kubelet says: {refused}"
     if (reserved := cpuset.show(node.ledger.policy.reserved)) != case.recorded["reserved"]:
         return f"reserved is {reserved}, the kubelet's is {case.recorded['reserved']}"
-    steps = list(case.steps)
-    results = msgspec.to_builtins(node.play(step.event for step in steps))
-    for result, step in zip(results, (step for step in steps if step.expect), strict=True):
-        if _either_page_size(result, step.expect):
+    for step in case.steps:
+        if not step.expect:
+            node.play([step.event])
             continue
-        for key, value in step.expect.items():
-            if result[key] != value:
-                return f"{step.pod.name}: {key} is {result[key]!r}, the kubelet's is {value!r}"
+        # The kubelet's pick of devices is random, so it must match one of the draws that we know.
+        first = None
+        for drawn in _after_each_draw(node, step.pod):
+            [result] = msgspec.to_builtins(drawn.play([step.event]))
+            if not (found := _mismatch(case, result, step.expect)):
+                node = drawn
+                break
+            first = first or found
+        else:
+            return f"{step.pod.name}: {first}"
     return None
+
+
+@dataclass(frozen=True)
+class _Answered(Ledger):
+    answer: Offer | Refusal | None = None
+
+    def offer(self, demand):
+        return self.answer
+
+
+def _after_each_draw(node: OneNode, pod: Pod) -> Iterator[OneNode]:
+    ledger, demand = node.ledger, pod.spec.demand
+    if not (demand and ledger.policy.machine.devices):
+        yield node
+        return
+    for answer in chance.answers(ledger.policy, ledger.room, demand, every_pick=True):
+        drawn = copy.copy(node)
+        drawn.requests = dict(node.requests)
+        drawn.ledger = _Answered(ledger.policy, ledger.room, ledger.held, answer=answer)
+        yield drawn
+
+
+def _mismatch(case: Case, result: dict, expect: dict) -> str | None:
+    if _either_page_size(result, expect):
+        return None
+    listed = case.recorded.get("devices", {})
+    for key, its in expect.items():
+        ours = result[key]
+        if key == "devices":
+            ours, its = _by_numa(listed, ours), _by_numa(listed, its)
+        elif key == "message" and _either_resource(listed, ours, its):
+            continue
+        if ours != its:
+            return f"{key} is {ours!r}, the kubelet's is {its!r}"
+    return None
+
+
+def _by_numa(listed: dict, given: dict) -> Counter:
+    numa = {(name, each["id"]): tuple(each["numa"]) for name in listed for each in listed[name]}
+    return Counter(
+        (container, resource, numa[resource, id_])
+        for container, held in given.items()
+        for resource, ids in held.items()
+        for id_ in ids
+    )
+
+
+def _either_resource(listed: dict, *messages: str) -> bool:
+    """Short of two kinds of device, the kubelet names whichever a Go map yields first."""
+    named = {next((name for name in listed if name in message), None) for message in messages}
+    return len(named) == 2 and None not in named
 
 
 def _either_page_size(result: dict, expect: dict) -> bool:

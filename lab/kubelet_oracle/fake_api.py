@@ -56,6 +56,7 @@ class ApiServer(ThreadingHTTPServer):
         self.node: dict | None = None
         self.events: dict[str, queue.Queue[bytes]] = {resource: queue.Queue() for resource in LISTS}
         self.statuses: queue.Queue[tuple[str, dict]] = queue.Queue()
+        self.node_settled = threading.Event()  # The kubelet's last report changed no amount.
         self._revisions = itertools.count(2)
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -74,6 +75,16 @@ class ApiServer(ThreadingHTTPServer):
         node["status"]["conditions"] = [{"type": "Ready", "status": "True"}]
         self.node = node
         self._announce("nodes", "ADDED", node)
+
+    def update_node(self, status: dict) -> None:
+        """Of a status patch, only the amounts are kept. Devices are reported in this way."""
+        changes = {key: status[key] for key in ("capacity", "allocatable") if key in status}
+        if not changes:
+            return self.node_settled.set()
+        self.node_settled.clear()
+        for key, amounts in changes.items():
+            self.node["status"][key] |= amounts
+        return self._announce("nodes", "MODIFIED", self.node)
 
     def find(self, path: str) -> dict | None:
         """The pod or node that a URL path names."""
@@ -114,6 +125,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_PATCH(self) -> None:
         patch = self._body()
         item = self.server.find(urlsplit(self.path).path)
+        if item and item["kind"] == "Node":
+            self.server.update_node(patch.get("status", {}))
         self._reply(item)
         if item and item["kind"] == "Pod":
             self.server.statuses.put((item["metadata"]["name"], patch["status"]))

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from corefit.allocator.kubelet.versions import minor
-from lab.kubelet_oracle import fake_api
+from lab.kubelet_oracle import fake_api, fake_plugin
 from lab.kubelet_oracle import machine as machines
 
 TIMEOUT_SECONDS = 600
@@ -65,6 +65,7 @@ class Kubelet:
 
     def __init__(self, root: Path, config: dict, state: dict[str, str]) -> None:
         self.api = fake_api.ApiServer()
+        self.plugins: list = []
         self.state_dir = root / "var/lib/kubelet"
         self.log = root / "var/log/kubelet.log"
         for name, text in state.items():
@@ -113,6 +114,19 @@ class Kubelet:
             time.sleep(0.2)
         raise RecordingError(f"the kubelet did not finish starting\n{self._log_tail()}")
 
+    def plug_in(self, listed: dict[str, list[dict]]) -> None:
+        """Start a plugin for each resource, and wait until the kubelet has counted its devices."""
+        for number, (resource, devices) in enumerate(listed.items()):
+            socket = self.state_dir / f"device-plugins/{number}.sock"
+            self.plugins.append(fake_plugin.serve(socket, resource, devices))
+        for _ in range(TIMEOUT_SECONDS * 10):
+            capacity = self.api.node["status"]["capacity"]
+            counted = all(capacity.get(name) == str(len(each)) for name, each in listed.items())
+            if counted and self.api.node_settled.is_set():
+                return
+            time.sleep(0.1)
+        raise RecordingError(f"the kubelet did not report the devices\n{self._log_tail()}")
+
     def add(self, pod: dict) -> dict:
         """Submit a pod and return what the kubelet decided."""
         uid = self.api.add(pod)
@@ -133,7 +147,19 @@ class Kubelet:
                 )
                 for container, blocks in memory.get("entries", {}).get(uid, {}).items()
             }
+        if self.plugins:
+            verdict["devices"] = self._devices(uid)
         return verdict | {"shared": cpu["defaultCpuSet"]}
+
+    def _devices(self, uid: str) -> dict[str, dict[str, list[str]]]:
+        """The checkpoint lists a device once for each of its NUMA nodes."""
+        checkpoint = self.state_dir / "device-plugins/kubelet_internal_checkpoint"
+        given: dict[str, dict[str, list[str]]] = {}
+        for entry in json.loads(checkpoint.read_text())["Data"]["PodDeviceEntries"] or []:
+            if entry["PodUID"] == uid:
+                ids = sorted({id_ for on_node in entry["DeviceIDs"].values() for id_ in on_node})
+                given.setdefault(entry["ContainerName"], {})[entry["ResourceName"]] = ids
+        return given
 
     def _first_status(self, name: str) -> dict:
         deadline, before = time.monotonic() + TIMEOUT_SECONDS, self._cpu_seconds()

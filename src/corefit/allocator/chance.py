@@ -12,7 +12,7 @@ from itertools import islice
 from typing import TypeAlias
 
 from corefit.allocator.draw import MOST_DRAWS, ScriptedDraw
-from corefit.allocator.offer import Grants, History, Offer, Policy, Refusal, Room
+from corefit.allocator.offer import Grants, History, Holdings, Offer, Policy, Refusal, Room, Steps
 from corefit.objects.demand import Demand
 
 DRAWN = "the kubelet picks devices at random across NUMA nodes: what is shown is one possible draw"
@@ -30,7 +30,7 @@ _TOO_MANY = Refusal(
 )
 _MOST_STEPS = 200
 
-_State: TypeAlias = tuple[Room, frozenset[tuple[str, Grants]]]
+_State: TypeAlias = tuple[Room, Holdings]
 
 
 def labelled(
@@ -51,18 +51,17 @@ def at_worst(
     policy: Policy, room: Room, demand: Demand, answer: Offer | Refusal
 ) -> Offer | Refusal:
     """That answer, unless the pod would be rejected after some draws and admitted after others."""
-    has_devices = any(need.devices for need in demand.containers)
-    drawn = answer.chance if isinstance(answer, Offer) else has_devices
+    drawn = answer.chance if isinstance(answer, Offer) else demand.has_devices
     if not (drawn or (room.history and _is_swayed(policy, demand))):
         return answer
     if not (policy.aligns or demand.require):
         return answer
 
-    states = _states(policy, room.history) if room.history else [(room, frozenset())]
+    states = _states(policy, *room.history[:3]) if room.history else [(room, frozenset())]
     every_pick = bool(demand.require or policy.follows_devices)
     rooms = dict.fromkeys(each for each, _ in states or ())
-    answers = (a for each in rooms for a in _answers(policy, each, demand, every_pick))
-    for tried, other in enumerate(answers):
+    others = (a for each in rooms for a in answers(policy, each, demand, every_pick))
+    for tried, other in enumerate(others):
         if isinstance(other, Offer) != isinstance(answer, Offer):
             refusal = answer if isinstance(answer, Refusal) else other
             assert isinstance(refusal, Refusal)
@@ -96,14 +95,14 @@ def extended(
 
 def _is_swayed(policy: Policy, demand: Demand) -> bool:
     """Whether what this pod gets can depend on earlier draws."""
-    if any(need.devices for need in demand.containers):
+    if demand.has_devices:
         return True
     settings = policy.settings
     placed = demand.pinned or (settings.static_memory and any(n.memory for n in demand.containers))
     return placed and (policy.follows_devices or settings.topology_policy != "none")
 
 
-def _answers(
+def answers(
     policy: Policy, room: Room, demand: Demand, every_pick: bool
 ) -> Iterator[Offer | Refusal]:
     """One for each draw. Without `every_pick`, picks that sway no later hint are made only once."""
@@ -115,16 +114,14 @@ def _answers(
 
 
 @lru_cache(maxsize=1 << 10)
-def _states(policy: Policy, history: History) -> list[_State] | None:
-    """All that the node can be in, or None if they are too many to follow."""
-    if not history.steps:
-        return [(history.room, history.held)]
-    if len(history.steps) >= _MOST_STEPS:
-        return None
-    earlier = _states(policy, history._replace(steps=history.steps[:-1], pods=frozenset()))
+def _states(policy: Policy, room: Room, held: Holdings, steps: Steps) -> list[_State] | None:
+    """All that the node can be in after these steps, or None if they are too many to follow."""
+    if not steps:
+        return [(room, held)]
+    earlier = _states(policy, room, held, steps[:-1]) if len(steps) < _MOST_STEPS else None
     if earlier is None:
         return None
-    states = list(islice(_after(policy, earlier, *history.steps[-1]), MOST_DRAWS + 1))
+    states = list(islice(_after(policy, earlier, *steps[-1]), MOST_DRAWS + 1))
     return None if len(states) > MOST_DRAWS else list(dict.fromkeys(states))
 
 
@@ -136,8 +133,8 @@ def _after(
         others = held - {(pod, old)}
         outcomes: Iterable[Grants]
         if isinstance(change, Demand):
-            answers = _answers(policy, room, change, every_pick=True)
-            outcomes = (each.grants if isinstance(each, Offer) else () for each in answers)
+            drawn = answers(policy, room, change, every_pick=True)
+            outcomes = (each.grants if isinstance(each, Offer) else () for each in drawn)
         elif old is None:
             outcomes = [change]
         else:

@@ -8,7 +8,7 @@ from xxhash import xxh32_intdigest
 from corefit.hardware import cpuset
 from corefit.hardware.machine import DeviceSet
 
-MOST_DRAWS = 1024  # No more than this many possibilities are followed for one node.
+MOST_DRAWS = 256  # No more than this many possibilities are followed for one node.
 
 
 class Draw:

@@ -69,7 +69,8 @@ class Ledger:
 
     def offer(self, demand: Demand) -> Offer | Refusal:
         """What the node would give a pod. It is refused if any draw of devices would reject it."""
-        return _offer(self.policy, self.room, demand)
+        ask = _every_draw if self.policy.machine.devices else _offer
+        return ask(self.policy, self.room, demand)
 
     def offer_bound(self, demand: Demand, annotations: Mapping[str, str]) -> Offer | Refusal:
         """What the node gives a pod that is bound already, in the one draw that we follow."""
@@ -144,11 +145,15 @@ class Ledger:
 
 @lru_cache(maxsize=1 << 15)
 def _offer(policy: Policy, room: Room, demand: Demand) -> Offer | Refusal:
-    if not policy.machine.devices:
-        return policy.offer(room, demand)
-    return chance.at_worst(policy, room, demand, _one_draw(policy, room, demand))
+    return policy.offer(room, demand)
+
+
+def _one_draw(policy: Policy, room: Room, demand: Demand) -> Offer | Refusal:
+    # Nodes that came to the same room by different histories share the policy's answer.
+    answer = _offer(policy, room._replace(history=None) if room.history else room, demand)
+    return chance.labelled(policy, room, demand, answer) if policy.machine.devices else answer
 
 
 @lru_cache(maxsize=1 << 15)
-def _one_draw(policy: Policy, room: Room, demand: Demand) -> Offer | Refusal:
-    return chance.labelled(policy, room, demand, policy.offer(room._replace(history=None), demand))
+def _every_draw(policy: Policy, room: Room, demand: Demand) -> Offer | Refusal:
+    return chance.at_worst(policy, room, demand, _one_draw(policy, room, demand))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from corefit.allocator.offer import Grant
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
-from corefit.hardware.machine import DeviceSet, Machine, NodeSet
+from corefit.hardware.machine import DeviceSet, Machine, NodeSet, Span
 from corefit.objects.demand import Level
 
 
@@ -23,6 +23,14 @@ def is_split(machine: Machine, grant: Grant) -> bool:
     """Whether a pinned container has a device on none of the NUMA nodes of its CPUs."""
     beside = homes(machine, nodes_of(machine, grant.devices)) if grant.cpus else ()
     return any(not cpus & grant.cpus for cpus in beside)
+
+
+def span(machine: Machine, grant: Grant) -> Span:
+    """The caches of a container's CPUs, and the NUMA nodes and sockets of its devices too."""
+    own, reached = machine.span(grant.cpus), grant.cpus
+    for cpus in homes(machine, nodes_of(machine, grant.devices)):
+        reached |= 0 if cpus & reached else cpus & -cpus
+    return own if reached == grant.cpus else machine.span(reached)._replace(l3=own.l3)
 
 
 def meeting(level: Level, groups: Iterable[CpuSet], beside: Iterable[CpuSet]) -> list[CpuSet]:

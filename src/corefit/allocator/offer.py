@@ -41,6 +41,9 @@ class Grant(NamedTuple):
 
 
 Grants: TypeAlias = tuple[Grant, ...]
+Holdings: TypeAlias = frozenset[tuple[str, Grants]]  # by pod
+# Each step is a pod that came with this demand, or that was left holding these grants.
+Steps: TypeAlias = tuple[tuple[str, Demand | Grants], ...]
 
 
 class Room(NamedTuple):
@@ -57,9 +60,8 @@ class History(NamedTuple):
     """What has happened on a node since the last time that we knew who holds which devices."""
 
     room: Room
-    held: frozenset[tuple[str, Grants]]
-    # Each step is a pod that came with this demand, or that was left holding these grants.
-    steps: tuple[tuple[str, Demand | Grants], ...]
+    held: Holdings
+    steps: Steps
     pods: frozenset[str]  # Those that came since then, and are still here.
 
 
@@ -94,6 +96,7 @@ class Policy(ABC):
     frees_init_cpus = False  # An init container's CPUs are freed when it ends, not with its pod.
     optimal = False  # It finds a placement if there is one, so taking CPUs away never helps a pod.
     follows_devices = False  # It picks CPUs after the kubelet has drawn the devices, to suit them.
+    aligns_devices = False  # A container's devices come from as few NUMA nodes as can be.
     aligns = False  # It refuses some pods that fit by count, for want of alignment.
 
     @abstractmethod

@@ -51,7 +51,8 @@ class Explanation:
     @property
     def by_span(self) -> bool:
         """Whether the node was chosen in the order for pinned pods, and not by its total."""
-        pinned = isinstance(self.decision, Bind) and self.decision.is_pinned
+        offer = self.decision.offer if isinstance(self.decision, Bind) else None
+        pinned = offer is not None and any(each.cpus or each.devices for each in offer.grants)
         return pinned and not self.profile.stock
 
     @property

@@ -100,7 +100,7 @@ class Machine:
         return cpuset.of(index for index, device in enumerate(self.devices) if device.healthy)
 
     def cpus_on(self, nodes: NodeSet) -> CpuSet:
-        return cpuset.union(node.cpus for node in self.numa if nodes >> node.id & 1)
+        return sum([node.cpus for node in self.numa if nodes >> node.id & 1])
 
     def span(self, cpus: CpuSet) -> Span:
         return Span(*[len([1 for group in level if group & cpus]) for level in self.levels])

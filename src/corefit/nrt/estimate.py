@@ -36,7 +36,7 @@ class Estimate(Policy):
         self._resources = {resource for _, resource in self.stock}
         unchecked = replace(settings, policy="cachefit")  # The report may show no reserved CPU.
         self._kubelet = KubeletPolicy(machine, unchecked, running=True)
-        self.aligns = self._kubelet.aligns
+        self.aligns, self.aligns_devices = self._kubelet.aligns, self._kubelet.aligns_devices
 
     def offer(self, room: Room, demand: Demand, draw: Draw | None = None) -> Offer | Refusal:
         if self.stock and self.settings.topology_policy == "single-numa-node":

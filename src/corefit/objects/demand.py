@@ -26,3 +26,7 @@ class Demand(NamedTuple):
     @property
     def pinned(self) -> bool:
         return any(need.cpus for need in self.containers)
+
+    @property
+    def has_devices(self) -> bool:
+        return any(need.devices for need in self.containers)

@@ -10,6 +10,7 @@ from corefit.allocator.settings import ACROSS_NUMA, BY_CACHE, FULL_CORES, STRICT
 from corefit.hardware.sources import read_machine
 from corefit.objects.demand import Demand, Need
 from corefit.planner.pin import OneNode
+from tests.allocator.gpu_nodes import GPU, gpu_machine, gpu_node
 from tests.allocator.kubelet import recorded
 from tests.allocator.kubelet.nodes import STATIC_MEMORY, holding, ledger, pod
 
@@ -190,3 +191,11 @@ def test_memory_of_unknown_size_makes_a_bound_answer_an_estimate(gib):
     settings = Settings(reserved_cpus=1, static_memory=True, reserved_memory=kept)
     node = Ledger.empty(policy_for(read_machine("package:2 numa:1 core:4 pu:2"), settings))
     assert "gives no memory" in node.offer(pod(2, gib=gib)).assumptions[0]
+
+
+@pytest.mark.parametrize(("topology_policy", "warns"), [("restricted", 1), ("single-numa-node", 0)])
+def test_a_merge_that_would_stall_the_kubelet_is_warned_of(topology_policy, warns):
+    machine = gpu_machine("package:2 numa:4 l3:1 core:4 pu:1", 1, (GPU, "example.com/nic"))
+    need = Need("app", "app", 2, (), (("example.com/nic", 1), (GPU, 1)))
+    offer = gpu_node(topology_policy, machine).offer(Demand((need,)))
+    assert sum("every combination of hints" in each for each in offer.warnings) == warns

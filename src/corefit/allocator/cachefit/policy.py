@@ -60,6 +60,7 @@ class Cachefit(Policy):
         self._unconstrained = not (self._placer.aligned or settings.static_memory)
         self._kubelet = _kubelet_beside(machine, settings)
         self.aligns = self._placer.aligned or self._kubelet.aligns
+        self.aligns_devices = self._kubelet.aligns_devices
 
     def offer(self, room: Room, demand: Demand, draw: Draw | None = None) -> Offer | Refusal:
         return self._after_devices(room, demand, draw, self._best)
@@ -76,7 +77,7 @@ class Cachefit(Policy):
         pick_cpus: Callable[[Room, Demand], Offer | Refusal],
     ) -> Offer | Refusal:
         """The kubelet picks the devices, knowing nothing of CPUs, and the CPUs then follow them."""
-        if not any(need.devices for need in demand.containers):
+        if not demand.has_devices:
             return pick_cpus(room, demand)
         drawn = self._kubelet.offer(room, Demand(demand.containers), draw)
         if isinstance(drawn, Refusal):

@@ -145,18 +145,24 @@ class TopologyManager:
         if len(providers) == 1:
             return self._best(providers[0].of_width(target))
 
-        # One provider whose hints widen need not be listed: it is enough to try its widest set.
-        last, *others = sorted(providers, key=lambda provider: not provider.widens_to)
-        overlaps = {self.all}
-        for provider in others if last.widens_to else providers:
+        # Hints that widen need not be listed: it is enough to see what each provider can spare.
+        widening, overlaps = [p for p in providers if p.widens_to], {self.all}
+        for provider in (p for p in providers if not p.widens_to):
             listed = [nodes for width in widths for nodes in provider.of_width(width)]
             overlaps = {one & other for one in overlaps for other in listed}
+        widest = [provider.widens_to for provider in widening]
+        narrowest_first = sorted(overlaps, key=int.bit_count)
 
         def reachable(nodes: NodeSet) -> bool:
-            if not last.widens_to:
-                return nodes in overlaps
-            around = (each for each in overlaps if not nodes & ~each)
-            return any(last.allows(nodes | last.widens_to & ~each) for each in around)
+            if any(nodes & ~each for each in widest):
+                return False
+            failed: list[NodeSet] = []
+            for each in narrowest_first:
+                if not nodes & ~each and all(other & ~each for other in failed):
+                    if _can_spare(each & ~nodes, widening, widest):
+                        return True
+                    failed.append(each)
+            return False
 
         for width in (*range(target, 0, -1), *widths[target:]):
             if best := self._best(filter(reachable, covering([], cpuset.members(self.all), width))):
@@ -170,3 +176,13 @@ class TopologyManager:
     def _distance(self, nodes: NodeSet) -> int:
         ids = cpuset.members(nodes)
         return sum(self.distances[one].get(other, 0) for one in ids for other in ids)
+
+
+def _can_spare(nodes: NodeSet, providers: Sequence[HintProvider], hints: list[NodeSet]) -> bool:
+    """Whether each of the nodes can be left out of some provider's hint, which stays a hint."""
+    node = nodes & -nodes
+    return not nodes or any(
+        provider.allows(hints[n] & ~node)
+        and _can_spare(nodes ^ node, providers, [*hints[:n], hints[n] & ~node, *hints[n + 1 :]])
+        for n, provider in enumerate(providers)
+    )

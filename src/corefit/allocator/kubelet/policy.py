@@ -39,6 +39,7 @@ class KubeletPolicy(Policy):
         # Even under best-effort, the memory manager rejects a pod whose hint it cannot follow.
         lenient = ("none",) if settings.static_memory else ("none", "best-effort")
         self.aligns = settings.topology_policy not in lenient
+        self.aligns_devices = settings.topology_policy != "none"
         self.reserved_cores = cpuset.union(core for core in machine.cores if core & self.reserved)
         self.topology = Topology(machine, settings)
         self.manager = TopologyManager(machine, settings)

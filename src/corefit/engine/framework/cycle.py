@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Offer, Refusal
 from corefit.engine.config.profile import Profile
 from corefit.engine.framework.decisions import (
@@ -84,11 +85,7 @@ class Cycle:
         """For a node that is known to be feasible. Its policy is asked, unless it has been."""
         ledger, demand, rejection = info.ledger, pod.spec.demand, None
         if ledger and demand and not offer:
-            answer = ledger.offer(demand)
-            if self.profile.stock:
-                answer = _unless_required(
-                    answer, ledger.offer_bound(demand._replace(require=None), {}), demand
-                )
+            answer = _as_stock(ledger, demand) if self.profile.stock else ledger.offer(demand)
             offer, rejection = (None, answer) if isinstance(answer, Refusal) else (answer, None)
         annotations = pod.annotations
         if PROPOSED_CPUS in annotations:  # A proposal that the pod wrote itself must not survive.
@@ -116,7 +113,7 @@ class Cycle:
         self, pod: Pod, shape: Shape, refused: Mask | None, bonus: Ints | None
     ) -> tuple[int, Offer | None] | None:
         demand = self.demand(pod) if self.cluster.has_had_ledgers else None
-        if demand and demand.pinned:
+        if demand and self.topology.decides(demand):
             feasible = shape.feasible(refused)
             stated, default = shape.preferences(feasible, False), shape.preferences(feasible, True)
             if bonus is not None:
@@ -142,16 +139,19 @@ class Cycle:
         return refused, bonus - bonus.min() if verdicts.bonus else None
 
     def _with_kept(self, pod: Pod, verdicts: NodeVerdicts | None) -> NodeVerdicts | None:
-        """Which CPUs a pinned nominee will get is open, so no other pod may pin on its node."""
-        if not (self._nominations.all and (demand := self.demand(pod)) and demand.pinned):
+        """Which CPUs and devices a nominee will get is open, so no other pod may take any there."""
+        if not (self._nominations.all and self._takes_its_own(pod)):
             return verdicts
         kept = {
             each.node: _KEPT
             for each in self._nominations.standing()
-            if each.node != pod.nominated and each.spec.demand and each.spec.demand.pinned
+            if each.node != pod.nominated and self._takes_its_own(each)
         }
         refused, bonus, unresolvable = verdicts or NodeVerdicts()
         return NodeVerdicts({**kept, **refused}, bonus, {*kept, *unresolvable})
+
+    def _takes_its_own(self, pod: Pod) -> bool:
+        return bool((demand := self.demand(pod)) and self.topology.decides(demand))
 
     def _awaited_victims(self, pod: Pod, obstacles: list[Obstacle]) -> tuple[Pod, ...]:
         """Those still leaving the pod's nominated node, if their room could yet be of use to it."""
@@ -174,11 +174,10 @@ def _totals(shape: Shape, refused: Mask | None, bonus: Ints | None) -> Ints:
     return totals if bonus is None else np.where(totals < 0, -1, totals + bonus)
 
 
-def _unless_required(
-    as_required: Offer | Refusal, actual: Offer | Refusal, demand: Demand
-) -> Offer | Refusal:
+def _as_stock(ledger: Ledger, demand: Demand) -> Offer | Refusal:
     """A kubelet runs a pod that is bound to it, whether or not it keeps the pod's requirement."""
-    if isinstance(as_required, Refusal) and isinstance(actual, Offer):
+    actual = ledger.offer_bound(demand._replace(require=None), {})
+    if isinstance(actual, Offer) and isinstance(ledger.offer_bound(demand, {}), Refusal):
         broken = f"it runs, but not as {REQUIRE}: {demand.require} asks"
         return actual._replace(warnings=(*actual.warnings, broken))
     return actual

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from corefit.allocator import locality
 from corefit.allocator.offer import Refusal
 from corefit.engine.framework.decisions import Candidate
 from corefit.engine.framework.rule import Filter, Fixed, first_failures
@@ -153,11 +154,14 @@ class _Trial:
         return True
 
     def _confined(self) -> Iterator[list[Pod]]:
-        """For each group of CPUs, the evictable pods that hold some of it, or hold none at all."""
+        """For each group of CPUs, the pods that hold some of it or a device by it, or nothing."""
         ledger, demand = self._host.ledger, self._demand
         assert ledger and demand
         size = max(need.cpus for need in demand.containers)
-        held = {key: cpuset.union(g.cpus for g in grants) for key, grants in ledger.held.items()}
-        for group in dict.fromkeys(g for level in ledger.policy.machine.levels for g in level):
+        machine, held = ledger.policy.machine, dict[str, int]()
+        for key, grants in ledger.held.items():
+            near = locality.nodes_of(machine, cpuset.union(grant.devices for grant in grants))
+            held[key] = cpuset.union([*(g.cpus for g in grants), *locality.homes(machine, near)])
+        for group in dict.fromkeys(g for level in machine.levels for g in level):
             if group.bit_count() >= size:
                 yield [pod for pod in self._lower if (held.get(pod.key) or group) & group]

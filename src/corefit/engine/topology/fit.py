@@ -2,7 +2,9 @@
 
 A fit is minus a cost, which packs these fields, the weightiest first:
 
-    the span: NUMA nodes, sockets, caches | the snugness: is empty, the hole left, free CPUs
+    the span        NUMA nodes, sockets, caches
+    the waste       devices stranded, the hole left among devices
+    the snugness    is empty, the hole left among CPUs, what is free
 """
 
 from bisect import bisect_left
@@ -11,57 +13,107 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
+from corefit.allocator import locality
 from corefit.allocator.ledger import Ledger
-from corefit.allocator.offer import Grant, Offer, Policy
+from corefit.allocator.offer import Grants, Offer, Policy
+from corefit.engine.topology import devices
 from corefit.hardware.cpuset import CpuSet
-from corefit.hardware.machine import Machine
+from corefit.hardware.machine import DeviceSet
+from corefit.objects.demand import Amounts
 
-_SPAN_BITS = 10
+_WIDTHS = 7, 6, 9, 4, 5  # of the fields of the span and the waste
 _CPU_BITS = 14
-SNUG_BITS = 1 + 2 * _CPU_BITS
+_SNUG_BITS = 1 + 2 * _CPU_BITS
+BELOW_SPAN = sum(_WIDTHS[3:]) + _SNUG_BITS
 
 UNPINNED = -1 << 60  # The node would run the pod, but on shared CPUs or on unknown ones.
 REFUSED = -1 << 61
 
 
-def at_best(ledger: Ledger | None, sizes: tuple[int, ...]) -> int:
+def at_best(ledger: Ledger | None, sizes: tuple[int, ...], wanted: Amounts) -> int:
     """What the node's fit would be if each container had the roomiest groups to itself."""
-    if not (sizes and ledger and ledger.policy.pins):
+    if not ledger:
         return UNPINNED
-    empty, caches, reach = _space(ledger.policy, ledger.room.shared)
-    largest, free = max(sizes), reach[-1][-1]
-    if free < largest:
-        return REFUSED
-    span = [sum([bisect_left(level, size) + 1 for size in sizes]) for level in reach]
-    # Take the roomiest caches whole, and the rest from the tightest that has as many.
-    whole = bisect_left(reach[-1], largest)
-    rest = largest - reach[-1][whole - 1] if whole else largest
-    hole = caches[bisect_left(caches, rest)] - rest
-    return _fit(span, (empty << _CPU_BITS | hole) << _CPU_BITS | free)
+    return _at_best(ledger.policy, ledger.room.shared, ledger.room.devices, sizes, wanted)
 
 
-def of_offer(machine: Machine, offer: Offer, looked: int) -> int:
+@lru_cache(maxsize=1 << 16)
+def _at_best(
+    policy: Policy, shared: CpuSet, held: DeviceSet, sizes: tuple[int, ...], wanted: Amounts
+) -> int:
+    spare = policy.machine.healthy_devices & ~held
+    resource, count = devices.scarcest(policy, wanted) if wanted else ("", 0)
+    if sizes and policy.pins:
+        empty, caches, reach = _space(policy, shared)
+        largest, free = max(sizes), reach[-1][-1]
+        if free < largest:
+            return REFUSED
+        span = [sum([bisect_left(level, size) + 1 for size in sizes]) for level in reach]
+        # Take the roomiest caches whole, and the rest from the tightest that has as many.
+        whole = bisect_left(reach[-1], largest)
+        rest = largest - reach[-1][whole - 1] if whole else largest
+        hole = caches[bisect_left(caches, rest)] - rest
+    elif count:
+        empty, span, largest, hole, free = True, [0, 0, 0], 0, 0, spare.bit_count()
+    else:
+        return UNPINNED
+    if count:
+        nodes, waste = devices.at_best(policy, shared, spare, largest, resource, count)
+        # A node that could pin the pod comes before one that can only align its devices.
+        span[0] = max(span[0], nodes) + (64 if sizes and not policy.pins else 0)
+        span += waste
+    return _fit(span, ((empty and not held) << _CPU_BITS | hole) << _CPU_BITS | free)
+
+
+def of_offer(ledger: Ledger, offer: Offer, wanted: Amounts, looked: int) -> int:
     """The fit of a node that `looked` so good, now that its offer is known."""
-    spans = [machine.span(grant.cpus) for grant in offer.grants]
-    return _fit(map(sum, zip(*spans, strict=True)), -looked & ((1 << SNUG_BITS) - 1))
+    policy, room = ledger.policy, ledger.room
+    if offer.chance and not policy.aligns_devices:
+        return looked  # The offer is one draw of many, and must not win by its luck.
+    above = _span_and_waste(policy, room.shared, room.devices, offer.grants, offer.chance, wanted)
+    return above - (-looked & ((1 << _SNUG_BITS) - 1))
 
 
-def is_ideal(policy: Policy, grants: tuple[Grant, ...]) -> bool | None:
-    """Whether each lasting container spans the fewest caches that it could. None if unpinned."""
+@lru_cache(maxsize=1 << 14)
+def _span_and_waste(
+    policy: Policy,
+    shared: CpuSet,
+    held: DeviceSet,
+    grants: Grants,
+    chance: DeviceSet,
+    wanted: Amounts,
+) -> int:
     machine = policy.machine
-    ideal = [
-        machine.span(grant.cpus).l3 == machine.fewest_caches(grant.cpus.bit_count())
-        for grant in grants
-        if grant.cpus and grant.role != "init"
-    ]
+    spans = [locality.span(machine, grant) for grant in grants]
+    fields = [sum(level) for level in zip(*spans, strict=True)] or [0, 0, 0]
+    if machine.devices:
+        fields[0] = max(fields[0], len(set(locality.nodes_of(machine, chance))))
+        resource, _ = devices.scarcest(policy, wanted)
+        fields += devices.of_grants(
+            policy, shared, machine.healthy_devices & ~held, grants, resource
+        )
+    return _fit(fields, 0)
+
+
+def is_ideal(policy: Policy, grants: Grants) -> bool | None:
+    """Whether each lasting container is beside its devices, on the fewest caches that allow that.
+
+    The answer is None for a pod that is not pinned.
+    """
+    machine, ideal = policy.machine, []
+    for grant in (each for each in grants if each.cpus and each.role != "init"):
+        homes = set(locality.homes(machine, locality.nodes_of(machine, grant.devices)))
+        fewest = max(machine.fewest_caches(grant.cpus.bit_count()), len(homes))
+        ideal.append(machine.span(grant.cpus).l3 <= fewest and all(h & grant.cpus for h in homes))
     return all(ideal) if ideal and policy.names_cpus else None
 
 
-def _fit(span: Iterable[int], snugness: int) -> int:
-    cost = 0
-    for groups in span:
-        cost = cost << _SPAN_BITS | min(groups, (1 << _SPAN_BITS) - 1)
-    return -(cost << SNUG_BITS | snugness)
+def _fit(fields: Iterable[int], snugness: int) -> int:
+    cost, shift = snugness, sum(_WIDTHS) + _SNUG_BITS
+    for value, width in zip(fields, _WIDTHS, strict=False):
+        shift -= width
+        cost |= min(value, (1 << width) - 2) << shift
+    return -cost
 
 
 class _Space(NamedTuple):

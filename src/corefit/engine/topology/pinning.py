@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from corefit.allocator.offer import Offer, Refusal
+from corefit.allocator.peak import peak
 from corefit.engine.state.bounded import Memo
 from corefit.engine.state.cluster import Cluster
 from corefit.engine.state.columns import CodedColumn, Ints, Mask
@@ -30,6 +31,10 @@ class Topology:
         fits.catch_up()
         return fits
 
+    def decides(self, demand: Demand) -> bool:
+        """Whether the pod's node is chosen by its fit, and not by kube-scheduler's totals."""
+        return demand.pinned or (demand.has_devices and self.fits(demand).any_aligns)
+
     def refusals(self, demand: Demand, rows: Ints) -> Iterator[tuple[Refusal, Ints]]:
         """Ask about every one of the rows, and yield each refusal with the rows that give it."""
         for group in grouped(self.alike.values[rows]):
@@ -50,8 +55,9 @@ class Fits:
     def __init__(self, topology: Topology, demand: Demand) -> None:
         self._topology, self._cluster, self._demand = topology, topology.cluster, demand
         sizes = tuple(need.cpus for need in demand.containers if need.cpus)
+        self._devices = devices = peak(demand.containers).devices
         self._at_best = self._cluster.columns.of_node_infos(
-            ("fit", sizes), lambda info: fit.at_best(info.ledger, sizes)
+            ("fit", sizes, devices), lambda info: fit.at_best(info.ledger, sizes, devices)
         )
         self._fits: Ints = np.zeros(0, np.int64)
         self._seen: int | None = None
@@ -65,6 +71,11 @@ class Fits:
         elif changed:
             rows = np.array(changed, np.intp)
             self._fits[rows] = at_best[rows]
+
+    @property
+    def any_aligns(self) -> bool:
+        """Whether some node knows where the pod's devices would be."""
+        return bool((self._at_best.values > fit.UNPINNED).any())
 
     def best_pinned(
         self, feasible: Mask, stated: Ints | None, default: Ints | None, totals: Callable[[], Ints]
@@ -85,7 +96,7 @@ class Fits:
                     return found
                 continue
             if default is not None:
-                spans = -fits >> fit.SNUG_BITS
+                spans = -fits >> fit.BELOW_SPAN
                 _keep_best(fits, default, among=spans == spans[row])
                 row = self._cluster.columns.first_highest(fits)
             if offer := self._confirmed(row):
@@ -110,7 +121,7 @@ class Fits:
         answer, looked = ledger.offer(self._demand), int(self._fits[row])
         if isinstance(answer, Refusal):
             actual = fit.REFUSED
-        elif (actual := fit.of_offer(ledger.policy.machine, answer, looked)) >= looked:
+        elif (actual := fit.of_offer(ledger, answer, self._devices, looked)) >= looked:
             return answer
         alike = self._topology.alike.values
         self._fits[alike == alike[row]] = actual

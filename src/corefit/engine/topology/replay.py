@@ -35,7 +35,7 @@ def replayed(ledger: Ledger, pod: Pod, reported: bool) -> Ledger:
     if isinstance(answer, Refusal):
         if reported and pod.phase == "Pending":  # The node is about to reject it.
             return ledger
-        return _assuming(ledger, _FORCED).commit(pod.key, _any_cpus(ledger, demand))
+        return _assuming(ledger, _FORCED).commit(pod.key, _any_that_are_free(ledger, demand))
     if answer.grants and not reported:
         ledger = _assuming(ledger, _REPLAYED)
     ledger = ledger.commit(pod.key, answer)
@@ -56,10 +56,17 @@ def _assuming(ledger: Ledger, assumption: str) -> Ledger:
     return replace(ledger, assumptions=tuple(dict.fromkeys((*ledger.assumptions, assumption))))
 
 
-def _any_cpus(ledger: Ledger, demand: Demand) -> Offer:
-    free, grants = cpuset.members(ledger.free), []
-    for need in demand.containers:
-        if need.cpus and need.role != "init":
-            grants.append(Grant(need.name, need.role, cpuset.of(free[: need.cpus])))
-            del free[: need.cpus]
+def _any_that_are_free(ledger: Ledger, demand: Demand) -> Offer:
+    cpus, devices, grants = ledger.free, ledger.free_devices, []
+    for need in (each for each in demand.containers if each.role != "init"):
+        grant = Grant(need.name, need.role, _first(need.cpus, cpus))
+        for resource, count in need.devices:
+            own = cpuset.union(ledger.policy.machine.device_groups.get(resource, {}).values())
+            grant = grant._replace(devices=grant.devices | _first(count, own & devices))
+        cpus, devices = cpus & ~grant.cpus, devices & ~grant.devices
+        grants += [grant] if need.cpus or grant.devices else []
     return Offer(ledger.room, tuple(grants))
+
+
+def _first(count: int, among: int) -> int:
+    return cpuset.of(cpuset.members(among)[:count])
