@@ -73,6 +73,16 @@ def test_a_rejection_under_stock_fails_the_plan(ask):
     assert "#### Rejected\n\n- default/db-2: TopologyAffinityError on a" in result.stdout
 
 
+def test_capacity_under_stock_stops_at_the_first_rejection(ask):
+    question = [workload("db", 3, 5)], "--nodes", 1, "--scheduler", "stock"
+    answer = ask("capacity", *question, config=ALIGNED)
+    (result,) = answer["results"]
+    assert (result["fits"], result["limitedBy"]) == (2, "TopologyAffinityError on node-1")
+    assert answer["pools"][0]["add"] == 1
+    (pool,) = ask("capacity", [pod("wide", 9)], *question[1:], config=ALIGNED)["pools"]
+    assert pool["message"] == "default/wide is rejected by a new node: TopologyAffinityError"
+
+
 def test_text_from_the_input_is_no_markup_mention_or_link():
     shown = markdown.text("<img src=x> @all #12 [a](http://b) `c` | _d_ e_f\n# g")
     assert shown == (

@@ -30,6 +30,8 @@ def remote_memory(policy: Policy, grants: Grants, demand: Demand, total: int) ->
                 f"container {grant.container} runs on NUMA node "
                 f"{cpuset.show(cpuset.of(node.id for node in near))}, and at least "
                 f"{100 * (size - local) // size}% of its memory must be on other nodes"
+                + ", if the machine has 4 GiB a CPU"
+                * (near[0].memory is None and not total)
             )
     return tuple(warnings)
 

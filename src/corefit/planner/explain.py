@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from corefit.engine import Bind, Candidate, Certainty, Explanation, Preempt, Reason, Wait, shape_key
 from corefit.errors import InputError
 from corefit.objects.pod import Pod, Rejection
+from corefit.objects.unpinned import why_unpinned
 from corefit.objects.wording import some_of
 from corefit.planner.caveats import Caveats, qualified
 from corefit.planner.cluster import SimulatedCluster
@@ -96,7 +97,10 @@ def _pick(cluster: SimulatedCluster, pods: list[Pod], name: str) -> Pod:
     for info in cluster.engine.nodes().values():
         for pod in info.pods.values():
             if name in (pod.key, pod.name):
-                raise InputError(f"--pod: {pod.key} is not pending: it is bound to {info.name}")
+                unpinned = f", and {why}" if (why := why_unpinned(pod.spec)) else ""
+                raise InputError(
+                    f"--pod: {pod.key} is not pending: it is bound to {info.name}{unpinned}"
+                )
     like = [pod.key for pod in pods if name in pod.key] or [pod.key for pod in pods]
     others = f"; there is {some_of(like)}" if like else ""
     raise InputError(f"--pod: no pending pod is named {name}{others}")

@@ -97,7 +97,7 @@ def test_the_nearest_miss_names_the_taints(explain):
     taints = [{"key": "gpu", "value": "a100", "effect": "NoSchedule"}]
     taints += [{"key": "spot", "effect": "NoExecute"}, {"key": "x", "effect": "PreferNoSchedule"}]
     result = explain([node("a", taints=taints), pod("web", 1)])
-    assert "to go there, tolerate gpu=a100:NoSchedule, spot:NoExecute\n" in result.stdout
+    assert "the pod does not tolerate gpu=a100:NoSchedule, spot:NoExecute\n" in result.stdout
 
 
 def test_pods_of_different_shapes_share_an_equal_answer(explain):

@@ -7,7 +7,8 @@ so only mypy holds them to their abstract methods.
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import ClassVar, NamedTuple, TypeAlias
+from functools import partial
+from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -27,6 +28,8 @@ class Veto(NamedTuple):
     """The pod can go nowhere, for a reason that is no node's."""
 
     message: str
+    detail: str = ""  # These two are for an explanation, where the message names no culprit.
+    objects: tuple[str, ...] = ()
 
 
 class Assumption(NamedTuple):
@@ -53,6 +56,7 @@ class Filter:
     curable = True
     # These could turn a failure into a pass, as could a node or an object that the rule read.
     helped_by: Collection[Topic] = (ROOM,)
+    _explainer: Callable[[Reason, NodeInfo], Reason] | None = None
 
     @abstractmethod
     def fails(self, rows: Rows) -> Mask: ...
@@ -71,7 +75,12 @@ class Filter:
 
     def explain(self, reason: Reason, info: NodeInfo) -> Reason:
         """One of its reasons, with what is at fault on this node."""
-        return reason
+        return self._explainer(reason, info) if self._explainer else reason
+
+    def explained_by(self, explainer: Callable[..., Reason], *context: object) -> Self:
+        """Leave `explain` to a function, which is given the context, the reason and the node."""
+        self._explainer = partial(explainer, *context)
+        return self
 
 
 class Divisible(Filter):

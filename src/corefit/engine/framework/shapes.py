@@ -69,8 +69,10 @@ class Shape:
                 self.scores.append((rule, weight, score))
             for other in others:
                 match other:
-                    case Veto(message):
-                        self.veto = self.veto or Reason(message, rule=rule.name)
+                    case Veto(message, detail, objects):
+                        self.veto = self.veto or Reason(
+                            message, rule=rule.name, objects=objects, detail=detail
+                        )
                     case Assumption(text):
                         self.remarks += (text,)
                     case Reserve():

@@ -27,18 +27,19 @@ class NodeAffinity(Rule):
         own, added = pod.spec.affinity.node_affinity, self.profile.added_affinity
         if own.required and (names := _named(own.required)) is not None:
             if not names:
-                yield Veto("pod affinity terms conflict")
+                yield Veto("pod affinity terms conflict", "no one node name meets its matchFields")
             term = NodeTerm(match_fields=(Requirement("metadata.name", "In", names),))
             reason = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
-            yield _Unmatched(~self.columns.matching((term,)), reason, own.required, first=True)
+            unnamed = Fixed(~self.columns.matching((term,)), reason, first=True)
+            yield unnamed.explained_by(_unmatched, own.required)
         if added.required:
             reason = "node(s) didn't match scheduler-enforced node affinity"
-            yield _Unmatched(
-                ~self.columns.matching(added.required.node_selector_terms), reason, added.required
-            )
+            barred = Fixed(~self.columns.matching(added.required.node_selector_terms), reason)
+            yield barred.explained_by(_unmatched, added.required)
         if own.required or pod.spec.node_selector:
             reason = "node(s) didn't match Pod's node affinity/selector"
-            yield _Unmatched(~selected(self.columns, pod.spec), reason, pod.spec)
+            unselected = Fixed(~selected(self.columns, pod.spec), reason)
+            yield unselected.explained_by(_unselected, pod.spec)
         if preferred := own.preferred + added.preferred:
             matched = [
                 each.weight * self.columns.matching((each.preference,)) for each in preferred
@@ -46,17 +47,12 @@ class NodeAffinity(Rule):
             yield ShareOfBest(np.sum(matched, axis=0))
 
 
-class _Unmatched(Fixed):
-    def __init__(
-        self, failing: Mask, reason: str, wanted: PodSpec | NodeSelector, first: bool = False
-    ) -> None:
-        super().__init__(failing, reason, first=first)
-        self._wanted = wanted
+def _unselected(spec: PodSpec, reason: Reason, info: NodeInfo) -> Reason:
+    return reason._replace(detail=unmet_selection(spec, info.node))
 
-    def explain(self, reason: Reason, info: NodeInfo) -> Reason:
-        if isinstance(self._wanted, PodSpec):
-            return reason._replace(detail=unmet_selection(self._wanted, info.node))
-        return reason._replace(detail=f"it needs {unmet_affinity(self._wanted, info.node)}")
+
+def _unmatched(required: NodeSelector, reason: Reason, info: NodeInfo) -> Reason:
+    return reason._replace(detail=f"it needs {unmet_affinity(required, info.node)}")
 
 
 def selected(columns: Columns, spec: PodSpec) -> Mask:

@@ -20,6 +20,7 @@ from corefit.engine.framework.rule import (
     Score,
     Veto,
 )
+from corefit.engine.rules import culprits
 from corefit.engine.state.cluster import Cluster
 from corefit.engine.state.columns import Ints, Mask, Rows
 from corefit.engine.state.node_info import NodeInfo, PodSet
@@ -73,7 +74,8 @@ class InterPodAffinity(Rule):
             yield from self._undescribed({pod.namespace})
         if attracting := [term for term in own if term.effect == "attracts"]:
             peers = self._peers(pod, *attracting)
-            yield _Near(peers, [self._tally(peers, t) for t in attracting], peers.include(pod))
+            near = _Near(peers, [self._tally(peers, t) for t in attracting], peers.include(pod))
+            yield near.explained_by(culprits.absent, self.cluster.infos, attracting, peers)
             if peers.include(pod):
                 yield Coupling()
         for term in (term for term in own if term.effect == "repels"):
@@ -81,11 +83,17 @@ class InterPodAffinity(Rule):
             reason = "node(s) didn't match pod anti-affinity rules"
             tally = self._tally(peers, term)
             alone = _OneToANode if tally.domains.are_single_nodes else _OneToADomain
-            yield (alone if peers.include(pod) else _Apart)(tally, peers.among, reason)
+            apart = (alone if peers.include(pod) else _Apart)(tally, peers.among, reason)
+            yield apart.explained_by(
+                culprits.repelling, self.cluster.infos, term, peers.among, "and this pod's"
+            )
         for term, tally in theirs:
             if term.effect == "repels":
                 reason = "node(s) didn't satisfy existing pods anti-affinity rules"
-                yield _Apart(tally, partial(_carrying, term), reason)
+                apart = _Apart(tally, among := partial(_carrying, term), reason)
+                yield apart.explained_by(
+                    culprits.repelling, self.cluster.infos, term, among, "whose"
+                )
         wishes = [(term, self._peers(pod, term)) for term in own if term.weight]
         pulls = [(term.weight, self._tally(peers, term)) for term, peers in wishes]
         shunned = [(self._tally(p, t), p.include(pod)) for t, p in wishes if t.weight < 0]

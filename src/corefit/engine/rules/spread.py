@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from corefit.engine.config.profile import Profile
 from corefit.engine.framework.rule import MAX_SCORE, Check, DomainLimit, Filter, Fixed, Rule, Score
+from corefit.engine.rules import culprits
 from corefit.engine.rules.node_affinity import selected
 from corefit.engine.rules.taints import BARRING, count_untolerated
 from corefit.engine.state.cluster import Cluster
@@ -84,10 +85,13 @@ class PodTopologySpread(Rule):
             labelled = self._labelled(hard)
             for counted in (self._count(pod, each, labelled) for each in hard):
                 if not counted.domain.all():
-                    yield Fixed(counted.domain == 0, f"{_REASON} (missing required label)")
+                    missing = Fixed(counted.domain == 0, f"{_REASON} (missing required label)")
+                    yield missing.explained_by(culprits.unlabelled, counted.spread.topology_key)
                 itself = counted.peers.include(pod) and bool(counted.peers.selector)
                 kind = _Spreading if itself else _WithinSkew
-                yield kind(counted, counted.peers.include(pod), self.cluster.pod_index)
+                check = kind(counted, counted.peers.include(pod), self.cluster.pod_index)
+                context = self.cluster.infos, pod, counted.spread, counted.peers, counted.tally
+                yield check.explained_by(culprits.skewed, *context)
         if soft := [each for each in constraints if each.when_unsatisfiable == "ScheduleAnyway"]:
             # The built-in constraints also spread over nodes that lack a zone.
             labelled = self._labelled(soft if own or self.profile.default_spread else ())

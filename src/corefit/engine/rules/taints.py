@@ -37,7 +37,7 @@ class _Tolerated(Fixed):
 
     def explain(self, reason: Reason, info: NodeInfo) -> Reason:
         taints = untolerated(info.node.taints, self._tolerations)
-        return reason._replace(detail=f"to go there, tolerate {taint_words(taints)}")
+        return reason._replace(detail=f"the pod does not tolerate {taint_words(taints)}")
 
 
 def count_untolerated(

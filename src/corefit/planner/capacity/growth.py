@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from corefit import limits
 from corefit.controllers.control_plane import play
 from corefit.controllers.replicas import moved
-from corefit.engine import Wait
+from corefit.engine import Bind, Wait
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import HOSTNAME, ZONE, Node
 from corefit.objects.pod import Pod
@@ -120,6 +120,11 @@ class _Grower:
         explanation = self._engine.explain(pod)
         if isinstance(explanation.decision, Wait) and (veto := explanation.decision.veto):
             return f"{pod.key} can go nowhere: {veto.text}"
+        binds = (explanation.on(name) for name in sorted(added & explanation.scores.keys()))
+        if refusal := next((each.rejection for each in binds if each.rejection), None):
+            return f"{pod.key} is rejected by a new node: {refusal.reason}"
+        if isinstance(bind := explanation.decision, Bind) and bind.rejection:
+            return f"{pod.key} is sent to {bind.node} all the same, which rejects it"
         reasons = (reason.text for reason, nodes in explanation.ruled_out if added & {*nodes})
         return f"{pod.key} does not fit a new node: {', '.join(dict.fromkeys(reasons))}"
 

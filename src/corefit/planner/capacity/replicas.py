@@ -35,7 +35,9 @@ def count_replicas(pods: list[Pod], cluster: SimulatedCluster) -> Count:
     # The replicas of a StatefulSet differ in their claims, of which some may be bound already.
     sample = [pod.replace(nominated="") for pod in pods[: None if pods[0].spec.volumes else 1]]
     room = engine.headroom(sample[0])
-    if not (room.coupled or any(engine.headroom(pod).coupled for pod in sample[1:])):
+    # kube-scheduler may choose a node that rejects a replica while others still have room.
+    blind = cluster.scenario.profile.stock and pods[0].spec.demand and cluster.ledgers
+    if not (blind or room.coupled or any(engine.headroom(pod).coupled for pod in sample[1:])):
         return _count(placed, room)
     with engine.transaction():
         starting: list[str] = []
@@ -43,6 +45,7 @@ def count_replicas(pods: list[Pod], cluster: SimulatedCluster) -> Count:
             if (
                 number == len(pods)
                 and pod.spec.volumes
+                and not blind
                 and not (room := engine.headroom(pod)).coupled
             ):
                 return _count(placed, room)
@@ -51,8 +54,11 @@ def count_replicas(pods: list[Pod], cluster: SimulatedCluster) -> Count:
                 while starting:  # As in a plan, it waits for init containers.
                     engine.end_init(starting.pop())
                 decision = engine.schedule(pod)
-            if not isinstance(decision, Bind) or decision.rejection:
+            if not isinstance(decision, Bind):
                 return _count(placed, engine.headroom(pod))
+            if decision.rejection:
+                cause = f"{decision.rejection.reason} on {decision.node}"
+                return _count(placed, None)._replace(limited_by=cause)
             engine.commit(decision)
             starting.append(pod.key)
             ledger, offer = decision.ledger, decision.offer

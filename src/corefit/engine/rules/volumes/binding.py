@@ -8,6 +8,7 @@ import numpy as np
 from corefit.engine.config.profile import Profile
 from corefit.engine.framework.decisions import Reason
 from corefit.engine.framework.rule import Assumption, Check, Coupling, Fixed, Reserve, Veto
+from corefit.engine.rules.volumes import culprits
 from corefit.engine.rules.volumes.claims import (
     VolumeReservation,
     VolumeRule,
@@ -71,13 +72,45 @@ class VolumeBinding(VolumeRule):
             yield Veto(fault)
         elif stuck := [claim for claim in unbound if not self._delaying_class(claim)]:
             why = "; ".join(claim.remark for claim in stuck if claim.remark)
-            yield Veto("pod has unbound immediate PersistentVolumeClaims" + (why and f" ({why})"))
+            yield Veto(
+                "pod has unbound immediate PersistentVolumeClaims" + (why and f" ({why})"),
+                "; ".join(
+                    culprits.not_yet_bound(c, self._class_of(c)) for c in stuck if not c.remark
+                ),
+                tuple(f"{claim.kind} {claim.key}" for claim in stuck),
+            )
         elif claims:
             faults = self._bound_faults([claim for claim in claims if claim.bound])
-            yield _Faults(faults | self._unbound_faults(unbound) if unbound else faults)
+            check = _Faults(faults | self._unbound_faults(unbound) if unbound else faults)
+            yield check.explained_by(self._explain, claims)
             yield Reserve(partial(self._reservations, claims))
             if not all(self._is_like_the_next(pod, claim) for claim in claims):
                 yield Coupling()
+
+    def _explain(
+        self, claims: Sequence[PersistentVolumeClaim], reason: Reason, info: NodeInfo
+    ) -> Reason:
+        """Each claim is tried alone. If none fails so, they compete for the same volumes."""
+        labels, unbound = info.node.labels, [claim for claim in claims if not claim.bound]
+        for claim in claims:
+            faults = (self._bound_faults if claim.bound else self._unbound_faults)([claim])
+            if _REASONS.get(int(faults[info.row])) != reason.text:
+                continue
+            objects = [f"{claim.kind} {claim.key}"]
+            if not claim.bound and (maker := self._class_of(claim)):
+                detail = culprits.unsupplied(claim, maker, info.name, labels)
+            else:
+                objects.append(f"{PersistentVolume.kind} {claim.volume}")
+                volume = self.store.peek(PersistentVolume, claim.volume)
+                detail = culprits.out_of_reach(claim, volume, labels)
+            return reason._replace(objects=tuple(objects), detail=detail)
+        return reason._replace(
+            objects=tuple(f"{claim.kind} {claim.key}" for claim in unbound),
+            detail=f"it reaches too few volumes for all of {', '.join(c.key for c in unbound)}",
+        )
+
+    def _class_of(self, claim: PersistentVolumeClaim) -> StorageClass | None:
+        return self.store.get(StorageClass, claim.storage_class or "")
 
     def _is_like_the_next(self, pod: Pod, claim: PersistentVolumeClaim) -> bool:
         """Whether the next replica's claim would fare as this one does, wherever this one goes."""
@@ -104,7 +137,7 @@ class VolumeBinding(VolumeRule):
         """Its class, if binding the claim is the scheduler's job."""
         if claim.volume or not claim.storage_class:
             return None
-        found = self.store.get(StorageClass, claim.storage_class)
+        found = self._class_of(claim)
         return found if found and found.delayed else None
 
     def _bound_faults(self, claims: Sequence[PersistentVolumeClaim]) -> Ints:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from corefit.engine.config.profile import Profile
+from corefit.engine.framework.decisions import Reason
 from corefit.engine.framework.rule import Check, Coupling, Divisible
 from corefit.engine.rules.volumes.attachments import Attachments, disks_of, per_driver
 from corefit.engine.rules.volumes.claims import VolumeRule, claims_of, is_own
@@ -54,7 +55,7 @@ class NodeVolumeLimits(VolumeRule):
             own = [is_own(pod, claim) for claim in claims_of(self.store, pod)]
             if any(own) and not (all(own) and len(own) == len(disks)):
                 yield Coupling()
-            yield _Attachable(self, disks, each_its_own=any(own))
+            yield _Attachable(self, disks, each_its_own=any(own)).explained_by(self._explain, disks)
 
     def room_for(self, driver: str) -> Ints:
         return self._nodes.column(driver, partial(self._room, driver, NO_PODS))
@@ -72,6 +73,19 @@ class NodeVolumeLimits(VolumeRule):
     def exceeded_on(self, disks: Set[Disk], info: NodeInfo, gone: PodSet) -> bool:
         new = per_driver(disks - self._attachments.mounted(info.name, gone))
         return any(wanted > self._room(driver, gone, info) for driver, wanted in new.items())
+
+    def _explain(self, disks: Set[Disk], reason: Reason, info: NodeInfo) -> Reason:
+        new = per_driver(disks - self._attachments.mounted(info.name, NO_PODS))
+        held = per_driver(self._attachments.held(info.name))
+        said = (
+            f"{driver}: needs {wanted} more, and has {held[driver]} of {held[driver] + room}"
+            for driver, wanted in sorted(new.items())
+            if wanted > (room := self._room(driver, NO_PODS, info))
+        )
+        users = (
+            key for key, pod in info.pods.items() if new & per_driver(disks_of(self.store, pod))
+        )
+        return reason._replace(objects=tuple(f"Pod {key}" for key in users), detail="; ".join(said))
 
     def _room(self, driver: str, gone: PodSet, info: NodeInfo) -> int:
         limit = self._nodes.of(info.name).limits.get(driver)

@@ -1,10 +1,12 @@
 """A device that a pod writes to is not shared on its node, nor a ReadWriteOncePod claim at all."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 from corefit.engine.config.profile import Profile
+from corefit.engine.framework.decisions import Reason
 from corefit.engine.framework.rule import Check, Coupling, Filter, Veto
 from corefit.engine.rules.volumes.claims import VolumeRule, is_own
 from corefit.engine.state.cluster import Cluster
@@ -45,9 +47,20 @@ class VolumeRestrictions(VolumeRule):
         if devices or shared:
             yield Coupling()
         if devices and (rivals := self._users_of(devices)):
-            yield _DevicesFree(rivals, len(self.cluster.infos))
+            yield _DevicesFree(rivals, len(self.cluster.infos)).explained_by(self._explain, devices)
         if claims and (rivals := self._users_of(claims)):
-            yield _ClaimsFree(rivals, len(self.cluster.infos))
+            yield _ClaimsFree(rivals, len(self.cluster.infos)).explained_by(self._explain, claims)
+
+    def _explain(self, things: Iterable[Any], reason: Reason, info: NodeInfo) -> Reason:
+        """A claim is taken wherever its user runs, and a device only on the same node."""
+        uses = {
+            key: f"claim {thing[1]}" if thing[0] == "mounted" else f"disk {' '.join(thing[0])}"
+            for thing in things
+            for key, row in self._users.get(thing, {}).items()
+            if thing[0] == "mounted" or row == info.row
+        }
+        detail = "; ".join(f"{thing} is in use by {key}" for key, thing in sorted(uses.items()))
+        return reason._replace(objects=tuple(f"Pod {key}" for key in sorted(uses)), detail=detail)
 
     def _users_of(self, things: Iterable[Topic]) -> dict[str, int]:
         users: dict[str, int] = {}
