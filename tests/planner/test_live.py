@@ -1,4 +1,7 @@
 import json
+import re
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -115,3 +118,10 @@ def test_operators_objects_and_autoscalers_are_read(plan, cluster, corefit, tmp_
     assert "Cluster: not saved" in saved.stderr
     assert SECRET not in (file := tmp_path / "saved/cluster.json").read_text()
     assert "default/web-3" in nodes_of(plan("-f", file))
+
+
+def test_the_manuals_dump_gives_the_clusters_answer(plan, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/inputs.md").read_text()
+    command = re.search(r"^kubectl get -A .*?> cluster\.json$", manual, re.MULTILINE | re.DOTALL)[0]
+    subprocess.run(["sh", "-c", f"HOME=. {command}"], cwd=tmp_path, check=True)
+    assert nodes_of(plan("-f", tmp_path / "cluster.json")) == nodes_of(plan("--cluster"))
