@@ -127,8 +127,8 @@ def _after_each_draw(node: OneNode, pod: Pod) -> Iterator[OneNode]:
         return
     for answer in chance.answers(ledger.policy, ledger.room, demand, every_pick=True):
         drawn = copy.copy(node)
-        drawn.requests = dict(node.requests)
-        drawn.ledger = _Answered(ledger.policy, ledger.room, ledger.held, answer=answer)
+        answered = _Answered(ledger.policy, ledger.room, ledger.held, answer=answer)
+        drawn.kubelet = node.kubelet.copy(answered)
         yield drawn
 
 
