@@ -11,6 +11,7 @@ from corefit.controllers.made_up import assumed_classes, daemons_for, lacks
 from corefit.controllers.quotas import Quotas
 from corefit.controllers.refusals import Gatekeeper
 from corefit.controllers.replicas import OperatorWorkload
+from corefit.controllers.resource_claims import notes_on_claims
 from corefit.controllers.rollouts import Rollout
 from corefit.controllers.skipped import Skipped, idle_hook, notes_on
 from corefit.controllers.volumes import VolumeControllers
@@ -92,6 +93,7 @@ def simulate(written: Iterable[WatchEvent], made_up: Sequence[Node] = ()) -> Sim
     if all_made_up:
         notes += lacks(made_up, (each for _, each in played))
     rollouts = list(controllers.rollouts())
+    notes += notes_on_claims(loaded)
     return Simulation(played, skipped, notes, rollouts, gatekeeper.quotas, go_on)
 
 

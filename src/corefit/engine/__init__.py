@@ -29,6 +29,8 @@ from corefit.engine.framework.ranking import CacheStats
 from corefit.engine.framework.rule import shape_key
 from corefit.engine.preemption.victims import harm
 from corefit.engine.rules import KINDS_READ
+from corefit.engine.rules.claims.extended import extended_claim_key
+from corefit.engine.rules.claims.holdings import ClaimReservation
 from corefit.engine.rules.volumes.claims import VolumeReservation
 from corefit.engine.state.node_info import NodeInfo
 from corefit.engine.state.reservations import Reservation
@@ -44,6 +46,7 @@ __all__ = [
     "CacheStats",
     "Candidate",
     "Certainty",
+    "ClaimReservation",
     "Decision",
     "Engine",
     "Explanation",
@@ -66,6 +69,7 @@ __all__ = [
     "Vacancies",
     "VolumeReservation",
     "Wait",
+    "extended_claim_key",
     "harm",
     "is_ideal",
     "parse_config",

@@ -1,6 +1,6 @@
 """The engine: tell it what the cluster holds, ask where a pod should go, and commit the answer."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from corefit.allocator.ledger import Ledger
 from corefit.engine import capacity
@@ -13,7 +13,7 @@ from corefit.engine.preemption.budgets import spend
 from corefit.engine.state.cluster import Cluster, Transaction
 from corefit.engine.state.node_info import ABSENT, NodeInfo, PodSet
 from corefit.engine.state.nominations import Nominations
-from corefit.engine.state.reservations import Reservations
+from corefit.engine.state.reservations import Reservation, Reservations
 from corefit.engine.state.store import ROOM, Kind, Topic
 from corefit.engine.topology.ledgers import Ledgers, Reporting, packed
 from corefit.engine.topology.pinning import Topology
@@ -34,6 +34,8 @@ class Engine:
     ) -> None:
         """Of several profiles, a pod gets the one that it names, or else the first."""
         self.stats = CacheStats()
+        # It is told of each bound pod that goes, and may `put` what controllers would then do.
+        self.on_leaving: Callable[[Pod], None] = lambda pod: None
         self._cluster = cluster = Cluster()
         self._nominations, self._reservations = Nominations(cluster), Reservations(cluster)
         self._ledgers = Ledgers(cluster, self._nominations.all, reporting or Reporting())
@@ -88,6 +90,13 @@ class Engine:
         """Delete a pod, and charge that to its disruption budgets as their controller would."""
         spend(self._cluster, victim)
         self.delete(Pod.kind, victim.key)
+
+    def hold(self, holder: str, reservations: tuple[Reservation, ...]) -> None:
+        """Keep reservations standing, even if their pods go, until the holder lets go."""
+        self._reservations.reserve(holder, reservations)
+
+    def let_go(self, holder: str) -> None:
+        self._reservations.give_back(holder)
 
     def announce_room(self) -> None:
         """A node that the caller's verdicts had closed is open again."""
@@ -248,8 +257,10 @@ class Engine:
 
     def _remove_pod(self, key: str) -> None:
         if info := self._cluster.located.get(key):
+            pod = info.pods[key]
             self._cluster.set_pod(info.name, key, None, info.ledger and info.ledger.release(key))
             self._reservations.give_back(key)
+            self.on_leaving(pod)
 
 
 def _is_same_pod(old: Pod, new: Pod) -> bool:

@@ -22,6 +22,7 @@ class Resource(NamedTuple):
 
 
 _STORAGE = "storage.k8s.io/v1"
+_DRA = "resource.k8s.io/v1"
 
 PODS = Resource("Pod", "v1", "pods", namespaced=True)
 NODES = Resource("Node", "v1", "nodes")
@@ -48,6 +49,10 @@ CSI_NODES = Resource("CSINode", _STORAGE, "csinodes")
 CSI_DRIVERS = Resource("CSIDriver", _STORAGE, "csidrivers")
 CSI_CAPACITIES = Resource("CSIStorageCapacity", _STORAGE, "csistoragecapacities", namespaced=True)
 ATTACHMENTS = Resource("VolumeAttachment", _STORAGE, "volumeattachments")
+DEVICE_CLASSES = Resource("DeviceClass", _DRA, "deviceclasses")
+RESOURCE_SLICES = Resource("ResourceSlice", _DRA, "resourceslices")
+RESOURCE_CLAIMS = Resource("ResourceClaim", _DRA, "resourceclaims", namespaced=True)
+CLAIM_TEMPLATES = Resource("ResourceClaimTemplate", _DRA, "resourceclaimtemplates", namespaced=True)
 EVENTS = Resource("Event", "events.k8s.io/v1", "events", namespaced=True)
 LEASES = Resource("Lease", "coordination.k8s.io/v1", "leases", namespaced=True)
 TOPOLOGIES = Resource(

@@ -14,9 +14,15 @@ from corefit.objects.quantity import Quantity
 _PortNumber = Annotated[int, Meta(ge=0, le=65535)]
 
 
+class ContainerClaim(Fields, frozen=True):
+    name: str = ""
+    request: str = ""  # none for all of the claim's
+
+
 class ResourceRequirements(Fields, frozen=True):
     requests: dict[str, Quantity] = {}
     limits: dict[str, Quantity] = {}
+    claims: tuple[ContainerClaim, ...] = ()
 
     def in_milli(self, place: str) -> tuple[dict[str, int], dict[str, int]]:
         requests = quantity.in_milli(self.requests, f"{place}.requests")

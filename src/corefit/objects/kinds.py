@@ -9,6 +9,8 @@ from msgspec import Raw
 
 from corefit import documents
 from corefit.objects import policies, storage
+from corefit.objects import resource_claims as claims
+from corefit.objects import resource_slices as slices
 from corefit.objects.leases import Lease
 from corefit.objects.meta import ApiObject, Fields, Global
 from corefit.objects.node import NodeFields, read_node
@@ -69,4 +71,12 @@ KINDS = {
     storage.CsiDriver.kind: KnownKind(_STORAGE, storage.read_driver, storage.DriverFields),
     storage.CsiNode.kind: KnownKind(_STORAGE, storage.read_csi_node, storage.CsiNodeFields),
     storage.Attachment.kind: KnownKind(_STORAGE, storage.read_attachment, storage.AttachmentFields),
+    slices.DeviceClass.kind: KnownKind(slices.GROUP, slices.read_device_class, slices.SpecFields),
+    slices.ResourceSlice.kind: KnownKind(slices.GROUP, slices.read_slice, slices.SpecFields),
+    claims.ResourceClaim.kind: KnownKind(
+        slices.GROUP, claims.read_resource_claim, claims.ResourceClaimFields
+    ),
+    claims.ResourceClaimTemplate.kind: KnownKind(
+        slices.GROUP, claims.read_claim_template, claims.ClaimTemplateFields
+    ),
 }

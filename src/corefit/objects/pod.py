@@ -86,6 +86,8 @@ class Pod(msgspec.Struct, frozen=True, gc=False):
     preempted: bool = False  # terminating because a scheduler preempted it
     assumptions: tuple[str, ...] = ()  # what was inferred in making it, so answers are estimates
     rejection: Rejection | None = None
+    # The claims that were made for it from templates, by its names for them. "" needs no claim.
+    generated_claims: dict[str, str] | None = None
 
     @property
     def name(self) -> str:
@@ -129,6 +131,11 @@ class _ContainerStatus(Fields, frozen=True):
     allocated_resources: dict[str, Quantity] = {}
 
 
+class _ClaimStatus(Fields, frozen=True):
+    name: str = ""
+    resource_claim_name: str = ""
+
+
 class _PodStatus(Fields, frozen=True):
     phase: str = "Pending"
     reason: str = ""
@@ -145,6 +152,17 @@ class _PodStatus(Fields, frozen=True):
     def rejection(self) -> Rejection | None:
         refused = self.reason.startswith(_REJECTIONS) or self.message.startswith("Pod was rejected")
         return Rejection(self.reason, self.message) if refused else None
+
+    resource_claim_statuses: tuple[_ClaimStatus, ...] = ()
+    extended_resource_claim_status: _ClaimStatus | None = None
+
+    @property
+    def generated_claims(self) -> dict[str, str] | None:
+        extended = self.extended_resource_claim_status
+        if not (self.resource_claim_statuses or extended):
+            return None
+        made = [*self.resource_claim_statuses, *([extended] if extended else [])]
+        return {each.name: each.resource_claim_name for each in made}
 
     def says(self, condition: str, reason: str) -> bool:
         return any(
@@ -187,6 +205,7 @@ def read_pod(document: bytes | Raw) -> Pod:
         status.start_time,
         terminating,
         terminating and status.says("DisruptionTarget", "PreemptionByScheduler"),
+        generated_claims=status.generated_claims,
         rejection=status.rejection if status.phase == "Failed" and node else None,
     )
 

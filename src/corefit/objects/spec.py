@@ -50,6 +50,12 @@ class SecurityContext(Fields, frozen=True):
     sysctls: tuple[Named, ...] = ()
 
 
+class PodClaim(Fields, frozen=True):
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
 class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -68,7 +74,7 @@ class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     preemption_policy: str = ""
     scheduler_name: str = "default-scheduler"
     scheduling_gates: tuple[Named, ...] = ()
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[PodClaim, ...] = ()
     active_deadline_seconds: int | None = None  # a quota's scope can depend on it
     os: Named = Named()  # Only a kubelet looks at these two.
     security_context: SecurityContext = SecurityContext()

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from corefit.allocator.allocatable import memory_assumptions
 from corefit.allocator.ledger import Ledger
+from corefit.controllers.resource_claims import released
 from corefit.controllers.rollouts import notes_on_unrolled
 from corefit.engine import Certainty, Engine, LiveAgent, Reporting
 from corefit.errors import InputError, within
@@ -14,6 +15,7 @@ from corefit.objects.leases import Lease
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
+from corefit.objects.resource_claims import ResourceClaim
 from corefit.objects.wording import some_of
 from corefit.planner.pools import pool_of
 from corefit.planner.scenario import Scenario, SchedulerName
@@ -34,6 +36,7 @@ class SimulatedCluster:
         # A pod that the input lacks may only have been left out, so it keeps its CPUs.
         reporting = Reporting(all_pods=False, all_agents=bool(leases), instead=instead)
         self.engine = Engine(scenario.profile, reporting)
+        self.engine.on_leaving = self._release_claims
         self.pending: list[Pod] = []  # among the loaded
         self.later: list[WatchEvent] = []
         self.scenario, self._pools = scenario, scenario.pools
@@ -155,6 +158,10 @@ class SimulatedCluster:
                 "pods that have a spec.nodeName ask for more than is allocatable "
                 f"on {some_of(overfull)}; a kubelet rejects the last to come"
             )
+
+    def _release_claims(self, pod: Pod) -> None:
+        for claim in released(pod, lambda key: self.engine.get(ResourceClaim, key)):
+            self.engine.put(claim)
 
     def _describe(self, node: Node) -> None:
         pool = pool_of(node, self._pools)

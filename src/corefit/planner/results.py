@@ -9,7 +9,7 @@ from msgspec import UNSET, UnsetType
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Grant, Offer, Policy
 from corefit.allocator.remote_memory import remote_memory
-from corefit.engine import Bind, CacheStats, Certainty, Engine, Wait, is_ideal
+from corefit.engine import Bind, CacheStats, Certainty, ClaimReservation, Engine, Wait, is_ideal
 from corefit.hardware import cpuset
 from corefit.objects.containers import is_memory
 from corefit.objects.unpinned import why_unpinned
@@ -33,6 +33,7 @@ class Placement(msgspec.Struct, frozen=True, gc=False, rename="camel"):
     warnings: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
     rejected_by: str | None = None
+    claims: dict[str, list[dict[str, str]]] = {}  # the devices, by the pod's name for each claim
 
 
 class Summary(msgspec.Struct, frozen=True, rename="camel"):
@@ -127,6 +128,7 @@ def warnings_of(bind: Bind, engine: Engine) -> tuple[str, ...]:
     if bind.ledger and bind.offer and demand and (node := engine.node(bind.node)):
         memory = node.allocatable.get("memory", 0) >> 30 << 30  # Like nodes then share the work.
         warnings += remote_memory(bind.ledger.policy, bind.offer.grants, demand, memory)
+    warnings += tuple(text for each in _claims(bind) for text in each.warnings)
     return (*warnings, unpinned) if (unpinned := _why_unpinned(bind)) else warnings
 
 
@@ -161,7 +163,24 @@ def _result(
     warnings = warnings_of(decision, cluster.engine) + _warnings(outcome)
     if outcome.successors:
         warnings += tuple(map(_fate, _made_again(outcome)))
-    return Placement(key, node, certainty, *pinned(ledger, offer), "", victims, warnings, doubts)
+    claims = claims_of(decision) if decision.reservations else {}
+    return Placement(
+        key, node, certainty, *pinned(ledger, offer), "", victims, warnings, doubts, claims=claims
+    )
+
+
+def claims_of(bind: Bind) -> dict[str, list[dict[str, str]]]:
+    fields = "request", "driver", "pool", "device"
+    return {
+        claim.name: [
+            {f: getattr(each, f) for f in fields} for each in claim.allocation.devices.results
+        ]
+        for claim in _claims(bind)
+    }
+
+
+def _claims(bind: Bind) -> list[ClaimReservation]:
+    return [each for each in bind.reservations if isinstance(each, ClaimReservation)]
 
 
 def _warnings(outcome: Outcome) -> tuple[str, ...]:

@@ -81,12 +81,17 @@ def park(
     message = wait.message
     if refusals := wait.refusals:
         message = f"{message} {MISALIGNED} {refusals[0].advice}".rstrip()
-    _count(state, queued, "unschedulable")
-    state.judge(queued, ScheduledCondition(UNSCHEDULABLE, message, nominated))
+    severity = wait.veto.severity if wait.veto else ""
+    if severity != "quiet":
+        _count(state, queued, severity or "unschedulable")
+        reason = ERROR if severity else UNSCHEDULABLE
+        state.judge(queued, ScheduledCondition(reason, message, nominated))
     queued.misaligned = bool(refusals) and not nominated
     if nominated:  # Each victim's leaving wakes it, and the last should not find it backed off.
         queued.failures = 0
     state.backlog.park(queued, wait.helped_by, now, alone or bool(nominated))
+    if severity == "quiet":
+        queued.failures = queued.not_before = 0
 
 
 def objection(state: SchedulerState, bind: Bind, now: float) -> str:

@@ -7,14 +7,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from itertools import count
 from typing import Any, TypeAlias
 
-from corefit.engine import Reservation, VolumeReservation
+from corefit.engine import ClaimReservation, Reservation, VolumeReservation
 from corefit.errors import InputError
 from corefit.kube.client import Client
 from corefit.kube.errors import ApiError, NotSent, Refused
 from corefit.kube.pacing import backoff
 from corefit.kube.resources import PODS
 from corefit.objects.pod import Pod, read_pod
-from corefit.scheduler import attempts, events, volumes
+from corefit.scheduler import attempts, claims, events, volumes
 from corefit.scheduler.attempts import Binding
 from corefit.scheduler.extender import Extender, ExtenderError
 from corefit.scheduler.extenders import Extenders
@@ -35,7 +35,7 @@ class Overtaken(Exception):
     """The decision no longer holds."""
 
 
-_FAULTS = (ApiError, ExtenderError, InputError, Overtaken, volumes.VolumeFault)
+_FAULTS = (ApiError, ExtenderError, InputError, Overtaken, volumes.VolumeFault, claims.ClaimFault)
 
 
 class Binder:
@@ -52,6 +52,8 @@ class Binder:
         self._pre_bind: dict[type[Reservation], PreBind] = {
             VolumeReservation: volumes.VolumeBinder(client, state.engine),
         }
+        # Claims wait for nobody, so they are written in the pod's turn, which keeps a node's order.
+        self.claims = claims.ClaimBinder(client, state.engine)
         self._last: dict[str, asyncio.Event] = {}  # by node: set when its latest bind has ended
         self.queued = 0
 
@@ -100,8 +102,10 @@ class Binder:
                     why := attempts.objection(self._state, binding.bind, time.monotonic())
                 ):
                     raise Overtaken(why)
-                with self._state.metrics.binding.time():
-                    return await self._bind(binding, valid, leading)
+                reserved = [r for r in binding.bind.reservations if isinstance(r, ClaimReservation)]
+                async with self.claims.written(binding.pod, reserved, valid):
+                    with self._state.metrics.binding.time():
+                        return await self._bind(binding, valid, leading)
         finally:
             self.queued -= 1
             ended.set()

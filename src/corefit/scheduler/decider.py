@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from corefit.engine import Bind, NodeVerdicts, Preempt
 from corefit.objects.pod import Pod
-from corefit.scheduler import attempts
+from corefit.objects.resource_claims import ResourceClaim
+from corefit.scheduler import attempts, claims
 from corefit.scheduler.attempts import Binding
 from corefit.scheduler.extender import Extender
 from corefit.scheduler.extenders import Extenders
@@ -24,6 +25,11 @@ class Eviction(NamedTuple):
     victims: tuple[Pod, ...]
 
 
+class Deallocation(NamedTuple):
+    pod: Pod
+    claim: ResourceClaim
+
+
 class Superseded(Exception):
     """The pod changed or went while an extender was being asked."""
 
@@ -33,7 +39,7 @@ async def decide(
     extenders: Sequence[Extender],
     queued: QueuedPod,
     clock: Callable[[], float],
-) -> Binding | Eviction | None:
+) -> Binding | Eviction | Deallocation | None:
     """Suspends only to ask an extender. Raises `ExtenderError` and `Superseded`."""
     engine, began, seen = state.engine, clock(), queued.pod
     if attempts.pause_if_rejected(state, queued, began):
@@ -68,7 +74,8 @@ async def decide(
         decision = Preempt(decision.wait, approved[0]) if approved else decision.wait
     attempts.park(state, queued, decision, clock(), alone=bool(asked.members))
     if not isinstance(decision, Preempt):
-        return None
+        claim = claims.in_the_way(engine, decision)
+        return Deallocation(pod, claim) if claim else None
     node, victims, _ = decision.candidate
     log.info("preempting %d pods on %s for %s", len(victims), node, pod.key)
     state.metrics.victims.observe(len(victims))

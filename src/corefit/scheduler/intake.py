@@ -17,6 +17,7 @@ from corefit.objects.kinds import KINDS, NodeResourceTopology
 from corefit.objects.leases import AGENT_LABEL, Lease
 from corefit.objects.node import Node, read_node
 from corefit.objects.pod import Pod, read_pod
+from corefit.objects.resource_claims import Clashes, ResourceClaim, read_resource_claim
 from corefit.objects.spec import PodSpec
 from corefit.objects.workloads import Workload, workload_key
 from corefit.scheduler.queued import QueuedPod, read_standing
@@ -44,6 +45,7 @@ class Intake:
         self.sole_binder = False  # whether we lead, and have seen all that earlier leaders did
         self.reports_expected = False  # whether a node first seen now is new, and may yet report
         self._state, self._engine = state, state.engine
+        self._clashes = Clashes()
 
     def apply(self, kind: str, change: Change, now: float) -> None:
         document = None if change.type == "DELETED" else change.object
@@ -66,12 +68,24 @@ class Intake:
                 spec = documents.decode(change.object, Lease).spec
                 lasts = 0 if document is None else spec.lease_duration_seconds
                 self._state.agents.vouch(spec.holder_identity, now + lasts)
+        elif kind == ResourceClaim.kind:
+            self._claim(key, document)
         elif document is not None:
             self._engine.put(KINDS[kind].read(document))
         elif resources.BY_KIND[kind] in _WORKLOADS:
             self._engine.delete(Workload.kind, workload_key(kind, *key.split("/")))
         else:
             self._engine.delete(kind, key)
+
+    def _claim(self, key: str, document: Raw | None) -> None:
+        claim = None if document is None else read_resource_claim(document)
+        if claim:
+            self._engine.put(claim)
+        else:
+            self._engine.delete(ResourceClaim.kind, key)
+        for clash in self._clashes.update(key, claim):
+            log.error("%s; is another scheduler allocating from the same pool?", clash)
+        self._state.metrics.held_twice.set(len(self._clashes.devices))
 
     def _report(self, node: str, document: Raw | None) -> None:
         state, engine = self._state, self._engine

@@ -46,6 +46,9 @@ class SchedulerMetrics(Collector):
             "corefit_late_binds", "Our pods that somebody else bound while we led."
         )
         self.dropped_events = counter("corefit_dropped_events", "Events that were not written.")
+        self.held_twice = Gauge(
+            "corefit_devices_held_twice", "Devices that several claims hold.", registry=registry
+        )
         self.leading = Gauge(
             "leader_election_master_status", "1 while leading.", ["name"], registry=registry
         )

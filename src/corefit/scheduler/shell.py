@@ -154,6 +154,8 @@ class Scheduler:
                     return self._send(self._binder.carry_out(binding, leading), queued)
                 case decider.Eviction() as eviction:
                     self._send(self._evict(eviction, leading), queued)
+                case decider.Deallocation(pod, claim):
+                    self._send(self._binder.claims.clear(claim, pod, leading), queued)
         except decider.Superseded:
             return None
         except Exception as error:

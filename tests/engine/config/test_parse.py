@@ -51,7 +51,7 @@ def test_profiles_are_kept_by_name():
         "profiles:\n- schedulerName: a\n"
         "- schedulerName: b\n  plugins: {postFilter: {disabled: [{name: '*'}]}}"
     )
-    assert config.profiles == {"a": Profile(), "b": Profile(preempts=False)}
+    assert config.profiles == {"a": Profile(), "b": Profile(preempts=False, deallocates=False)}
 
 
 @pytest.mark.parametrize(

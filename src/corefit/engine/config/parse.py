@@ -168,6 +168,7 @@ def _profile(given: _Profile, left_to_extenders: list[str]) -> Profile:
     return Profile(
         weights=plugins.weights,
         unfiltered=plugins.off("filter"),
+        deallocates=plugins.runs("DynamicResources", "postFilter"),
         preempts=plugins.runs("DefaultPreemption", "postFilter"),
         **fields,
     )

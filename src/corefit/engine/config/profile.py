@@ -11,6 +11,7 @@ class Profile(msgspec.Struct, frozen=True, kw_only=True):
     weights: dict[str, int] = {}  # by plugin, where not its default; 0 turns its score off
     unfiltered: frozenset[str] = frozenset()  # plugins whose filter is off
     preempts: bool = True
+    deallocates: bool = True  # whether an idle claim gives up devices that keep its pod out
     strategy: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"] = (
         "LeastAllocated"
     )

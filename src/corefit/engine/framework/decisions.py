@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Set
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from corefit.allocator.certainty import Certainty
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Offer, Refusal
 from corefit.engine.state.reservations import Reservation
 from corefit.engine.state.store import Topic
+from corefit.objects.meta import ApiObject
 from corefit.objects.pod import Pod
 
 
@@ -22,6 +23,8 @@ class Reason(NamedTuple):
     # These two are about one node, and only an explanation fills them in.
     objects: tuple[str, ...] = ()  # those at fault, each as `Kind namespace/name`
     detail: str = ""
+    # For a reason that is no node's: whether it is a routine wait, or an error in a filter.
+    severity: Literal["", "quiet", "error"] = ""
 
 
 class NodeVerdicts(NamedTuple):
@@ -71,12 +74,15 @@ class Wait(NamedTuple):
     helped_by: frozenset[Topic]  # Trying again is pointless until one of these is in the news.
     veto: Reason | None = None  # if no node was even asked
     leaving: tuple[Pod, ...] = ()  # the victims that it still waits for, on its nominated node
+    remedy: ApiObject | None = None  # an object as it should become, to let the pod in
 
     @property
     def message(self) -> str:
         """As kube-scheduler would put it."""
         if not self.nodes:
             return "no nodes available to schedule pods"
+        if self.veto and self.veto.severity == "error":
+            return f'running "{self.veto.rule}" filter plugin: {self.veto.text}'
         counts: Counter[str] = Counter()
         for reason, nodes in self.reasons.items():
             counts[reason.text] += nodes

@@ -97,6 +97,8 @@ def _sift(value: object) -> None:
     if isinstance(value, dict):
         if isinstance(found := value.get("annotations"), dict):
             value["annotations"] = {k: v for k, v in found.items() if k.startswith(_ANNOTATIONS)}
+        if isinstance(found := value.get("opaque"), dict) and "parameters" in found:
+            found["parameters"] = {}  # A device driver's settings may hold secrets.
         value = list(value.values())
     if isinstance(value, list | tuple):
         for each in value:

@@ -1,0 +1,1 @@
+"""Resource claims (DRA): which of the devices that drivers publish each pod gets."""

@@ -1,0 +1,186 @@
+"""The devices that DRA drivers publish, and the classes that sort them."""
+
+from typing import Any, ClassVar
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from corefit import documents
+from corefit.errors import InputError
+from corefit.objects import quantity
+from corefit.objects.closed import Closed, read_spec
+from corefit.objects.meta import Global
+from corefit.objects.quantity import Quantity
+from corefit.objects.selectors import Labels, NodeSelector
+
+GROUP = "resource.k8s.io"
+
+
+class SpecFields(Global, frozen=True):
+    spec: dict[str, Any] = {}
+
+
+class DeviceAttribute(Closed, frozen=True):
+    """One field is set. Two attributes are equal if they have the same type and value."""
+
+    integer: int | None = msgspec.field(default=None, name="int")
+    boolean: bool | None = msgspec.field(default=None, name="bool")
+    string: str | None = None
+    version: str | None = None
+
+
+class ValidRange(Closed, frozen=True):
+    min: Quantity = 0
+    max: Quantity | None = None
+    step: Quantity | None = None
+
+
+class RequestPolicy(Closed, frozen=True):
+    default: Quantity | None = None
+    valid_values: tuple[Quantity, ...] = ()
+    valid_range: ValidRange | None = None
+
+
+class DeviceCapacity(Closed, frozen=True):
+    """This also serves as a counter, which has no policy."""
+
+    value: Quantity
+    request_policy: RequestPolicy | None = None
+
+    def __post_init__(self) -> None:
+        policy = self.request_policy or RequestPolicy()
+        span = policy.valid_range or ValidRange()
+        check_quantities(self.value, policy.default, *policy.valid_values)
+        check_quantities(span.min, span.max, span.step)
+
+    @property
+    def size(self) -> int:
+        return quantity.milli(self.value)
+
+    def consumed(self, requested: Quantity | None) -> int | None:
+        """The thousandths that a request takes of this, or None if its policy forbids that."""
+        policy, milli = self.request_policy or RequestPolicy(), quantity.milli
+        if requested is None:
+            return milli(self.value if policy.default is None else policy.default)
+        amount = milli(requested)
+        if span := policy.valid_range:
+            least, step = milli(span.min), milli(span.step or 0) or 1
+            amount = least + -(min(0, least - amount) // step) * step
+            return amount if span.max is None or amount <= milli(span.max) else None
+        if policy.valid_values:
+            return next((n for n in map(milli, policy.valid_values) if n >= amount), None)
+        return amount
+
+
+def check_quantities(*amounts: Quantity | None) -> None:
+    """For `__post_init__`, in which msgspec adds the field's path to a `ValueError`."""
+    try:
+        for each in amounts:
+            quantity.milli(each or 0)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+class CounterSet(Closed, frozen=True):
+    name: str
+    counters: dict[str, DeviceCapacity] = {}
+
+
+class CounterConsumption(Closed, frozen=True):
+    counter_set: str
+    counters: dict[str, DeviceCapacity] = {}
+
+
+class DeviceTaint(Closed, frozen=True):
+    key: str
+    effect: str
+    value: str = ""
+    time_added: str = ""
+
+
+class NodeSelection(Closed, frozen=True, kw_only=True):
+    """Which nodes can use a slice's devices, or one device."""
+
+    node_name: str = ""
+    node_selector: NodeSelector | None = None
+    all_nodes: bool = False
+
+    def admits(self, node: str, labels: Labels) -> bool:
+        if self.node_selector:
+            return self.node_selector.matches(node, labels)
+        return self.all_nodes or self.node_name == node
+
+
+class SliceDevice(NodeSelection, frozen=True):
+    name: str
+    attributes: dict[str, DeviceAttribute] = {}
+    capacity: dict[str, DeviceCapacity] = {}
+    consumes_counters: tuple[CounterConsumption, ...] = ()
+    taints: tuple[DeviceTaint, ...] = ()
+    binds_to_node: bool = False
+    allow_multiple_allocations: bool = False
+    unjudged: str = msgspec.field(default="", name="corefit.unjudged")  # a field that we skipped
+
+
+class ResourcePool(Closed, frozen=True):
+    name: str
+    generation: int = 0
+    resource_slice_count: int = 1
+
+
+class SliceSpec(NodeSelection, frozen=True):
+    driver: str
+    pool: ResourcePool
+    devices: tuple[SliceDevice, ...] = ()
+    per_device_node_selection: bool = False
+    shared_counters: tuple[CounterSet, ...] = ()
+
+
+class ResourceSlice(msgspec.Struct, frozen=True):
+    kind: ClassVar[str] = "ResourceSlice"
+    key: str
+    spec: SliceSpec
+
+
+def read_slice(document: bytes | Raw) -> ResourceSlice:
+    given = documents.decode(document, SpecFields)
+    listed = given.spec.get("devices")
+    for device in listed if isinstance(listed, list) else ():
+        if isinstance(device, dict) and isinstance(device.get("basic"), dict):
+            device |= device.pop("basic")  # In v1beta1, all but the name is one level down.
+    spec, unknown = read_spec(msgspec.json.encode(given.spec), SliceSpec)
+    devices = list(spec.devices)
+    for path in reversed(unknown):
+        index, _, field = path.removeprefix("spec.devices[").partition("].")
+        for each in [int(index)] if index.isdecimal() else range(len(devices)):
+            devices[each] = replace(devices[each], unjudged=field if index.isdecimal() else path)
+    return ResourceSlice(given.key, replace(spec, devices=tuple(devices)) if unknown else spec)
+
+
+class CelSelector(Closed, frozen=True):
+    expression: str
+
+
+class DeviceSelector(Closed, frozen=True):
+    cel: CelSelector = CelSelector("")
+
+
+class ClassSpec(Closed, frozen=True, eq=False):
+    selectors: tuple[DeviceSelector, ...] = ()
+    config: tuple[dict[str, Any], ...] = ()
+    extended_resource_name: str = ""
+
+
+class DeviceClass(msgspec.Struct, frozen=True):
+    kind: ClassVar[str] = "DeviceClass"
+    key: str
+    spec: ClassSpec
+    created: str = ""
+    unjudged: tuple[str, ...] = ()
+
+
+def read_device_class(document: bytes | Raw) -> DeviceClass:
+    given = documents.decode(document, SpecFields)
+    spec, unknown = read_spec(msgspec.json.encode(given.spec), ClassSpec)
+    return DeviceClass(given.key, spec, given.metadata.creation_timestamp or "", unknown)
