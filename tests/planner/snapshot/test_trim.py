@@ -71,3 +71,14 @@ def test_reports_give_the_same_ledger():
         whole, cut = (ledger_of(each, [], "", complete=False) for each in both(report))
         assert (cut.policy.machine, cut.held) == (whole.policy.machine, whole.held)
         assert SECRET not in json.dumps(json.loads(both(report)[1]))
+
+
+@pytest.mark.parametrize(
+    "status",
+    [
+        {"phase": "Running", "message": SECRET},
+        {"phase": "Failed", "reason": "TopologyAffinityError", "message": "Pod was rejected: no"},
+    ],
+)
+def test_a_pods_message_is_kept_only_if_it_tells_of_a_rejection(status):
+    assert_read_alike(pod("a", 1, status=status, nodeName="n"))

@@ -68,7 +68,9 @@ class _Configz(msgspec.Struct):
 
 
 def _pod(pod: PodFields) -> PodFields:
-    return replace(pod, spec=_spec(bytes(pod.spec)))
+    # A message is free text, so only that of a kubelet's rejection is safe and worth keeping.
+    status = pod.status if pod.status.rejection else replace(pod.status, message="")
+    return replace(pod, spec=_spec(bytes(pod.spec)), status=status)
 
 
 @lru_cache(maxsize=1 << 9)
