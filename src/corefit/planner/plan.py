@@ -133,7 +133,12 @@ class Planner:
         for victim in wait.leaving:
             self._engine.delete(Pod.kind, victim.key)
             self._note_eviction(outcome, victim)
-        if wait.leaving or (wait.refusals and self._retry and self.end_inits()):
+        if wait.remedy:
+            self._engine.put(wait.remedy)
+            outcome.warnings += (
+                f"{wait.remedy.kind} {wait.remedy.key} gives up what it has first",
+            )
+        if wait.leaving or wait.remedy or (wait.refusals and self._retry and self.end_inits()):
             return True
         return isinstance(decision, Preempt) and self._preempt(outcome, decision)
 

@@ -43,7 +43,8 @@ def test_what_kube_scheduler_writes_of_its_defaults_changes_nothing():
     (document,) = documents.split(written.read_bytes())
     (found,) = parse_config(bytes(document)).profiles.values()
     assert found == Profile(weights=found.weights)
-    assert all(found.weights[rule.name] == rule.weight for rule in RULES if rule.weight)
+    scoring = [r for r in RULES if r.weight and r.name != "DynamicResources"]  # It does from 1.35.
+    assert all(found.weights[rule.name] == rule.weight for rule in scoring)
 
 
 def test_profiles_are_kept_by_name():

@@ -24,7 +24,6 @@ STRANGE = {
     "'Later' in spec.topologySpreadConstraints[0]": {
         "topologySpreadConstraints": [spread("web", when="Later")]
     },
-    "spec.resourceClaims": {"resourceClaims": [{"name": "gpu"}]},
 }
 
 

@@ -142,7 +142,7 @@ class _VolumeBinding(_Args, frozen=True):
 
 
 class _DynamicResources(_Args, frozen=True):
-    filter_timeout: str = ""  # a pod with resource claims stays pending, whatever this is
+    filter_timeout: str = ""  # We limit the steps of the search instead, so that runs repeat.
 
 
 _ARGS: dict[str, type[_Args]] = {

@@ -18,7 +18,6 @@ Point: TypeAlias = Literal[
 _POINTS = {
     "PrioritySort": "queueSort",
     "NodeName": "filter",
-    "DynamicResources": "preEnqueue preFilter filter postFilter reserve preBind",
     "DefaultPreemption": "preEnqueue postFilter",
     "DefaultBinder": "bind",
 } | {rule.name: rule.points for rule in RULES if rule.points}

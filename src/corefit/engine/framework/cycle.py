@@ -15,7 +15,7 @@ from corefit.engine.framework.decisions import (
     Preempt,
     Wait,
 )
-from corefit.engine.framework.diagnosis import Diagnosis, Obstacle, diagnose, waiting
+from corefit.engine.framework.diagnosis import Diagnosis, Obstacle, aborted, diagnose, waiting
 from corefit.engine.framework.ranking import CacheStats
 from corefit.engine.framework.shapes import Shape, Shapes
 from corefit.engine.preemption.victims import Preemption
@@ -51,6 +51,8 @@ class Cycle:
         shape = self.prepare(pod)
         if shape.veto:
             return Wait(pod, self.cluster.size, {}, shape.lifts_veto, shape.veto)
+        if shape.aborts and (error := aborted(pod, shape, self.cluster)):
+            return error
         verdicts = self._with_kept(pod, verdicts)
         if bind := self._place(pod, shape, verdicts):
             return bind
@@ -58,7 +60,7 @@ class Cycle:
         wait = waiting(pod, self.cluster.size, obstacles)
         if pod.nominated and (leaving := self._awaited_victims(pod, obstacles)):
             return wait._replace(leaving=leaving)
-        candidates = self._candidates(pod, shape, verdicts)
+        candidates = [] if wait.remedy else self._candidates(pod, shape, verdicts)
         return Preempt(wait, candidates[0]) if candidates else wait
 
     def prepare(self, pod: Pod) -> Shape:
@@ -72,7 +74,7 @@ class Cycle:
 
     def diagnose(self, pod: Pod, verdicts: NodeVerdicts | None = None) -> Diagnosis:
         """Every node that would take the pod, and why the others would not."""
-        if (shape := self.prepare(pod)).veto:
+        if (shape := self.prepare(pod)).veto or aborted(pod, shape, self.cluster):
             return Diagnosis([], np.zeros(0, np.intp))
         return diagnose(shape, self.demand(pod), self.topology, self._with_kept(pod, verdicts))
 
@@ -85,6 +87,7 @@ class Cycle:
         """For a node that is known to be feasible. Its policy is asked, unless it has been."""
         ledger, demand, rejection = info.ledger, pod.spec.demand, None
         if ledger and demand and not offer:
+            demand = shape.narrow.on(info).demand if shape.narrow else demand
             answer = _as_stock(ledger, demand) if self.profile.stock else ledger.offer(demand)
             offer, rejection = (None, answer) if isinstance(answer, Refusal) else (answer, None)
         annotations = pod.annotations
@@ -93,7 +96,9 @@ class Cycle:
         if ledger and offer and not self.profile.stock:
             annotations = annotations | ledger.annotations(offer)
         bound = pod.replace(node=info.name, nominated="", annotations=annotations)
-        reserved = tuple([each for reserve in shape.reserving for each in reserve.on(info)])
+        reserved = tuple(
+            [each for reserve in shape.reserving for each in reserve.on(info, pod, offer)]
+        )
         return Bind(bound, ledger, offer, reserved, shape.remarks, rejection, info.disturbances)
 
     def _place(self, pod: Pod, shape: Shape, verdicts: NodeVerdicts | None) -> Bind | None:
@@ -119,7 +124,8 @@ class Cycle:
             if bonus is not None:
                 stated = bonus if stated is None else stated + bonus
             unpinned = partial(_totals, shape, refused, bonus)
-            return self.topology.fits(demand).best_pinned(feasible, stated, default, unpinned)
+            fits = self.topology.fits(demand, shape.narrow)
+            return fits.best_pinned(feasible, stated, default, unpinned)
         totals = _totals(shape, refused, bonus)
         row = self.cluster.columns.first_highest(totals)
         if totals[row] < 0:

@@ -8,6 +8,7 @@ import numpy as np
 from corefit.engine.framework.decisions import NodeVerdicts, Reason, Wait
 from corefit.engine.framework.rule import Filter, first_failures
 from corefit.engine.framework.shapes import Shape
+from corefit.engine.state.cluster import Cluster
 from corefit.engine.state.columns import Ints
 from corefit.engine.state.store import NODES, ROOM, TAKEN, Topic
 from corefit.engine.topology.pinning import Topology
@@ -61,10 +62,26 @@ def diagnose(
     return Diagnosis(obstacles, left.nonzero()[0])
 
 
+def aborted(pod: Pod, shape: Shape, cluster: Cluster) -> Wait | None:
+    """Of several nodes' errors, that of the first by name is given."""
+    for check, erring, message in shape.aborts:
+        if (rows := erring() & cluster.columns.present).any():
+            earlier = shape.filters[: shape.filters.index(check)]
+            if reached := first_failures(earlier, rows.nonzero()[0])[1].tolist():
+                info = min((cluster.infos[row] for row in reached), key=lambda each: each.name)
+                rule, helped_by = shape.origin(check)
+                error = Reason(message(info), rule=rule, severity="error")
+                return Wait(pod, cluster.size, {}, frozenset({*helped_by, TAKEN}), error)
+    return None
+
+
 def waiting(pod: Pod, nodes: int, obstacles: list[Obstacle]) -> Wait:
     reasons: Counter[Reason] = Counter()
     helped_by: set[Topic] = {NODES}
     for each in obstacles:
         reasons[each.reason] += len(each.rows)
         helped_by |= each.helped_by
-    return Wait(pod, nodes, reasons, frozenset(helped_by))
+    remedies = (each.check.remedy(each.rows) for each in obstacles if each.check)
+    return Wait(
+        pod, nodes, reasons, frozenset(helped_by), remedy=next(filter(None, remedies), None)
+    )

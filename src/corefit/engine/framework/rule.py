@@ -12,6 +12,7 @@ from typing import ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from corefit.allocator.offer import Offer
 from corefit.engine.config.profile import Profile
 from corefit.engine.framework.decisions import Reason
 from corefit.engine.state.cluster import Cluster
@@ -19,6 +20,8 @@ from corefit.engine.state.columns import Ints, Mask, Rows
 from corefit.engine.state.node_info import NodeInfo, PodSet
 from corefit.engine.state.reservations import Reservation
 from corefit.engine.state.store import ROOM, Topic
+from corefit.objects.demand import Demand
+from corefit.objects.meta import ApiObject
 from corefit.objects.pod import Pod
 
 MAX_SCORE = 100
@@ -30,6 +33,15 @@ class Veto(NamedTuple):
     message: str
     detail: str = ""  # These two are for an explanation, where the message names no culprit.
     objects: tuple[str, ...] = ()
+    quiet: bool = False  # The wait is routine, so a live scheduler writes nothing about it.
+
+
+class Abort(NamedTuple):
+    """A filter's errors. One on a node that no earlier filter rules out fails the whole pod."""
+
+    check: "Filter"
+    rows: Callable[[], Mask]
+    message: Callable[[NodeInfo], str]
 
 
 class Assumption(NamedTuple):
@@ -41,7 +53,18 @@ class Assumption(NamedTuple):
 class Reserve(NamedTuple):
     """What the pod takes besides its room. It is asked of the chosen node, and changes nothing."""
 
-    on: Callable[[NodeInfo], Iterable[Reservation]]
+    on: Callable[[NodeInfo, Pod, Offer | None], Iterable[Reservation]]
+
+
+class Narrowed(NamedTuple):
+    demand: Demand  # A policy that grants the pod's own demand grants this too.
+    far: int = 0  # how many NUMA nodes the reservations add to the span of its CPUs
+
+
+class Narrow(NamedTuple):
+    """What a pinned pod asks of one node's policy, given what the rule would reserve there."""
+
+    on: Callable[[NodeInfo], Narrowed]
 
 
 class Coupling:
@@ -76,6 +99,10 @@ class Filter:
     def explain(self, reason: Reason, info: NodeInfo) -> Reason:
         """One of its reasons, with what is at fault on this node."""
         return self._explainer(reason, info) if self._explainer else reason
+
+    def remedy(self, failing: Ints) -> ApiObject | None:
+        """If no node fits: an object as it would have to be for some of these rows to pass."""
+        return None
 
     def explained_by(self, explainer: Callable[..., Reason], *context: object) -> Self:
         """Leave `explain` to a function, which is given the context, the reason and the node."""
@@ -199,7 +226,7 @@ class ShareOfBest(Score):
         return MAX_SCORE - share if self._reverse else share
 
 
-Check: TypeAlias = Veto | Filter | Score | Assumption | Reserve | Coupling
+Check: TypeAlias = Veto | Abort | Narrow | Filter | Score | Assumption | Reserve | Coupling
 
 
 def shape_key(pod: Pod) -> Hashable:
@@ -207,7 +234,9 @@ def shape_key(pod: Pod) -> Hashable:
     spec = pod.spec
     # An ephemeral volume's claim is named after its pod, and owned by it.
     own_claims = spec.volumes and any(volume.ephemeral is not None for volume in spec.volumes)
-    alone = own_claims and (pod.key, pod.uid)
+    # So is a resource claim from a template, and any other may be reserved for the pod already.
+    is_alone = bool(own_claims or (spec.resource_claims and pod.uid))
+    alone = is_alone and (pod.key, pod.uid, *(pod.generated_claims or {}).items())
     return spec, pod.namespace, pod.owner, alone, pod.assumptions, *pod.labels.items()
 
 

@@ -13,6 +13,7 @@ from propcache.api import cached_property
 from corefit.engine.framework.decisions import Reason
 from corefit.engine.framework.ranking import INFEASIBLE, CacheStats, Ranking
 from corefit.engine.framework.rule import (
+    Abort,
     Assumption,
     Coupling,
     Even,
@@ -20,6 +21,7 @@ from corefit.engine.framework.rule import (
     Fixed,
     FixedScore,
     LocalScore,
+    Narrow,
     Reserve,
     Rule,
     Score,
@@ -45,7 +47,7 @@ class RuleChecks(NamedTuple):
     weight: int
     filters: list[Filter]
     scores: list[Score]
-    others: list[Veto | Assumption | Reserve | Coupling]
+    others: list[Veto | Abort | Narrow | Assumption | Reserve | Coupling]
 
 
 class Shape:
@@ -58,6 +60,8 @@ class Shape:
         self.veto: Reason | None = None
         self.remarks: tuple[str, ...] = ()
         self.reserving: tuple[Reserve, ...] = ()
+        self.aborts: tuple[Abort, ...] = ()
+        self.narrow: Narrow | None = None
         self.coupled = False
         self.scratch: dict[Hashable, Any] = {}
         for part in parts:
@@ -69,10 +73,13 @@ class Shape:
                 self.scores.append((rule, weight, score))
             for other in others:
                 match other:
-                    case Veto(message, detail, objects):
-                        self.veto = self.veto or Reason(
-                            message, rule=rule.name, objects=objects, detail=detail
-                        )
+                    case Veto(message, detail, objects, quiet) if not self.veto:
+                        veto = Reason(message, rule=rule.name, objects=objects, detail=detail)
+                        self.veto = veto._replace(severity="quiet") if quiet else veto
+                    case Abort():
+                        self.aborts += (other,)
+                    case Narrow():
+                        self.narrow = other
                     case Assumption(text):
                         self.remarks += (text,)
                     case Reserve():

@@ -22,6 +22,7 @@ _IN_ORDER = (
     "pod_affinity:InterPodAffinity",
     "balance:NodeResourcesBalancedAllocation",
     "images:ImageLocality",
+    "claims.rule:DynamicResources",
     "require:Require",
 )
 RULES: list[type[Rule]] = [resolve_name(f"{__name__}.{each}") for each in _IN_ORDER]

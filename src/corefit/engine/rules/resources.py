@@ -11,6 +11,7 @@ import numpy as np
 
 from corefit.engine.framework.decisions import Reason
 from corefit.engine.framework.rule import MAX_SCORE, Check, Divisible, Even, LocalScore, Rule
+from corefit.engine.rules.claims.extended import serving_classes
 from corefit.engine.state import amounts
 from corefit.engine.state.amounts import SCORED, Usage
 from corefit.engine.state.columns import Columns, Floats, Ints, Mask, Rows
@@ -33,6 +34,8 @@ class NodeResourcesFit(Rule):
 
     def checks(self, pod: Pod) -> Iterator[Check]:
         wanted = {r: n for r, n in pod.spec.requests.items() if n and not self._ignores(r)}
+        for resource in serving_classes(self.store, wanted):  # DynamicResources counts these.
+            del wanted[resource]
         scored = pod.spec.scored_requests
         yield _Fits(wanted, self.columns)
         parts = [

@@ -10,10 +10,7 @@ class Unjudged(Rule):
     name = "Unjudged"
 
     def key(self, pod: Pod) -> Hashable:
-        return pod.spec if pod.spec.unjudged or pod.spec.resource_claims else None
+        return pod.spec.unjudged or None
 
     def checks(self, pod: Pod) -> Iterator[Check]:
-        if pod.spec.unjudged:
-            yield Veto(f"corefit cannot judge {'; '.join(pod.spec.unjudged)}")
-        if pod.spec.resource_claims:
-            yield Veto("corefit cannot judge resource claims (spec.resourceClaims)")
+        yield Veto(f"corefit cannot judge {'; '.join(pod.spec.unjudged)}")

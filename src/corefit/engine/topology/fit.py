@@ -65,12 +65,17 @@ def _at_best(
     return _fit(span, ((empty and not held) << _CPU_BITS | hole) << _CPU_BITS | free)
 
 
-def of_offer(ledger: Ledger, offer: Offer, wanted: Amounts, looked: int) -> int:
-    """The fit of a node that `looked` so good, now that its offer is known."""
+def of_offer(ledger: Ledger, offer: Offer, wanted: Amounts, looked: int, far: int) -> int:
+    """The fit of a node that `looked` so good, now that its offer is known.
+
+    `far` is how many more NUMA nodes it has devices on that the ledger does not know of.
+    """
     policy, room = ledger.policy, ledger.room
     if offer.chance and not policy.aligns_devices:
         return looked  # The offer is one draw of many, and must not win by its luck.
-    above = _span_and_waste(policy, room.shared, room.devices, offer.grants, offer.chance, wanted)
+    above = _span_and_waste(
+        policy, room.shared, room.devices, offer.grants, offer.chance, wanted, far
+    )
     return above - (-looked & ((1 << _SNUG_BITS) - 1))
 
 
@@ -82,10 +87,12 @@ def _span_and_waste(
     grants: Grants,
     chance: DeviceSet,
     wanted: Amounts,
+    far: int,
 ) -> int:
     machine = policy.machine
     spans = [locality.span(machine, grant) for grant in grants]
     fields = [sum(level) for level in zip(*spans, strict=True)] or [0, 0, 0]
+    fields[0] += far
     if machine.devices:
         fields[0] = max(fields[0], len(set(locality.nodes_of(machine, chance))))
         resource, _ = devices.scarcest(policy, wanted)

@@ -10,6 +10,7 @@ import numpy as np
 
 from corefit.allocator.offer import Offer, Refusal
 from corefit.allocator.peak import peak
+from corefit.engine.framework.rule import Narrow
 from corefit.engine.state.bounded import Memo
 from corefit.engine.state.cluster import Cluster
 from corefit.engine.state.columns import CodedColumn, Ints, Mask
@@ -26,8 +27,8 @@ class Topology:
         )
         self._fits = Memo(128 if cached else 0)
 
-    def fits(self, demand: Demand) -> "Fits":
-        fits = self._fits.recall(demand, lambda: Fits(self, demand))
+    def fits(self, demand: Demand, narrow: Narrow | None = None) -> "Fits":
+        fits = self._fits.recall((demand, narrow), lambda: Fits(self, demand, narrow))
         fits.catch_up()
         return fits
 
@@ -52,7 +53,8 @@ def grouped(values: Ints) -> list[Ints]:
 class Fits:
     """How well each row suits one demand: at best, until the row has been asked."""
 
-    def __init__(self, topology: Topology, demand: Demand) -> None:
+    def __init__(self, topology: Topology, demand: Demand, narrow: Narrow | None) -> None:
+        self._narrow = narrow
         self._topology, self._cluster, self._demand = topology, topology.cluster, demand
         sizes = tuple(need.cpus for need in demand.containers if need.cpus)
         self._devices = devices = peak(demand.containers).devices
@@ -118,13 +120,16 @@ class Fits:
         """The row's offer, if it is as good as it looked. If not, rows like it are marked down."""
         ledger = self._cluster.infos[row].ledger
         assert ledger is not None
-        answer, looked = ledger.offer(self._demand), int(self._fits[row])
+        narrow = self._narrow
+        demand, far = narrow.on(self._cluster.infos[row]) if narrow else (self._demand, 0)
+        answer, looked = ledger.offer(demand), int(self._fits[row])
         if isinstance(answer, Refusal):
             actual = fit.REFUSED
-        elif (actual := fit.of_offer(ledger, answer, self._devices, looked)) >= looked:
+        elif (actual := fit.of_offer(ledger, answer, self._devices, looked, far)) >= looked:
             return answer
         alike = self._topology.alike.values
-        self._fits[alike == alike[row]] = actual
+        # Nodes whose ledgers are alike may differ in what a rule would reserve there.
+        self._fits[row if narrow else alike == alike[row]] = actual
         return None
 
 

@@ -1,7 +1,6 @@
 """Each claim's volume must be within the node's reach, whether it is bound, free or yet unmade."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 
@@ -83,7 +82,7 @@ class VolumeBinding(VolumeRule):
             faults = self._bound_faults([claim for claim in claims if claim.bound])
             check = _Faults(faults | self._unbound_faults(unbound) if unbound else faults)
             yield check.explained_by(self._explain, claims)
-            yield Reserve(partial(self._reservations, claims))
+            yield Reserve(lambda info, *_: self._reservations(claims, info))
             if not all(self._is_like_the_next(pod, claim) for claim in claims):
                 yield Coupling()
 
