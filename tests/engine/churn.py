@@ -96,6 +96,7 @@ class Churn(random.Random):
             more={"pods": self.choice([2, 110, 110])},
             taints=[taint] * self.chance(0.25),
             unschedulable=self.chance(0.1),
+            declared=["UserNamespacesHostNetworkSupport"] * self.chance(0.6),
         )
 
     def traits(self):
@@ -107,6 +108,7 @@ class Churn(random.Random):
         return [
             {"nodeSelector": {"disk": "ssd"}},
             {"tolerations": [{"operator": "Exists"}]},
+            {"hostNetwork": True, "hostUsers": False},
             {"affinity": {"nodeAffinity": {PREFERRED: [{"weight": 9, "preference": ssd}]}}},
             {"affinity": {"nodeAffinity": {REQUIRED: only_there}}},
             {"affinity": making.near(self.new_term())},

@@ -22,10 +22,10 @@ def read(kind, key, metadata=None, **body):
     return KINDS[kind].read(json.dumps({"metadata": metadata, **body}).encode())
 
 
-def node(name, cpu=16, zone=None, labels=None, images=(), more=None, **spec):
+def node(name, cpu=16, zone=None, labels=None, images=(), more=None, declared=(), **spec):
     labels = {HOSTNAME: name} | ({ZONE: zone} if zone else {}) | (labels or {})
     allocatable = {"cpu": cpu, "memory": "64Gi", "pods": 110} | (more or {})
-    status = {"allocatable": allocatable, "images": images}
+    status = {"allocatable": allocatable, "images": images, "declaredFeatures": declared}
     return read("Node", name, {"labels": labels}, spec=spec, status=status)
 
 

@@ -83,8 +83,9 @@ def csi_node(name, count, driver=DRIVER):
     return manifest("CSINode", name, spec={"drivers": drivers})
 
 
-def csi_driver(reports_capacity=True):
-    return manifest("CSIDriver", DRIVER, spec={"storageCapacity": reports_capacity})
+def csi_driver(reports_capacity=True, required=False):
+    spec = {"storageCapacity": reports_capacity, "preventPodSchedulingIfMissing": required}
+    return manifest("CSIDriver", DRIVER, spec=spec)
 
 
 def capacity(on, size, of="local"):

@@ -126,7 +126,7 @@ class StorageChurn(Churn):
         self.put_or_delete(replace(storage.read(given), migrated=migrated))
 
     def change_driver(self):
-        self.put_or_delete(storage.read(storage.csi_driver(self.chance(0.8))))
+        self.put_or_delete(storage.read(storage.csi_driver(self.chance(0.8), self.chance(0.3))))
 
     def change_capacity(self):
         given = storage.capacity(self.choice(self.names), self.choice([0, 3, 9]), "made")

@@ -113,7 +113,14 @@ def for_version(settings: Settings, kubelet_version: str, running: bool = False)
     if not release.is_on("MemoryManager", config.feature_gates):
         settings = replace(settings, static_memory=False, reserved_memory=())
     assumptions = tuple(dict.fromkeys([*settings.assumptions, *doubts]))
-    return replace(settings, kubelet_version=version, unchecked=b"", assumptions=assumptions)
+    pod_level = release.is_on("PodLevelResources", config.feature_gates)
+    return replace(
+        settings,
+        kubelet_version=version,
+        pod_level_resources=pod_level,
+        unchecked=b"",
+        assumptions=assumptions,
+    )
 
 
 def for_some_version(settings: Settings) -> Settings:

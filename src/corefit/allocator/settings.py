@@ -42,6 +42,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_pods: int = 110
     pods_per_core: int = 0
     kubelet_version: str = "1.34"  # without its patch number
+    pod_level_resources: bool = True  # whether that feature gate is on
     # Under `cachefit`, the kubelet's own topology policy and scope still decide which devices a
     # container gets. Where they are not given, they are taken to be those above.
     device_topology: tuple[TopologyPolicy, Literal["container", "pod"]] | None = None

@@ -43,12 +43,22 @@ class Port(Fields, frozen=True):
     protocol: str = "TCP"
 
 
+class _RestartRule(Fields, frozen=True):
+    action: str = ""
+
+
+class _VolumeMount(Fields, frozen=True):
+    bind_mount_options: tuple[str, ...] = ()
+
+
 class Container(Fields, frozen=True):
     name: str
     image: str = ""
     resources: ResourceRequirements = ResourceRequirements()
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""
+    restart_policy_rules: tuple[_RestartRule, ...] = ()
+    volume_mounts: tuple[_VolumeMount, ...] = ()
     # What it counts for while a resize is under way. From the pod's status.
     resizing: dict[str, Quantity] | None = field(default=None, name="corefit.resizing")
 

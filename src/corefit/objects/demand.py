@@ -22,6 +22,7 @@ class Need(NamedTuple):
 class Demand(NamedTuple):
     containers: tuple[Need, ...]  # in the order in which they start
     require: Level | None = None  # each pinned container must fit within one of these
+    pod_level: bool = False  # The pod has resources of its own, which not every kubelet reads.
 
     @property
     def pinned(self) -> bool:

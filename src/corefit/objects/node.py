@@ -33,6 +33,8 @@ class Node(msgspec.Struct, frozen=True, gc=False):
     unschedulable: bool = False
     images: tuple[Image, ...] = ()
     kubelet_version: str = ""
+    declared_features: frozenset[str] = frozenset()
+    made_up: bool = False  # If so, it is taken to have every feature and CSI driver.
 
     @property
     def key(self) -> str:
@@ -53,6 +55,7 @@ class _NodeStatus(Fields, frozen=True):
     allocatable: dict[str, Quantity] = {}
     images: tuple[Image, ...] = ()
     node_info: _NodeSystemInfo = _NodeSystemInfo()
+    declared_features: tuple[str, ...] = ()
 
 
 class NodeFields(Fields, frozen=True):
@@ -78,4 +81,5 @@ def read_node(document: bytes | msgspec.Raw) -> Node:
         given.spec.unschedulable,
         status.images,
         status.node_info.kubelet_version,
+        frozenset(status.declared_features),
     )

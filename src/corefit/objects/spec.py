@@ -69,6 +69,7 @@ class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
     host_network: bool = False
+    host_users: bool = True
     priority: Int32 | None = None
     priority_class_name: str = ""
     preemption_policy: str = ""
@@ -164,8 +165,9 @@ class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     def demand(self) -> Demand | None:
         """What the pod asks of a node's allocator, if anything."""
         pinnable = not self.pod_level and all(each.guaranteed for each in self.sizes)
-        if pinnable or self.require or any("/" in name for name in self.requests):
-            return Demand(tuple(each.need(pinnable) for each in self.sizes), self.require)
+        if pinnable or self.require or self.pod_level or any("/" in name for name in self.requests):
+            needs = tuple(each.need(pinnable) for each in self.sizes)
+            return Demand(needs, self.require, bool(self.pod_level))
         return None
 
     @cached_property
@@ -177,6 +179,19 @@ class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
             for port in container.ports
             if (number := port.host_port or (port.container_port if self.host_network else 0))
         )
+
+    @cached_property
+    def node_features(self) -> frozenset[str]:
+        """What a node must list in its `declaredFeatures` to run the pod."""
+        containers = (*self.init_containers, *self.containers)
+        actions = {rule.action for each in containers for rule in each.restart_policy_rules}
+        mounts = (mount for each in containers for mount in each.volume_mounts)
+        needs = {
+            "RestartAllContainersOnContainerExits": "RestartAllContainers" in actions,
+            "UserNamespacesHostNetworkSupport": self.host_network and not self.host_users,
+            "VolumeBindMountOptions": any(mount.bind_mount_options for mount in mounts),
+        }
+        return frozenset(feature for feature, needed in needs.items() if needed)
 
     def selects(self, node: str, labels: Labels) -> bool:
         """Whether the node selector and the required node affinity admit this node."""

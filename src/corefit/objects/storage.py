@@ -116,6 +116,7 @@ class CsiDriver(msgspec.Struct, frozen=True):
     kind: ClassVar[str] = "CSIDriver"
     key: str
     reports_capacity: bool
+    required: bool = False  # Its pods may go only to nodes where it is installed.
 
 
 class CsiNode(msgspec.Struct, frozen=True):
@@ -123,6 +124,7 @@ class CsiNode(msgspec.Struct, frozen=True):
     key: str
     limits: dict[str, int] = {}  # how many disks it can attach, by driver
     migrated: frozenset[str] = frozenset()  # the in-tree plugins that CSI drivers serve here
+    drivers: frozenset[str] = frozenset()
 
 
 class Attachment(msgspec.Struct, frozen=True):
@@ -274,6 +276,7 @@ def read_capacity(document: bytes | Raw) -> StorageCapacity:
 
 class _DriverSpec(Fields, frozen=True):
     storage_capacity: bool = False
+    prevent_pod_scheduling_if_missing: bool = False
 
 
 class DriverFields(Global, frozen=True):
@@ -282,7 +285,9 @@ class DriverFields(Global, frozen=True):
 
 def read_driver(document: bytes | Raw) -> CsiDriver:
     given = documents.decode(document, DriverFields)
-    return CsiDriver(given.key, given.spec.storage_capacity)
+    return CsiDriver(
+        given.key, given.spec.storage_capacity, given.spec.prevent_pod_scheduling_if_missing
+    )
 
 
 class _Allocatable(Fields, frozen=True):
@@ -307,7 +312,9 @@ def read_csi_node(document: bytes | Raw) -> CsiNode:
     counts = {each.name: each.allocatable.count for each in given.spec.drivers or ()}
     plugins = given.metadata.annotations.get("storage.alpha.kubernetes.io/migrated-plugins", "")
     limits = {driver: count for driver, count in counts.items() if count is not None}
-    return CsiNode(given.key, limits, frozenset(filter(None, plugins.split(","))))
+    return CsiNode(
+        given.key, limits, frozenset(filter(None, plugins.split(","))), frozenset(counts)
+    )
 
 
 class _AttachmentSource(Fields, frozen=True):

@@ -19,7 +19,7 @@ from corefit.objects.stray_fields import stray_fields
 # The rest of PodSpec in Kubernetes 1.37, but for a pod's group, which does bear on placement.
 _NO_BEARING = """
     automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks ephemeralContainers
-    evictionResponders hostAliases hostIPC hostPID hostUsers hostname hostnameOverride
+    evictionResponders hostAliases hostIPC hostPID hostname hostnameOverride
     imagePullSecrets readinessGates restartPolicy serviceAccount
     serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain
     terminationGracePeriodSeconds

@@ -19,6 +19,7 @@ from corefit.objects.meta import WatchEvent
 from corefit.objects.node import HOSTNAME, INSTANCE_TYPE, ZONE, Node
 from corefit.objects.pod import Pod
 from corefit.objects.selectors import LabelSelector
+from corefit.objects.storage import CsiDriver
 from corefit.objects.workloads import Workload
 from corefit.planner.kubelet_files import read_kubelet
 from corefit.planner.machines import read_machine
@@ -61,7 +62,8 @@ class Pool(NamedTuple):
         names = (f"{self.name}-{number:0{width}}" for number in count(1))
         zones = cycle([{ZONE: zone} for zone in template.zones] or [{}])
         for name in (name for name in names if name not in taken):
-            yield Node(name, labels | next(zones) | {HOSTNAME: name}, size, cpus, template.taints)
+            own = labels | next(zones) | {HOSTNAME: name}
+            yield Node(name, own, size, cpus, template.taints, made_up=True)
 
     def _labels(self) -> dict[str, str]:
         labels = {"kubernetes.io/os": "linux"}
@@ -79,10 +81,16 @@ class Pool(NamedTuple):
             return
         if any(node.memory is None for node in self.machine.memory_nodes):
             yield f"added nodes are assumed to have {ASSUMED_BYTES_PER_CPU >> 30} GiB a CPU"
-        pods = (each.template if isinstance(each, Workload) else each for _, each in written)
+        objects = [each.template if isinstance(each, Workload) else each for _, each in written]
+        pods = [each for each in objects if isinstance(each, Pod)]
         assumed = _AMPLE_DISK.keys() - self.template.resources.keys()
-        if any(isinstance(p, Pod) and assumed & p.spec.requests.keys() for p in pods):
+        if any(assumed & pod.spec.requests.keys() for pod in pods):
             yield "added nodes are assumed to have enough ephemeral storage"
+        for feature in sorted({each for pod in pods for each in pod.spec.node_features}):
+            yield f"added nodes are assumed to declare the feature {feature}"
+        for driver in objects:
+            if isinstance(driver, CsiDriver) and driver.required:
+                yield f"added nodes are assumed to have the CSI driver {driver.key}"
 
 
 def added_nodes(pools: Sequence[Pool], taken: Iterable[str]) -> Iterator[Node]:

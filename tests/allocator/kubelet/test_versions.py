@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from corefit.allocator.config import for_version
 from corefit.allocator.kubelet import versions
 from corefit.allocator.kubelet.gates import gates_in
 from corefit.allocator.ledger import Ledger
@@ -12,6 +13,7 @@ from corefit.errors import InputError
 from lab.kubelet_oracle.cases import Case, difference
 from tests.allocator.kubelet import recorded
 from tests.allocator.kubelet.nodes import holding, ledger, pod
+from tests.engine import making
 
 
 @pytest.mark.parametrize(
@@ -73,3 +75,12 @@ def test_the_recordings_tell_a_version_from_the_next(version, kind, following):
     case = next(c for c in recorded.cases(version) if c.name.startswith(f"{version}-{kind}"))
     assert difference(case) is None
     assert difference(Case(case.name, case.recorded | {"kubeletVersion": following}))
+
+
+@pytest.mark.parametrize(("version", "doubts"), [("1.31", 1), ("1.33", 1), ("1.34", 0)])
+def test_pod_level_resources_are_an_estimate_where_the_kubelet_ignores_them(version, doubts):
+    policy = ledger().policy
+    node = Ledger.empty(policy_for(policy.machine, for_version(policy.settings, version)))
+    whole = making.pinned("a", 2, resources={"limits": {"cpu": 4, "memory": "2Gi"}})
+    assert len(node.offer(whole.spec.demand).assumptions) == doubts
+    assert not node.offer(pod(2)).assumptions

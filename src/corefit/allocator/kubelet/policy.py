@@ -79,6 +79,11 @@ class KubeletPolicy(Policy):
 
     def _assumptions(self, demand: Demand) -> Iterator[str]:
         machine = self.machine
+        if demand.pod_level and not self.settings.pod_level_resources:
+            yield (
+                f"kubelet {self.settings.kubelet_version} does not have PodLevelResources on, but "
+                "the pod's spec.resources are counted, and nothing is pinned, as if it did"
+            )
         for resource in sorted({name for c in demand.containers for name, n in c.devices if n}):
             if resource not in machine.device_groups:
                 if self.settings.topology_policy != "none" or demand.require in ("numa", "socket"):

@@ -20,6 +20,7 @@ _IN_ORDER = (
     "volumes.zone:VolumeZone",
     "spread:PodTopologySpread",
     "pod_affinity:InterPodAffinity",
+    "declared_features:NodeDeclaredFeatures",
     "balance:NodeResourcesBalancedAllocation",
     "images:ImageLocality",
     "claims.rule:DynamicResources",

@@ -12,6 +12,7 @@ from corefit.engine.framework.rule import Check, Coupling, Divisible
 from corefit.engine.rules.volumes.attachments import Attachments, disks_of, per_driver
 from corefit.engine.rules.volumes.claims import VolumeRule, claims_of, is_own
 from corefit.engine.rules.volumes.csi_nodes import CsiNodes
+from corefit.engine.rules.volumes.drivers import DriverInstalled
 from corefit.engine.state.cluster import Cluster
 from corefit.engine.state.columns import Ints, Mask, Rows
 from corefit.engine.state.node_info import NO_PODS, NodeInfo, PodSet
@@ -20,6 +21,7 @@ from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 from corefit.objects.storage import (
     Attachment,
+    CsiDriver,
     CsiNode,
     PersistentVolume,
     PersistentVolumeClaim,
@@ -38,6 +40,7 @@ class NodeVolumeLimits(VolumeRule):
     points = "preFilter filter"
     kinds = (
         CsiNode.kind,
+        CsiDriver.kind,
         Attachment.kind,
         PersistentVolumeClaim.kind,
         PersistentVolume.kind,
@@ -52,6 +55,9 @@ class NodeVolumeLimits(VolumeRule):
 
     def checks(self, pod: Pod) -> Iterator[Check]:
         if disks := disks_of(self.store, pod):
+            for name in sorted(per_driver(disks)):
+                if (driver := self.store.get(CsiDriver, name)) and driver.required:
+                    yield DriverInstalled(self._nodes, name)
             own = [is_own(pod, claim) for claim in claims_of(self.store, pod)]
             if any(own) and not (all(own) and len(own) == len(disks)):
                 yield Coupling()
@@ -96,9 +102,11 @@ class NodeVolumeLimits(VolumeRule):
         return limit - per_driver(self._attachments.held(info.name, gone))[driver]
 
     def _announce(self, old: ApiObject | None, new: ApiObject | None) -> None:
-        """A CSINode helps if it raises or lifts a limit, or replaces a legacy one."""
+        """A CSINode helps if it adds a driver, eases a limit, or replaces a legacy one."""
         if not isinstance(old or new, CsiNode):
             return
+        had, has = (each.drivers if isinstance(each, CsiNode) else () for each in (old, new))
+        self.store.news.update((DriverInstalled, driver) for driver in has if driver not in had)
         before, after = (each.limits if isinstance(each, CsiNode) else {} for each in (old, new))
         eased = [driver for driver, n in before.items() if after.get(driver, _UNLIMITED) > n]
         if self.profile.legacy_volume_limits and EBS in after.keys() - before.keys():
