@@ -20,6 +20,7 @@ scheduler:
 
 agent:
   manage: false  # true: pin containers on the nodes labelled corefit.dev/mode=manage
+  devices: false  # true: read who holds which GPUs and NICs, and place pods by that
   burst: {}  # anything here makes the nodes' cgroups writable to the agent
   cachefit: {}
   dialect: corefit

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from corefit.agent.doctor import examine
-from tests.agent.node_files import STATIC, Node
+from tests.agent.node_files import Node
 
 DEVICES = "var/lib/kubelet/device-plugins/kubelet_internal_checkpoint"
 
@@ -52,18 +52,15 @@ def test_cachefit_needs_nri_and_a_kubelet_that_stands_aside(node):
     assert "enable_nri" in judged(node, "cachefit")[1]
 
 
-def test_a_node_that_aligns_devices_is_told_to_stay_with_the_kubelet(node):
+def test_a_node_with_devices_is_told_to_let_the_agent_see_them(node):
     data = {"PodDeviceEntries": None, "RegisteredDevices": {"example.com/gpu": ["0"]}}
     node.write(DEVICES, json.dumps({"Data": data, "Checksum": 1}))
     node.configure()
     node.checkpoint("", "none")
-    assert judged(node, "cachefit")[0] == "yes"
-    node.configure(**STATIC, topologyManagerPolicy="single-numa-node")
     verdict, advice = judged(node, "cachefit")
-    assert verdict == "no"
-    assert advice.startswith("stay with the kubelet policy")
+    assert verdict == "partly"
     assert "example.com/gpu" in advice
-    assert "cpuManagerPolicy" not in advice
+    assert "agent.devices" in advice
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,21 @@ def test_cgroups_are_writable_only_for_burst_or_manage(cluster):
     assert host_mounts(pod(managing, "agent-manage")) == writable | {nri: False}
 
 
+def test_the_devices_folders_are_open_only_when_asked_for(cluster):
+    def masked(spec):
+        mounts = spec["containers"][0]["volumeMounts"]
+        return {each["mountPath"].rpartition("/")[2] for each in mounts if each["name"] == "mask"}
+
+    usual = pod(chart.render(cluster), "agent-observe")
+    opened = pod(chart.render(cluster, agent={"devices": True}), "agent-observe")
+    assert masked(usual) ^ masked(opened) == {"pod-resources", "device-plugins"} <= masked(usual)
+    assert host_mounts(opened) == host_mounts(usual)
+    for devices, writable in (True, False), (False, None):
+        values = {"devices": devices, "kubelet": {"rootDir": "/data/kubelet"}}
+        mounts = host_mounts(pod(chart.render(cluster, agent=values), "agent-observe"))
+        assert mounts.get("/var/lib/kubelet/device-plugins") is writable
+
+
 def test_each_node_gets_one_agent_in_the_mode_of_its_label(cluster):
     found = chart.render(cluster, agent={"manage": True})
     for mode, operator in ("manage", "In"), ("observe", "NotIn"):

@@ -1,4 +1,7 @@
-{{- $agent := .Values.agent }}{{ $kubelet := $agent.kubelet -}}
+{{- $agent := .Values.agent }}{{ $kubelet := $agent.kubelet }}
+{{- $opened := ternary (list "pod-resources" "device-plugins") (list) (eq (toString $agent.devices) "true") }}
+{{- /* The device manager ignores --root-dir, so its folder may need a mount of its own. */}}
+{{- $apart := and $opened (ne (clean $kubelet.rootDir) "/var/lib/kubelet") -}}
 # The agent follows this file, so a change replaces no pod.
 apiVersion: v1
 kind: ConfigMap
@@ -82,7 +85,12 @@ spec:
           readOnly: true
           mountPropagation: HostToContainer  # or we would keep gone pods' volumes mounted
         {{- range $kubelet.masked }}
+        {{- if not (has . $opened) }}
         - {name: mask, mountPath: {{ print "/host" $kubelet.rootDir "/" . | quote }}, readOnly: true}
+        {{- end }}
+        {{- end }}
+        {{- if $apart }}
+        - {name: device-plugins, mountPath: /host/var/lib/kubelet/device-plugins, readOnly: true}
         {{- end }}
         {{- range $index, $path := $kubelet.configPaths }}
         - {name: kubelet-config-{{ $index }}, mountPath: {{ print "/host" $path | quote }}, readOnly: true}
@@ -97,6 +105,9 @@ spec:
       - {name: cgroups, hostPath: {path: /sys/fs/cgroup, type: Directory}}
       - {name: proc, hostPath: {path: /proc, type: Directory}}
       - {name: kubelet, hostPath: {path: {{ quote $kubelet.rootDir }}, type: Directory}}
+      {{- if $apart }}
+      - {name: device-plugins, hostPath: {path: /var/lib/kubelet/device-plugins, type: Directory}}
+      {{- end }}
       {{- range $index, $path := $kubelet.configPaths }}
       - {name: kubelet-config-{{ $index }}, hostPath: {path: {{ quote $path }}}}
       {{- end }}

@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from corefit.agent import kubelet, running
+from corefit.agent.devices.checkpoint import CheckpointFile, DeviceCheckpoint
 from corefit.agent.running import Logged, RunningContainer, RunningPod
 from corefit.allocator.checkpoints import CPU_FILE, MEMORY_FILE, restore
 from corefit.allocator.kubelet import state_files
@@ -25,7 +26,7 @@ from corefit.hardware.cpuset import CpuSet, show
 from corefit.hardware.machine import Machine
 
 State = Literal["running", "waiting", "ended", "gone", "unknown"]
-Kind = Literal["split", "stranded", "twice", "drift", "checkpoint"]
+Kind = Literal["split", "far", "stranded", "twice", "drift", "checkpoint"]
 _Entries = Mapping[str, Mapping[str, CpuSet]]  # by pod UID and container
 _FATAL = "the kubelet will not start from this checkpoint"
 
@@ -57,6 +58,7 @@ class _CpuHolder(NamedTuple):
     container: str
     cpus: CpuSet
     state: State
+    named: bool = True  # Otherwise `container` is the start of its ID.
 
     def __str__(self) -> str:
         return "/".join(filter(None, (self.pod, self.container)))
@@ -103,6 +105,11 @@ def audit(root: Path) -> Audit:
         notes.append("no pods' cgroups were found, so cpusets and stranded CPUs were not checked")
     notes += _perhaps_stranded(holders)
     faults += [*_twice(holders, shared, reserved), *_stranded(holders), *_split(machine, holders)]
+    devices = CheckpointFile(root)
+    faults += _far(machine, holders, devices.read())
+    if devices.fault:
+        notes.append(f"devices were not checked: {devices.fault}")
+    notes += _perhaps_far(holders, devices.read())
     return Audit([_pinned(machine, holder) for holder in holders], faults, notes)
 
 
@@ -158,7 +165,7 @@ class _AuditedNode(NamedTuple):
         ]
         pools = {each.cpus for _, guaranteed, each in confined if not guaranteed}
         holders = (
-            _CpuHolder(uid, self._name(uid), str(each), each.cpus, "running")
+            _CpuHolder(uid, self._name(uid), str(each), each.cpus, "running", bool(each.name))
             for uid, _, each in confined
             if each.cpus not in pools
         )
@@ -292,11 +299,32 @@ def _split(machine: Machine, holders: list[_CpuHolder]) -> Iterator[Fault]:
             )
 
 
+def _far(machine: Machine, holders: list[_CpuHolder], devices: DeviceCheckpoint) -> Iterator[Fault]:
+    """A device with no CPUs beside it, or on no NUMA node, is as near to one CPU as to another."""
+    for holder in holders:
+        far = [
+            f"{device.resource} {device.id} (node {show(device.numa)})"
+            for device in devices.of(holder.uid, holder.container)
+            if (beside := machine.cpus_on(device.numa)) and not beside & holder.cpus
+        ]
+        if far and holder.state not in ("ended", "gone"):
+            nodes = cpuset.of(node.id for node in machine.numa if node.cpus & holder.cpus)
+            message = f"{holder} has its CPUs on NUMA node {show(nodes)}, far from {', '.join(far)}"
+            yield Fault("far", show(holder.cpus), message)
+
+
+def _perhaps_far(holders: list[_CpuHolder], devices: DeviceCheckpoint) -> Iterator[str]:
+    """Devices are held by a container's name, which only the kubelet's logs tie to a cgroup."""
+    for holder in holders:
+        if not holder.named and holder.uid in devices.given:
+            yield f"the name of {holder} is unknown, so it was not checked against its devices"
+
+
 def _is_ideal(machine: Machine, cpus: CpuSet) -> bool:
     return machine.span(cpus).l3 <= machine.fewest_caches(cpus.bit_count())
 
 
 def _pinned(machine: Machine, holder: _CpuHolder) -> PinnedContainer:
-    _, pod, container, cpus, state = holder
+    _, pod, container, cpus, state, _ = holder
     span = machine.span(cpus)._asdict()
     return PinnedContainer(pod, container, show(cpus), span, _is_ideal(machine, cpus), state)

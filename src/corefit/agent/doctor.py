@@ -9,9 +9,9 @@ from typing import Literal, TypeAlias, get_args
 
 import msgspec
 
-from corefit import documents
 from corefit.agent import kubelet
 from corefit.agent.cgroups import Cgroup
+from corefit.agent.devices.checkpoint import CheckpointFile
 from corefit.agent.manage.guard import objection
 from corefit.allocator.kubelet.versions import RECORDED
 from corefit.allocator.settings import Settings
@@ -23,8 +23,6 @@ Verdict: TypeAlias = Literal["yes", "partly", "unknown", "no"]  # They go from b
 _Findings: TypeAlias = Iterator[tuple[Verdict, str]]
 
 _NRI_SOCKETS = ("/var/run/nri/nri.sock", "/run/nri/nri.sock")
-# The device manager ignores --root-dir, so its checkpoint is always here.
-_DEVICES = "/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint"
 _RUNTIME_SOCKETS = {
     "cri-dockerd": "/run/cri-dockerd.sock",  # It comes first, since Docker runs a containerd too.
     "crio": "/run/crio/crio.sock",
@@ -51,14 +49,6 @@ class Checkup(msgspec.Struct):
     cgroup: str
     runtime: str
     features: list[Feature]
-
-
-class _Devices(msgspec.Struct, rename="pascal"):
-    registered_devices: dict[str, msgspec.Raw] = {}
-
-
-class _DeviceCheckpoint(msgspec.Struct, rename="pascal"):
-    data: _Devices
 
 
 class _ExaminedNode:
@@ -179,21 +169,17 @@ def _controller(name: str) -> Callable[[_ExaminedNode], _Findings]:
 
 
 def _kubelet_stands_aside(node: _ExaminedNode) -> _Findings:
-    if devices := ", ".join(_aligned_devices(node)):
-        advice = (
-            f"stay with the kubelet policy: topology policy {node.settings.topology_policy} "
-            f"aligns CPUs with {devices}, and cachefit cannot see which devices a pod gets"
-        )
-        yield "no", advice
-    elif problem := objection(node.root):
+    if problem := objection(node.root):
         yield "no", problem
 
 
-def _aligned_devices(node: _ExaminedNode) -> list[str]:
-    file = kubelet.under(node.root, _DEVICES)
-    if node.settings.topology_policy == "none" or not file.exists() or len(node.machine.numa) < 2:
-        return []
-    return sorted(documents.load(file, _DeviceCheckpoint).data.registered_devices)
+def _devices_in_sight(node: _ExaminedNode) -> _Findings:
+    file = CheckpointFile(node.root)
+    resources = ", ".join(sorted(file.read().registered))
+    if file.fault:
+        raise InputError(file.fault)
+    if resources and len(node.machine.numa) > 1:
+        yield "partly", f"to keep CPUs beside {resources}, set the chart's agent.devices to true"
 
 
 def _quotas(node: _ExaminedNode) -> _Findings:
@@ -220,7 +206,7 @@ _FEATURES = (
     (
         "cachefit",
         "Pin through NRI, in manage mode",
-        (_kubelet_stands_aside, _nri, _controller("cpuset")),
+        (_kubelet_stands_aside, _devices_in_sight, _nri, _controller("cpuset")),
     ),
     ("quota-burst", "Raise a throttled pod's quota", (_controller("cpu"), _quotas)),
     (

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,7 +16,7 @@ from corefit.allocator import checkpoints, config_forms
 from corefit.allocator.config import for_some_version, for_version, settings_from
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import policy_for
-from corefit.allocator.settings import Settings
+from corefit.allocator.settings import Settings, TopologyPolicy
 from corefit.documents import folders
 from corefit.errors import InputError, within
 from corefit.hardware.machine import Machine
@@ -83,6 +83,15 @@ class Kubelet:
     @property
     def cgroup_root(self) -> str:
         return self.setting("cgroupRoot", "--cgroup-root") or "/"
+
+    @property
+    def topology_manager(self) -> tuple[TopologyPolicy, Literal["container", "pod"]] | None:
+        """Its policy and scope, or None if they cannot be told."""
+        if self.configured:
+            with suppress(InputError):
+                settings = settings_from(self.texts, "kubelet", self.argv)
+                return settings.topology_policy, settings.topology_scope
+        return None
 
     def setting(self, field: str, flag: str) -> str:
         """A plain setting that `Settings` does not hold, as text. Empty if it is not set."""

@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry, Gauge, ProcessCollector
 from corefit.agent import kubelet
 from corefit.agent.bursting import Bursting
 from corefit.agent.config import ConfigFile
+from corefit.agent.devices.watch import DeviceWatch
 from corefit.agent.events import Events
 from corefit.agent.publisher import Document, Publisher
 from corefit.agent.source import Context, PodChange, Report, Source
@@ -59,7 +60,9 @@ class Agent:
         self._events = Events(options.node_name)
         self._publisher = Publisher(options.node_name, registry, self._document)
         root, warn = options.root, self._events.warn
-        self._bursting = Bursting(root, registry, warn, _cgroup_root(root))
+        cgroup_root = _cgroup_root(root)
+        self._bursting = Bursting(root, registry, warn, cgroup_root)
+        self._devices = DeviceWatch(root, cgroup_root, self._changed)
         self._source = make_source(
             Context(root, registry, self._bursting, warn, self._changed, options.scheduler_names)
         )
@@ -83,6 +86,7 @@ class Agent:
             namespace = self._options.namespace or credentials.own_namespace()
             for work in (
                 self._source.run(),
+                self._devices.run(),
                 self._bursting.run(),
                 self._file.follow(self._configure),
                 self._follow_node(client),
@@ -102,6 +106,7 @@ class Agent:
                     continue
                 try:
                     self._node, self._node_uid = read_node(change.object), change.uid
+                    self._devices.update_node(change.object)
                 except InputError as error:
                     log.warning("cannot read node %s: %s", name, error)
             if not self._node_uid:
@@ -115,6 +120,7 @@ class Agent:
         async for batch in watch:
             changes = list(filter(None, map(_read, batch.changes)))
             self._note_finished(changes)
+            self._devices.update_pods(changes)
             # The source goes first, so that burst knows which CPUs are pinned.
             self._source.update_pods(changes, watch.synced)
             for change in batch.changes:
@@ -139,7 +145,7 @@ class Agent:
             self._bursting.configure(self._file.config.burst)
 
     def _changed(self) -> None:
-        before, self._report = self._report, self._source.report()
+        before, self._report = self._report, self._devices.added_to(self._source.report())
         if self._report == before:
             return
         self._publisher.wake()

@@ -1,7 +1,7 @@
 """What the agent asks of a mode: to be the source of the node's ledger."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -28,6 +28,10 @@ class Report(NamedTuple):
     ledger: Ledger
     pods: tuple[Pod, ...]
     """The ledger accounts for these pods, so a scheduler replays only the others."""
+
+
+def doubted(ledger: Ledger, *doubts: str) -> Ledger:
+    return replace(ledger, assumptions=(*ledger.assumptions, *doubts))
 
 
 @dataclass(frozen=True, slots=True)

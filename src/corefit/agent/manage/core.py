@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from corefit.agent.devices.checkpoint import DeviceCheckpoint
 from corefit.agent.manage.containers import (
     NO_QUOTA,
     UNKNOWN,
@@ -41,12 +42,14 @@ class NodeManager:
         policy: Cachefit,
         requests: Iterable[PodRequest],
         containers: Collection[RuntimeContainer],
+        devices: DeviceCheckpoint,
         before: "NodeManager | None" = None,
     ) -> None:
         """Rebuild from the node's pods and the runtime's containers."""
         self._policy, self.ledger = policy, Ledger.empty(policy)
         self.anywhere = CgroupSettings.anywhere(policy.machine)
-        self.pods = {request.id: ManagedPod(request.id, request) for request in requests}
+        self.devices = devices
+        self.pods = {request.id: ManagedPod(request.id, devices, request) for request in requests}
         self.containers: dict[str, RuntimeContainer] = {}
         self.refused: dict[ManagedPod, str] = {}  # The reason for each, oldest first.
         for container in sorted(containers, key=lambda each: each.running):
@@ -56,7 +59,7 @@ class NodeManager:
     # Events from the API server
 
     def update_pod(self, request: PodRequest) -> None:
-        pod = self.pods.setdefault(request.id, ManagedPod(request.id))
+        pod = self.pods.setdefault(request.id, ManagedPod(request.id, self.devices))
         pod.stated = request
         self._settle(pod)
 
@@ -64,6 +67,20 @@ class NodeManager:
         pod = self.pods.get(request.id)
         if pod and pod.stated is request:  # a static pod may have a new mirror already
             self.update_pod(request._replace(pod=None, ending=True))
+
+    # Events from the kubelet
+
+    def update_devices(self, devices: DeviceCheckpoint) -> None:
+        """A container that has yet to be made chooses again if its devices are news."""
+        before, self.devices, room = self.devices, devices, self.ledger.room
+        for pod in self.pods.values():
+            pod.devices = devices
+            if devices.given.get(pod.uid) != before.given.get(pod.uid) and not pod.request.ran:
+                self._keep(pod, {n: each for n, each in pod.assignments.items() if n in pod.sizes})
+        for pod in sorted(self.pods.values(), key=_precedence):
+            self._assign(pod)
+        if self.ledger.room != room:
+            self._retry()
 
     # Events from the runtime. A method that returns text refuses the operation for that reason.
 
@@ -149,12 +166,13 @@ class NodeManager:
 
     def published(self) -> tuple[Ledger, tuple[Pod, ...]]:
         """The ledger, with the pods that the API server lists under their names; and those pods."""
-        pods = {id_: t.stated.pod for id_, t in self.pods.items() if t.stated and t.stated.pod}
+        stated = (each.stated for each in self.pods.values() if not each.awaits_devices)
+        pods = {request.id: request.pod for request in stated if request and request.pod}
         held = {pods[id_].key if id_ in pods else id_: g for id_, g in self.ledger.held.items()}
         return replace(self.ledger, held=held), tuple(p for p in pods.values() if not p.finished)
 
     def _enter(self, container: RuntimeContainer) -> ManagedPod:
-        pod = self.pods.setdefault(container.pod, ManagedPod(container.pod))
+        pod = self.pods.setdefault(container.pod, ManagedPod(container.pod, self.devices))
         for ended in pod.enter(container):
             del self.containers[ended.id]
         self.containers[container.id] = container

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from corefit.agent.devices.checkpoint import DeviceCheckpoint
 from corefit.agent.manage.containers import MOST_BY_SHARES, ContainerResources, RuntimeContainer
 from corefit.agent.manage.requests import PodRequest, infer_request
 from corefit.allocator.cachefit import Assignments
@@ -19,6 +20,7 @@ LEVELS: dict[str | None, Level | None] = {
 @dataclass(slots=True, eq=False)
 class ManagedPod:
     id: str
+    devices: DeviceCheckpoint
     stated: PodRequest | None = None  # What the API server last said of it.
     living: dict[str, RuntimeContainer] = field(default_factory=dict)  # created or running, by name
     # The spec changes before a resize, which may never happen, so the runtime's sizes count.
@@ -34,7 +36,20 @@ class ManagedPod:
     @property
     def demand(self) -> Demand:
         request = self.request
-        return Demand(tuple(self._needs(request)), LEVELS.get(request.require))
+        needs = () if self.awaits_devices else map(self._beside_devices, self._needs(request))
+        return Demand(tuple(needs), LEVELS.get(request.require))
+
+    @property
+    def uid(self) -> str:
+        return self.id.rpartition("/")[2]
+
+    @property
+    def awaits_devices(self) -> bool:
+        """Until the kubelet has picked its devices, any CPUs that it held could be wrong."""
+        pod = self.stated and self.stated.pod
+        if not (self.stated and pod and pod.spec.demand) or self.sizes or self.stated.ran:
+            return False
+        return self.devices.owes(self.uid, pod.spec.demand.containers)
 
     @property
     def gone(self) -> bool:
@@ -69,6 +84,15 @@ class ManagedPod:
             if need.name in self.living or not over:
                 size = self.sizes.get(need.name)
                 yield _resized(need, size) if size else need
+
+    def _beside_devices(self, need: Need) -> Need:
+        """The policy is told where the plugins' devices are, in place of how many there are."""
+        given = self.devices.of(self.uid, need.name)
+        if not (given or need.devices):
+            return need
+        known = {*self.devices.registered, *(device.resource for device in given)}
+        unknown = tuple((name, count) for name, count in need.devices if name not in known)
+        return need._replace(devices=unknown, near=tuple(device.numa for device in given))
 
 
 def _resized(need: Need, size: ContainerResources) -> Need:

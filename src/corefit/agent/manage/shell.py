@@ -7,11 +7,13 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
 from prometheus_client import Counter, Gauge
 
 from corefit.agent import kubelet
 from corefit.agent.cgroups import Cgroup
 from corefit.agent.config import Config
+from corefit.agent.devices.checkpoint import CheckpointFile
 from corefit.agent.manage import files, guard, translate
 from corefit.agent.manage.containers import RuntimeContainer
 from corefit.agent.manage.core import NodeManager
@@ -29,6 +31,7 @@ log = logging.getLogger(__name__)
 
 PERIOD = 10.0  # seconds between comparisons with the cgroup files
 REDIAL = 0.2  # seconds, in which containers start unpinned
+DEVICE_POLL = 0.25  # seconds between readings of which devices the kubelet has handed out
 _VANISHED = errno.ENOENT, errno.ENODEV
 
 
@@ -39,6 +42,8 @@ class Manager:
             raise InputError(f"cannot manage this node: {objection}")
         with within(context.root):
             self._machine = sysfs.read_folder(context.root)
+        self._devices = CheckpointFile(context.root)
+        self._device_topology = kubelet.find(context.root).topology_manager
         self._settings: Settings | None = None
         self._policy: Cachefit | None = None
         self._requests: dict[str, PodRequest] = {}  # by the API server's UID
@@ -70,6 +75,7 @@ class Manager:
             self._adopt(settings)
 
     def update_pods(self, changes: Sequence[PodChange], synced: bool) -> None:
+        self._read_devices()
         core = self._core
         before = core and core.ledger
         for uid, pod, raw in changes:
@@ -95,7 +101,12 @@ class Manager:
     async def run(self) -> None:
         await self._informed.wait()
         async with asyncio.TaskGroup() as tasks:
-            for work in self._serve(), self._compare_files(), self._watch_node():
+            for work in (
+                self._serve(),
+                self._compare_files(),
+                self._watch_devices(),
+                self._watch_node(),
+            ):
                 tasks.create_task(work)
 
     # The runtime's calls
@@ -124,6 +135,7 @@ class Manager:
             self._changed()
 
     def _create(self, core: NodeManager, request: Message) -> None:
+        self._read_devices()
         if why := core.create(translate.container(request.pod, request.container)):
             raise plugin.OperationRefused(f"corefit cannot pin this container: {why}")
 
@@ -216,6 +228,12 @@ class Manager:
                 if not (given and time.monotonic() < self._applying.get(container, 0)):
                     self._compare(core, container)
 
+    async def _watch_devices(self) -> None:
+        while True:
+            await asyncio.sleep(DEVICE_POLL)
+            if self._read_devices():
+                self._changed()
+
     async def _watch_node(self) -> None:
         root = self._context.root
         while True:
@@ -224,8 +242,12 @@ class Manager:
             with suppress(InputError, OSError):  # a file may be half written; look again later
                 objection = await asyncio.to_thread(guard.objection, root)
                 online = cpuset.parse((root / "sys/devices/system/cpu/online").read_text())
-                if online != self._machine.online and self._settings:
+                topology = (await asyncio.to_thread(kubelet.find, root)).topology_manager
+                topology = topology or self._device_topology  # The kubelet may be restarting.
+                known = self._machine.online, self._device_topology
+                if (online, topology) != known and self._settings:
                     self._machine = await asyncio.to_thread(sysfs.read_folder, root)
+                    self._device_topology = topology
                     self._adopt(self._settings)
             if objection:
                 raise InputError(f"cannot manage this node: {objection}")
@@ -233,6 +255,7 @@ class Manager:
     # Helpers
 
     def _adopt(self, settings: Settings) -> None:
+        settings = replace(settings, device_topology=self._device_topology)
         try:
             with within("cachefit"):
                 self._policy = Cachefit(self._machine, settings)
@@ -248,7 +271,19 @@ class Manager:
 
     def _rebuild(self, containers: Collection[RuntimeContainer]) -> None:
         assert self._policy
-        self._core = NodeManager(self._policy, self._requests.values(), containers, self._core)
+        requests, devices = self._requests.values(), self._devices.read()
+        self._core = NodeManager(self._policy, requests, containers, devices, self._core)
+
+    def _read_devices(self) -> bool:
+        """Tells the core of any change in the kubelet's checkpoint, and says if there was one."""
+        core, devices = self._core, self._devices.read()
+        if not core or devices is core.devices:
+            return False
+        before = core.ledger
+        core.update_devices(devices)
+        if core.ledger != before:
+            self._moved.set()
+        return True
 
     def _compare(self, core: NodeManager, container: RuntimeContainer) -> OSError | None:
         """Repair the container's files if need be. Gives the error that prevented that."""

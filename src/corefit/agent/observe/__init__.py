@@ -12,9 +12,9 @@ from corefit import documents
 from corefit.agent.cgroups import Cgroup
 from corefit.agent.config import Config
 from corefit.agent.observe.predictions import Predictions, expected, holds_all
-from corefit.agent.observe.reader import Reader, doubted
+from corefit.agent.observe.reader import Reader
 from corefit.agent.observe.requirements import Requirements
-from corefit.agent.source import Context, PodChange, Report
+from corefit.agent.source import Context, PodChange, Report, doubted
 from corefit.allocator.ledger import Ledger
 from corefit.errors import InputError
 from corefit.objects.node import Node

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from corefit.agent import kubelet
 from corefit.agent.kubelet import CHECKPOINTS, Kubelet, Process
+from corefit.agent.source import doubted
 from corefit.allocator import checkpoints
 from corefit.allocator.checkpoints import CPU_FILE, MEMORY_FILE
 from corefit.allocator.config import assumed_settings
@@ -94,10 +95,6 @@ class Reader:
             self.kubelet, self.cgroup_root = found, found.cgroup_root
         except InputError as error:
             self.kubelet = dataclasses.replace(bare, doubts=(str(error),))
-
-
-def doubted(ledger: Ledger, *doubts: str) -> Ledger:
-    return dataclasses.replace(ledger, assumptions=(*ledger.assumptions, *doubts))
 
 
 def _restore(machine: Machine, settings: Settings, files: Mapping[str, bytes]) -> Ledger:

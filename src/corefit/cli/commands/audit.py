@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 def command(root: Path, form: str, report: Path | None) -> None:
     """List this node's pinned containers, and find faults in how they are pinned.
 
-    A fault is a container split over more L3 caches than it needs, a CPU stranded or given twice,
-    or a cgroup that differs from the kubelet's checkpoint. The status is 1 if there is one.
+    A fault is a container split over more L3 caches than it needs or far from its device, a CPU
+    stranded or given twice, or a cgroup that differs from the kubelet's checkpoint. The status is 1
+    if there is one.
 
     \b
     Examples:

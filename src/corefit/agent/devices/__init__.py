@@ -1,0 +1,1 @@
+"""The devices that plugins offer through the kubelet, and who holds them."""
