@@ -41,7 +41,7 @@ from lab.race import race
 
 MACHINES = {"Rome": "epyc-7402-2s-8gpu.xml", "Trento": "epyc-7a53-8gpu.xml"}
 POLICIES = "none", "best-effort", "restricted", "single-numa-node"
-GPU, NODES, PODS, LOAD, SEED = "amd.com/gpu", 24, 3000, 1.0, 1
+GPU, NODES, PODS, LOAD, SEED = "amd.com/gpu", 24, 2000, 1.0, 1
 RACE_NODES = 1213  # As many as have GPUs in the trace.
 
 

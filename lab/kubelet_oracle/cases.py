@@ -95,20 +95,29 @@ def difference(case: Case) -> str | None:
         return f"corefit starts, but the kubelet says: {refused}"
     if (reserved := cpuset.show(node.ledger.policy.reserved)) != case.recorded["reserved"]:
         return f"reserved is {reserved}, the kubelet's is {case.recorded['reserved']}"
-    for step in case.steps:
+    steps = list(case.steps)
+    if case.recorded.get("devices"):
+        return _difference_in_every_draw(case, node, steps)
+    results = msgspec.to_builtins(node.play(step.event for step in steps))
+    for result, step in zip(results, (step for step in steps if step.expect), strict=True):
+        if found := _mismatch(case, result, step.expect):
+            return f"{step.pod.name}: {found}"
+    return None
+
+
+def _difference_in_every_draw(case: Case, node: OneNode, steps: list[Step]) -> str | None:
+    """The kubelet's pick of devices is random, so it must match one of the draws that we know."""
+    for step in steps:
         if not step.expect:
-            node.play([step.event])
+            node.kubelet.release(step.pod.key)
             continue
-        # The kubelet's pick of devices is random, so it must match one of the draws that we know.
-        first = None
         for drawn in _after_each_draw(node, step.pod):
             [result] = msgspec.to_builtins(drawn.play([step.event]))
             if not (found := _mismatch(case, result, step.expect)):
                 node = drawn
                 break
-            first = first or found
         else:
-            return f"{step.pod.name}: {first}"
+            return f"{step.pod.name}: {found}"
     return None
 
 
@@ -122,7 +131,7 @@ class _Answered(Ledger):
 
 def _after_each_draw(node: OneNode, pod: Pod) -> Iterator[OneNode]:
     ledger, demand = node.ledger, pod.spec.demand
-    if not (demand and ledger.policy.machine.devices):
+    if not demand:
         yield node
         return
     for answer in chance.answers(ledger.policy, ledger.room, demand, every_pick=True):

@@ -42,7 +42,9 @@ def in_markdown(plan: Plan, leaving: Collection[str] = ()) -> Iterator[str]:
 
 
 def _table(placed: list[Placement]) -> Table:
-    shown = table("POD", "NODE", "CPUS", "SPAN", "CERTAINTY", left_out=len(placed) - ROWS)
+    any_devices = any(result.devices for result in placed)
+    titles = "POD", "NODE", "CPUS", *["DEVICES"] * any_devices, "SPAN", "CERTAINTY"
+    shown = table(*titles, left_out=len(placed) - ROWS)
     if len(placed) > ROWS:
         placed = sorted(placed, key=lambda result: result.ideal is not False)[:ROWS]
     for result in placed:
@@ -50,6 +52,7 @@ def _table(placed: list[Placement]) -> Table:
             printable(result.pod),
             printable(result.node or ""),
             CpuLists(list(map(printable, _cpus(result)))),
+            *[printable(_devices(result))] * any_devices,
             Text(_spans(result, "\n"), "yellow" if result.ideal is False else ""),
             result.certainty,
         )
@@ -59,6 +62,14 @@ def _table(placed: list[Placement]) -> Table:
 def _cpus(result: Placement) -> list[str]:
     several = len(result.cpus) > 1
     return [f"{name}: " * several + each for name, each in result.cpus.items()] or ["-"]
+
+
+def _devices(result: Placement) -> str:
+    """They are counted, since which ones the kubelet picks is a matter of chance."""
+    held: dict[str, set[str]] = {}
+    for resource, ids in (each for own in result.devices.values() for each in own.items()):
+        held.setdefault(resource.rpartition("/")[2], set()).update(ids)
+    return ", ".join(f"{len(ids)} {name}" for name, ids in held.items()) or "-"
 
 
 def _spans(result: Placement, between: str) -> str:

@@ -35,6 +35,7 @@ def _counts(plan: Plan) -> dict[str, int]:
         "Ideal: on the fewest caches": summary.ideal,
         "Split over more": summary.pinned - summary.ideal,
         "Across NUMA nodes": sum(any(s["numa"] > 1 for s in r.spans.values()) for r in results),
+        "Far from a device": summary.far_from_devices,
         "Together against their wish": summary.crowded or 0,
         "With a warning": sum(bool(result.warnings) for result in results),
         "Stranded CPUs": summary.stranded_cpus,
@@ -59,6 +60,7 @@ def _change(before: Summary, after: Summary) -> str:
     changes = {
         "places {:,} {} pod{}": after.placed - before.placed,
         "makes {:,} {} pod{} ideal": after.ideal - before.ideal,
+        "leaves {:,} {} pod{} far from a device": after.far_from_devices - before.far_from_devices,
         "preempts {:,} {} pod{}": after.victims - before.victims,
         "crowds {:,} {} replica{}": (after.crowded or 0) - (before.crowded or 0),
         "strands {:,} {} CPU{}": after.stranded_cpus - before.stranded_cpus,

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from corefit.allocator.ledger import Ledger
+from corefit.allocator.locality import is_split, span
 from corefit.allocator.offer import Grant, Offer, Policy
 from corefit.allocator.remote_memory import remote_memory
 from corefit.engine import Bind, CacheStats, Certainty, ClaimReservation, Engine, Wait, is_ideal
@@ -34,6 +35,7 @@ class Placement(msgspec.Struct, frozen=True, gc=False, rename="camel"):
     assumptions: tuple[str, ...] = ()
     rejected_by: str | None = None
     claims: dict[str, list[dict[str, str]]] = {}  # the devices, by the pod's name for each claim
+    devices: dict[str, dict[str, list[str]]] = {}
 
 
 class Summary(msgspec.Struct, frozen=True, rename="camel"):
@@ -43,6 +45,7 @@ class Summary(msgspec.Struct, frozen=True, rename="camel"):
     rejected: int  # A kubelet refuses these after they are bound.
     pinned: int
     ideal: int
+    far_from_devices: int
     stranded_cpus: int  # These are held at the end for init containers that have finished.
     victims: int
     nodes: int
@@ -70,6 +73,7 @@ def answer(outcomes: list[Outcome], cluster: SimulatedCluster, crowded: int | Un
         rejected=rejected,
         pinned=sum(result.ideal is not None for result in results),
         ideal=sum(result.ideal is True for result in results),
+        far_from_devices=sum(each.placed and bool(_far(each.decision)) for each in outcomes),
         stranded_cpus=cluster.held_for_init(freed_later=False),
         victims=sum(len(each.victims) for one in preemptors for each in (one, *_made_again(one))),
         nodes=len(cluster.engine.nodes()),
@@ -99,10 +103,10 @@ def pinned(ledger: Ledger | None, offer: Offer | None) -> PinnedCpus:
 @lru_cache(maxsize=1 << 12)
 def _pinned(policy: Policy, grants: tuple[Grant, ...]) -> PinnedCpus:
     machine, cpus = policy.machine, {g.container: g.cpus for g in grants if g.cpus}
-    spans = {container: machine.span(each) for container, each in cpus.items()}
+    spans = {grant.container: span(machine, grant) for grant in grants if grant.cpus}
     return PinnedCpus(
         {container: cpuset.show(each) for container, each in cpus.items()},
-        {container: span._asdict() for container, span in spans.items()},
+        {container: each._asdict() for container, each in spans.items()},
         is_ideal(policy, grants),
     )
 
@@ -129,6 +133,9 @@ def warnings_of(bind: Bind, engine: Engine) -> tuple[str, ...]:
         memory = node.allocatable.get("memory", 0) >> 30 << 30  # Like nodes then share the work.
         warnings += remote_memory(bind.ledger.policy, bind.offer.grants, demand, memory)
     warnings += tuple(text for each in _claims(bind) for text in each.warnings)
+    warnings += tuple(
+        f"container {name} has a device on none of its NUMA nodes" for name in _far(bind)
+    )
     return (*warnings, unpinned) if (unpinned := _why_unpinned(bind)) else warnings
 
 
@@ -164,9 +171,26 @@ def _result(
     if outcome.successors:
         warnings += tuple(map(_fate, _made_again(outcome)))
     claims = claims_of(decision) if decision.reservations else {}
+    cpus, devices = pinned(ledger, offer), _devices(decision)
     return Placement(
-        key, node, certainty, *pinned(ledger, offer), "", victims, warnings, doubts, claims=claims
+        key, node, certainty, *cpus, "", victims, warnings, doubts, None, claims, devices
     )
+
+
+def _devices(bind: Bind) -> dict[str, dict[str, list[str]]]:
+    """Where a report only counts CPUs, it only counts devices too, and they have no ids."""
+    ledger = bind.ledger
+    if not (ledger and bind.offer and ledger.policy.names_cpus):
+        return {}
+    return {g.container: ledger.named(g.devices) for g in bind.offer.grants if g.devices}
+
+
+def _far(decision: object) -> list[str]:
+    """The pinned containers that have a device on none of their NUMA nodes."""
+    if not (isinstance(decision, Bind) and decision.ledger and decision.offer):
+        return []
+    machine = decision.ledger.policy.machine
+    return [g.container for g in decision.offer.grants if g.devices and is_split(machine, g)]
 
 
 def claims_of(bind: Bind) -> dict[str, list[dict[str, str]]]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
+from corefit.allocator.locality import is_split
 from corefit.allocator.offer import Grant, Policy
-from corefit.engine import Bind, NodeInfo
+from corefit.engine import Bind, NodeInfo, is_ideal
 from corefit.hardware import cpuset
 from corefit.planner.caveats import Caveats, in_brief, qualified
 from corefit.planner.compare import WAYS, Way
@@ -96,9 +97,15 @@ def _findings(run: Run, nodes: list[NodeInfo]) -> Iterator[Finding]:
 def _split(policy: Policy, grants: tuple[Grant, ...]) -> str:
     """Why the pod is not ideal, or nothing if it is."""
     machine, reasons = policy.machine, []
-    for container, role, cpus, *_ in grants:
-        count, caches = cpus.bit_count(), machine.span(cpus).l3
-        if role != "init" and caches > (fewest := machine.fewest_caches(count)):
+    for grant in (each for each in grants if is_ideal(policy, (each,)) is False):
+        container, count, caches = (
+            grant.container,
+            grant.cpus.bit_count(),
+            machine.span(grant.cpus).l3,
+        )
+        if is_split(machine, grant):
+            reasons.append(f"Container {container} has a device on none of its NUMA nodes.")
+        elif caches > (fewest := machine.fewest_caches(count)):
             reasons.append(
                 f"Container {container} spans {caches} {'L3 caches' if machine.l3 else 'sockets'}; "
                 f"its {count} CPUs would fit in {fewest}."
