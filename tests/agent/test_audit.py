@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from corefit.agent.audit import audit
+from tests.agent.devices.kubelet import write_checkpoint
 from tests.agent.node_files import STATIC, Node
 
 
@@ -146,3 +147,29 @@ def test_what_cannot_be_read_is_named(corefit, node):
     for result in half_written, corefit("audit", "--root", node.root):
         assert (result.exit_code, result.stdout) == (2, "")
         assert f"{node.root}/var/lib/kubelet/cpu_manager_state: " in result.stderr
+
+
+def test_a_container_is_far_if_any_device_is_on_none_of_its_nodes(corefit, node):
+    node.checkpoint("0,4", near={"app": "2,6"}, far={"app": "1,5"}, gone={"app": "3,7"})
+    node.run("near", app="2,6")
+    node.run("far", app="1,5")
+    write_checkpoint(node.root, near={"app": "1a"}, far={"app": "0a 1b"}, gone={"app": "0b"})
+    assert faults(node) == [("far", "1,5")]
+    result = corefit("audit", "--root", node.root)
+    said = "far: shop/far/app has its CPUs on NUMA node 0, far from example.com/gpu 1b (node 1)"
+    assert (result.exit_code, said in result.stdout) == (1, True)
+
+
+@pytest.mark.parametrize("logs", [True, False])
+def test_on_a_managed_node_a_far_container_is_found_by_its_name(node, logs):
+    node.configure()
+    node.checkpoint("", "none")
+    node.run("far", logs=logs, app="1,5")
+    write_checkpoint(node.root, far={"app": "1b"})
+    assert faults(node) == [("far", "1,5")] * logs
+    assert any("against its devices" in note for note in audit(node.root).notes) != logs
+
+
+def test_a_broken_checkpoint_of_devices_is_a_note(node):
+    write_checkpoint(node.root).write_text("{")
+    assert any(note.startswith("devices were not checked") for note in audit(node.root).notes)

@@ -164,6 +164,7 @@ def test_under_manage_a_container_begins_beside_its_device(guest, pods, plugin, 
         assert pods.cpus(name) == {"app": cpuset.show(cpus)}
     guest.until(lambda: holders(guest) == {name: ids for name, (ids, _) in began.items()})
     assert faults() == []
+    assert samples(guest.ask_agent("/metrics"), "process_resident_memory_bytes")[()] < 70 << 20
 
     guest.stop_agent()
     (far,) = (name for name, (ids, _) in began.items() if ids == ["1a"])
