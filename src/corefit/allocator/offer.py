@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from corefit.allocator.draw import Draw
 from corefit.allocator.proposal import Proposal
-from corefit.allocator.settings import Settings
+from corefit.allocator.settings import FULL_CORES, Settings
 from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import DeviceSet, Machine
 from corefit.objects.demand import Demand, Role
@@ -98,6 +98,12 @@ class Policy(ABC):
     follows_devices = False  # It picks CPUs after the kubelet has drawn the devices, to suit them.
     aligns_devices = False  # A container's devices come from as few NUMA nodes as can be.
     aligns = False  # It refuses some pods that fit by count, for want of alignment.
+
+    @property
+    def admits_by_count(self) -> bool:
+        """Whether it takes any pod without devices or requirements, if enough CPUs are free."""
+        settings = self.settings
+        return not (self.aligns or settings.static_memory or FULL_CORES in settings.cpu_options)
 
     @abstractmethod
     def offer(self, room: Room, demand: Demand, draw: Draw | None = None) -> Offer | Refusal:

@@ -27,7 +27,8 @@ from corefit.engine.framework.decisions import (
 from corefit.engine.framework.queue import Queue
 from corefit.engine.framework.ranking import CacheStats
 from corefit.engine.framework.rule import shape_key
-from corefit.engine.preemption.victims import harm
+from corefit.engine.preemption.harm import harm
+from corefit.engine.preemption.search import Unfinished
 from corefit.engine.rules import KINDS_READ
 from corefit.engine.rules.claims.extended import extended_claim_key
 from corefit.engine.rules.claims.holdings import ClaimReservation
@@ -66,6 +67,7 @@ __all__ = [
     "SchedulerConfig",
     "TlsConfig",
     "Topic",
+    "Unfinished",
     "Vacancies",
     "VolumeReservation",
     "Wait",

@@ -1,5 +1,6 @@
 """The engine: tell it what the cluster holds, ask where a pod should go, and commit the answer."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from corefit.allocator.ledger import Ledger
@@ -9,7 +10,7 @@ from corefit.engine.explanation import Explanation
 from corefit.engine.framework.cycle import Cycle
 from corefit.engine.framework.decisions import Bind, Candidate, Decision, NodeVerdicts, Preempt
 from corefit.engine.framework.ranking import CacheStats
-from corefit.engine.preemption.budgets import spend
+from corefit.engine.preemption.search import Preemption
 from corefit.engine.state.cluster import Cluster, Transaction
 from corefit.engine.state.node_info import ABSENT, NodeInfo, PodSet
 from corefit.engine.state.nominations import Nominations
@@ -41,9 +42,9 @@ class Engine:
         self._ledgers = Ledgers(cluster, self._nominations.all, reporting or Reporting())
         if not isinstance(profiles, Mapping):
             profiles = {"": profiles or Profile()}
-        topology = Topology(cluster, cached)
+        topology, self._preemption = Topology(cluster, cached), Preemption(cluster, cached)
         self._cycles = {
-            name: Cycle(profile, topology, self._nominations, self.stats, cached)
+            name: Cycle(profile, topology, self._nominations, self._preemption, self.stats, cached)
             for name, profile in profiles.items()
         }
         self._first_cycle = next(iter(self._cycles.values()))
@@ -88,7 +89,7 @@ class Engine:
 
     def evict(self, victim: Pod) -> None:
         """Delete a pod, and charge that to its disruption budgets as their controller would."""
-        spend(self._cluster, victim)
+        self._preemption.budgets.spend(victim)
         self.delete(Pod.kind, victim.key)
 
     def hold(self, holder: str, reservations: tuple[Reservation, ...]) -> None:
@@ -110,9 +111,15 @@ class Engine:
 
     # Decisions come out.
 
-    def schedule(self, pod: Pod, verdicts: NodeVerdicts | None = None) -> Decision:
-        """What should become of a pending pod. Asking changes nothing."""
-        return self._cycle(pod).schedule(pod, verdicts)
+    def schedule(
+        self, pod: Pod, verdicts: NodeVerdicts | None = None, effort: float = math.inf
+    ) -> Decision:
+        """What should become of a pending pod. Asking changes nothing.
+
+        A search for victims raises `Unfinished` once it has spent the effort, which counts the sets
+        of victims tried. Asking again takes it up where it left off.
+        """
+        return self._cycle(pod).schedule(pod, verdicts, effort)
 
     def commit(self, decision: Decision) -> Sequence[str]:
         """Act on a decision. Returns the keys of the pods that lose their nomination to it.

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from corefit.engine import Bind, NodeVerdicts, Preempt
+from corefit.engine import Bind, NodeVerdicts, Preempt, Unfinished
 from corefit.objects.pod import Pod
 from corefit.objects.resource_claims import ResourceClaim
 from corefit.scheduler import attempts, claims
@@ -14,6 +14,7 @@ from corefit.scheduler.extenders import Extenders
 from corefit.scheduler.queued import QueuedPod
 from corefit.scheduler.state import SchedulerState
 
+EFFORT = 2000  # A search for victims pauses after about 10 ms of work, so that others get a turn.
 _MOST_CANDIDATES = 100  # that an extender is asked to choose among
 _UNAPPROVED = "node(s) didn't pass an extender's filter"
 
@@ -59,7 +60,11 @@ async def decide(
         # This also refuses the nodes that came to fit while we asked.
         refused = {name: failed.get(name) or _UNAPPROVED for name in engine.nodes().keys() - passed}
         verdicts = NodeVerdicts({**refused, **closed}, bonus, {*hopeless, *closed})
-    decision = engine.schedule(pod, verdicts)
+    try:
+        decision = engine.schedule(pod, verdicts, EFFORT)
+    except Unfinished:
+        state.backlog.set_aside(queued)
+        return None
     state.metrics.deciding.observe(clock() - began)
     if isinstance(decision, Bind):
         return attempts.assume(state, queued, decision, began)

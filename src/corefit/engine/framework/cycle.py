@@ -1,5 +1,6 @@
 """The scheduling cycle: filter and score, and failing that look for victims. It changes nothing."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -18,7 +19,7 @@ from corefit.engine.framework.decisions import (
 from corefit.engine.framework.diagnosis import Diagnosis, Obstacle, aborted, diagnose, waiting
 from corefit.engine.framework.ranking import CacheStats
 from corefit.engine.framework.shapes import Shape, Shapes
-from corefit.engine.preemption.victims import Preemption
+from corefit.engine.preemption.search import Preemption
 from corefit.engine.rules import RULES
 from corefit.engine.state.columns import Ints, Mask
 from corefit.engine.state.node_info import NodeInfo
@@ -38,16 +39,18 @@ class Cycle:
         profile: Profile,
         topology: Topology,
         nominations: Nominations,
+        preemption: Preemption,
         stats: CacheStats,
         cached: bool,
     ) -> None:
         self.profile, self.topology, self.cluster = profile, topology, topology.cluster
-        self._nominations = nominations
+        self._nominations, self._preemption, self._cached = nominations, preemption, cached
         rules = [rule(self.cluster, profile) for rule in RULES]
         self._shapes = Shapes(self.cluster, rules, stats, cached)
-        self._preemption = Preemption(self.cluster)
 
-    def schedule(self, pod: Pod, verdicts: NodeVerdicts | None = None) -> Decision:
+    def schedule(
+        self, pod: Pod, verdicts: NodeVerdicts | None = None, effort: float = math.inf
+    ) -> Decision:
         shape = self.prepare(pod)
         if shape.veto:
             return Wait(pod, self.cluster.size, {}, shape.lifts_veto, shape.veto)
@@ -60,7 +63,7 @@ class Cycle:
         wait = waiting(pod, self.cluster.size, obstacles)
         if pod.nominated and (leaving := self._awaited_victims(pod, obstacles)):
             return wait._replace(leaving=leaving)
-        candidates = [] if wait.remedy else self._candidates(pod, shape, verdicts)
+        candidates = [] if wait.remedy else self._candidates(pod, shape, verdicts, effort=effort)
         return Preempt(wait, candidates[0]) if candidates else wait
 
     def prepare(self, pod: Pod) -> Shape:
@@ -81,7 +84,8 @@ class Cycle:
     def candidates(self, pod: Pod, verdicts: NodeVerdicts | None = None) -> list[Candidate]:
         """For a pod that fits nowhere: the ways to make room for it, the least harmful first."""
         shape = self.prepare(pod)
-        return [] if shape.veto else self._candidates(pod, shape, self._with_kept(pod, verdicts))
+        verdicts = self._with_kept(pod, verdicts)
+        return [] if shape.veto else self._candidates(pod, shape, verdicts, every=True)
 
     def bind_to(self, info: NodeInfo, pod: Pod, shape: Shape, offer: Offer | None = None) -> Bind:
         """For a node that is known to be feasible. Its policy is asked, unless it has been."""
@@ -126,15 +130,20 @@ class Cycle:
             unpinned = partial(_totals, shape, refused, bonus)
             fits = self.topology.fits(demand, shape.narrow)
             return fits.best_pinned(feasible, stated, default, unpinned)
-        totals = _totals(shape, refused, bonus)
-        row = self.cluster.columns.first_highest(totals)
-        if totals[row] < 0:
+        if bonus is None and self._cached:
+            row = shape.best(refused)
+        else:
+            totals = _totals(shape, refused, bonus)
+            row = (
+                first if totals[first := self.cluster.columns.first_highest(totals)] >= 0 else None
+            )
+        if row is None:
             return None
         if not (demand and (ledger := self.cluster.infos[row].ledger)):
             return row, None
         if isinstance(offer := ledger.offer(demand), Offer):
             return row, offer
-        return self.topology.fits(demand).best_admitting(totals)
+        return self.topology.fits(demand).best_admitting(_totals(shape, refused, bonus))
 
     def _by_row(self, verdicts: NodeVerdicts) -> tuple[Mask, Ints | None]:
         named, size = self.cluster.named, len(self.cluster.infos)
@@ -167,12 +176,18 @@ class Cycle:
         hopeless = any(not each.curable and info.row in each.rows for each in obstacles)
         return () if hopeless else self._nominations.leaving(pod)
 
-    def _candidates(self, pod: Pod, shape: Shape, verdicts: NodeVerdicts | None) -> list[Candidate]:
+    def _candidates(
+        self,
+        pod: Pod,
+        shape: Shape,
+        verdicts: NodeVerdicts | None,
+        every: bool = False,
+        effort: float = math.inf,
+    ) -> list[Candidate]:
         if not self.profile.preempts or pod.spec.preemption_policy == "Never":
             return []
         closed = verdicts.unresolvable if verdicts else ()
-        found = self._preemption.candidates(pod, shape, self.demand(pod))
-        return [each for each in found if each.node not in closed]
+        return self._preemption.search(pod, shape, self.demand(pod), closed, every, effort)
 
 
 def _totals(shape: Shape, refused: Mask | None, bonus: Ints | None) -> Ints:

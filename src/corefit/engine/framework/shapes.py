@@ -63,7 +63,6 @@ class Shape:
         self.aborts: tuple[Abort, ...] = ()
         self.narrow: Narrow | None = None
         self.coupled = False
-        self.scratch: dict[Hashable, Any] = {}
         for part in parts:
             rule, weight, filters, scores, others = part.value
             for each in filters:

@@ -1,0 +1,150 @@
+"""The node where making room does the least harm."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from corefit.engine.framework.decisions import Candidate
+from corefit.engine.framework.rule import Divisible, Fixed
+from corefit.engine.framework.shapes import Shape
+from corefit.engine.preemption.budgets import Budgets
+from corefit.engine.preemption.harm import Changes, Evictable, Harm, harm
+from corefit.engine.preemption.victims import DryRun
+from corefit.engine.state import amounts
+from corefit.engine.state.bounded import Memo
+from corefit.engine.state.cluster import Cluster
+from corefit.engine.state.columns import ALL, Mask
+from corefit.engine.state.node_info import NodeInfo
+from corefit.objects.demand import Demand
+from corefit.objects.pod import Pod
+
+
+class Unfinished(Exception):
+    """The search has used up its effort. What it learnt is kept, so asking again goes further."""
+
+
+class _Prospect(NamedTuple):
+    """A node that is worth a dry run."""
+
+    bound: Harm
+    info: NodeInfo
+    by_count: bool  # whether only amounts stand in the pod's way there
+    reusable: bool  # whether the outcome depends on nothing beyond that node and the budgets
+
+
+class _Outcomes(dict[int, Candidate | None]):
+    """Those of earlier dry runs, by row."""
+
+    def __init__(self, changes: Changes) -> None:
+        self.changes = changes
+
+    def catch_up(self) -> None:
+        for row in list(self) if (changed := self.changes()) is None else changed:
+            self.pop(row, None)
+
+
+class Preemption:
+    def __init__(self, cluster: Cluster, cached: bool) -> None:
+        self.budgets = Budgets(cluster)
+        self._cluster, self._cached = cluster, cached
+        self._priorities: Counter[int] = Counter()  # of the pods on nodes
+        self._tables, self._outcomes = Memo(8 * cached), Memo(64 * cached)
+        cluster.on_pod.append(self._count)
+
+    def search(
+        self,
+        pod: Pod,
+        shape: Shape,
+        demand: Demand | None,
+        closed: Collection[str],
+        every: bool = False,
+        effort: float = math.inf,
+    ) -> list[Candidate]:
+        """The least harmful candidate comes first. The others are all there only with `every`."""
+        highest = max((each for each in self._priorities if each < pod.priority), default=None)
+        if highest is None:
+            return []
+        cluster, budgets = self._cluster, self.budgets
+        filters = [each for each in shape.filters if not isinstance(each, Fixed)]
+        known = self._outcomes.recall(
+            (*(each for each in filters if each.local), highest, demand),
+            lambda: _Outcomes(Changes(cluster, budgets)),
+        )
+        known.catch_up()
+        found: list[tuple[Harm, Candidate]] = []
+        least = None
+        for bound, info, by_count, reusable in self._prospects(shape, demand, highest):
+            if least and bound >= least and self._cached and not every:
+                break
+            if info.name in closed:
+                continue
+            if reusable and info.row in known:
+                candidate = known[info.row]
+            elif effort <= 0:
+                raise Unfinished
+            else:
+                run = DryRun(pod.priority, demand, filters, info, budgets)
+                candidate = run.best(by_count)
+                if reusable:
+                    known[info.row] = candidate
+                    effort -= run.effort
+            if candidate:
+                found.append((own := harm(candidate), candidate))
+                least = min(least or own, own)
+        return [candidate for _, candidate in sorted(found)]
+
+    def _prospects(self, shape: Shape, demand: Demand | None, highest: int) -> Iterator[_Prospect]:
+        """In order of their bounds."""
+        cluster, columns = self._cluster, self._cluster.columns
+        hopeful, passed = columns.present.copy(), columns.present.copy()
+        by_count, reusable = np.ones((2, len(hopeful)), bool)
+        wanted: dict[str, int] = {}
+        for check in shape.filters:
+            failing = check.fails(ALL)
+            swayed = check.swayed(failing)
+            # kube-scheduler gives up on a node whose first failure is said to be incurable.
+            hopeful &= ~(failing & (~swayed if check.curable else ~swayed | passed))
+            passed &= ~failing
+            reusable &= ~swayed | check.local
+            if isinstance(check, Divisible) and check.requests:
+                wanted |= check.requests
+            else:
+                by_count &= ~swayed
+        rows = hopeful.nonzero()[0] if (order := columns.by_name) is None else order[hopeful[order]]
+        if not len(rows):
+            return
+        lacking = {
+            name: amounts.lacking(columns, name, amount)[rows] for name, amount in wanted.items()
+        }
+        lacking = {name: lack for name, lack in lacking.items() if lack.max() > 0}
+        table = self._tables.recall(highest, lambda: Evictable(cluster, self.budgets, highest))
+        table.catch_up(list(lacking))
+        if demand:
+            by_count &= _only_counts_matter(demand, table, cluster)
+        bounds = table.bounds(rows, lacking, by_count[rows])
+        for index in np.lexsort(bounds[::-1]):
+            if math.isnan(bounds[0, index]):
+                break
+            info = cluster.infos[row := rows[index]]
+            violations, top, summed, count, run_time = bounds[:, index].tolist()
+            bound = Harm(violations, top, summed, count, run_time, info.name)
+            yield _Prospect(bound, info, by_count[row], reusable[row])
+
+    def _count(self, pod: Pod, info: NodeInfo, sign: int) -> None:
+        self._priorities[pod.priority] += sign
+        if not self._priorities[pod.priority]:
+            del self._priorities[pod.priority]
+
+
+def _only_counts_matter(demand: Demand, table: Evictable, cluster: Cluster) -> Mask:
+    """The rows whose policy, if they have one, admits the pod whenever its requests fit."""
+    needs = demand.containers
+    if demand.require or any(
+        each.devices or each.near or (each.cpus and each.role == "init") for each in needs
+    ):
+        unknown = cluster.columns.of_node_infos("no ledger", lambda info: not info.ledger, bool)
+        return unknown.values
+    return table.counts_cpus
