@@ -136,7 +136,7 @@ def like(real: Pod) -> Pod:
     """A new pod like a running one, but for its name."""
 
     def settled(containers: tuple[PodContainer, ...]) -> tuple[PodContainer, ...]:
-        return tuple(replace(each, resizing=None) for each in containers)
+        return tuple(replace(each, resizing=None, allocated=None) for each in containers)
 
     spec = real.spec.replace(
         containers=settled(real.spec.containers), init_containers=settled(real.spec.init_containers)

@@ -61,6 +61,8 @@ class Container(Fields, frozen=True):
     volume_mounts: tuple[_VolumeMount, ...] = ()
     # What it counts for while a resize is under way. From the pod's status.
     resizing: dict[str, Quantity] | None = field(default=None, name="corefit.resizing")
+    # What the kubelet has allocated to it, if that is not what it requests. From the status too.
+    allocated: dict[str, Quantity] | None = field(default=None, name="corefit.allocated")
 
 
 class Sized(NamedTuple):
@@ -71,27 +73,30 @@ class Sized(NamedTuple):
     requests: dict[str, int]
     limits: dict[str, int]
     counted: dict[str, int]  # the requests, unless a resize is under way
+    allocated: dict[str, int]  # the requests, unless the kubelet has yet to grant a resize
 
     @property
     def guaranteed(self) -> bool:
         return all(0 < self.limits.get(r, 0) == self.requests[r] for r in ("cpu", "memory"))
 
     def need(self, pinnable: bool) -> Need:
-        amounts = sorted(quantity.amounts(self.requests).items())
+        amounts = sorted(quantity.amounts(self.allocated).items())
         devices = tuple((name, n) for name, n in amounts if is_extended(name))
         if not pinnable:
             return Need(self.name, self.role, devices=devices)
-        cpus, fraction = divmod(self.requests["cpu"], 1000)
+        cpus, fraction = divmod(self.allocated["cpu"], 1000)
         memory = tuple((name, n) for name, n in amounts if is_memory(name))
         return Need(self.name, self.role, 0 if fraction else cpus, memory, devices)
 
 
 def sized(container: Container, role: Role, place: str) -> Sized:
     requests, limits = container.resources.in_milli(f"{place}.resources")
-    requests = counted = limits | requests
+    requests = counted = allocated = limits | requests
     if container.resizing is not None:
         counted = quantity.in_milli(container.resizing, "status.containerStatuses")
-    return Sized(container.name, role, requests, limits, counted)
+    if container.allocated:
+        allocated = requests | quantity.in_milli(container.allocated, "status.containerStatuses")
+    return Sized(container.name, role, requests, limits, counted, allocated)
 
 
 def peak(containers: Iterable[Sized], unstated: Mapping[str, int]) -> dict[str, int]:

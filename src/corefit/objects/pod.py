@@ -255,20 +255,31 @@ def _with_pod_resize(spec: PodSpec, status: _PodStatus) -> PodSpec:
 
 
 def _with_resizes(spec: PodSpec, status: _PodStatus) -> PodSpec:
-    """Until a resize is done, a container counts for the larger of its old and new sizes."""
+    """Until a resize is done, a container counts for the larger of its old and new sizes.
+
+    It holds the CPUs of the size that the kubelet has allocated, whichever that is.
+    """
     statuses = {s.name: s for s in status.container_statuses + status.init_container_statuses}
-    resizing = {}
+    changes: dict[str, dict[str, object]] = {}
     for size in spec.sizes:
-        reported = statuses.get(size.name)
-        if size.role != "init" and reported and reported.resources is not None:
-            counted = _counted(size.requests, reported, status)
-            if counted != size.requests:
-                resizing[size.name] = _written(counted)
-    if not resizing:
+        if size.role == "init" or not (reported := statuses.get(size.name)):
+            continue
+        if (
+            reported.resources is not None
+            and (counted := _counted(size.requests, reported, status)) != size.requests
+        ):
+            changes[size.name] = {"resizing": _written(counted)}
+        granted = reported.allocated_resources or (
+            reported.resources and reported.resources.requests
+        )
+        allocated = quantity.in_milli(granted or {}, "status.containerStatuses")
+        if not allocated.items() <= size.requests.items():
+            changes.setdefault(size.name, {})["allocated"] = _written(allocated)
+    if not changes:
         return spec
 
     def marked(containers: tuple[Container, ...]) -> list[Container]:
-        return [msgspec.structs.replace(c, resizing=resizing.get(c.name)) for c in containers]
+        return [msgspec.structs.replace(c, **changes.get(c.name, {})) for c in containers]
 
     return spec.replace(
         containers=marked(spec.containers), init_containers=marked(spec.init_containers)

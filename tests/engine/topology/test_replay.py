@@ -38,3 +38,16 @@ def test_only_cachefit_gives_a_running_pod_more_cpus(policy, grown):
     engine = with_a_hole(policy)
     engine.put(running("y", 4))
     assert cpuset.show(cpus_of_y(engine)) == grown
+
+
+@pytest.mark.parametrize("reason", ["Infeasible", "Deferred"])
+@pytest.mark.parametrize("asked", [1, 4])
+def test_a_pod_whose_resize_is_not_granted_is_replayed_at_its_allocated_size(reason, asked):
+    had = {"cpu": "2", "memory": "1Gi"}
+    status = {"name": "main", "allocatedResources": had, "resources": {"requests": had}}
+    pending = {"type": "PodResizePending", "status": "True", "reason": reason}
+    engine = engine_of(
+        node("a"), running("y", asked, conditions=[pending], containerStatuses=[status])
+    )
+    engine.set_ledger("a", ledger("kubelet"))
+    assert cpus_of_y(engine).bit_count() == 2
