@@ -1,7 +1,7 @@
 """The CPUs that are kept for the system, and never pinned."""
 
 from corefit.allocator.kubelet import cpus
-from corefit.allocator.kubelet.topology import Topology
+from corefit.allocator.kubelet.topology import CpuTopology
 from corefit.allocator.settings import Settings
 from corefit.errors import InputError
 from corefit.hardware import cpuset
@@ -29,5 +29,5 @@ def reserved_cpus(machine: Machine, settings: Settings) -> CpuSet:
             "or cpu in kubeReserved or systemReserved"
         )
     return settings.reserved_cpus or cpus.take(
-        Topology(machine, settings), settings.cpu_options, machine.online, count
+        CpuTopology(machine, settings), settings.cpu_options, machine.online, count
     )

@@ -8,7 +8,7 @@ and CPU 0 taken, a request for three gets core 1,5 and then thread 4.
 from collections.abc import Iterable, Iterator
 
 from corefit.allocator.kubelet import spread
-from corefit.allocator.kubelet.topology import Topology
+from corefit.allocator.kubelet.topology import CpuTopology
 from corefit.allocator.settings import ACROSS_CORES, ACROSS_NUMA, BY_CACHE, BY_SOCKET, FULL_CORES
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
@@ -18,7 +18,7 @@ class Shortfall(Exception):
     """The kubelet lost track of the NUMA nodes it chose, and came up this many CPUs short."""
 
 
-def take(topology: Topology, options: frozenset[str], free: CpuSet, count: int) -> CpuSet:
+def take(topology: CpuTopology, options: frozenset[str], free: CpuSet, count: int) -> CpuSet:
     """`count` CPUs, of which `free` must have enough. On uneven hardware some may not be free."""
     step = topology.per_core if FULL_CORES in options else 1
     pick = _Pick(topology, free, count)
@@ -50,7 +50,7 @@ def _fullest_first(groups: Iterable[CpuSet], free: CpuSet) -> list[CpuSet]:
 class _Pick:
     """One request being filled. Each stage fixes its order when it starts."""
 
-    def __init__(self, topology: Topology, free: CpuSet, count: int) -> None:
+    def __init__(self, topology: CpuTopology, free: CpuSet, count: int) -> None:
         self.topology, self.free, self.wanted = topology, free, count
         self.taken = 0
 

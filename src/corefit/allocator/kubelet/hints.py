@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from corefit.allocator.kubelet.topology import Topology
+from corefit.allocator.kubelet.topology import CpuTopology
 from corefit.allocator.settings import Settings
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
@@ -66,7 +66,7 @@ class CpuHints(HintProvider):
     """Sets with enough free CPUs that include all those left by the pod's init containers."""
 
     def __init__(
-        self, topology: Topology, by_socket: bool, free: CpuSet, reusable: CpuSet, count: int
+        self, topology: CpuTopology, by_socket: bool, free: CpuSet, reusable: CpuSet, count: int
     ) -> None:
         self.topology, self.prefers_wider, self.count = topology, by_socket, count
         self.widens_to = topology.with_cpus

@@ -11,7 +11,7 @@ from corefit.allocator.kubelet.hints import CpuHints, Hint, HintProvider, Topolo
 from corefit.allocator.kubelet.memory import Memory, MemoryCapacity, MemoryHints, NoMemory
 from corefit.allocator.kubelet.spread import Endless
 from corefit.allocator.kubelet.startup import check_startup
-from corefit.allocator.kubelet.topology import Topology
+from corefit.allocator.kubelet.topology import CpuTopology
 from corefit.allocator.offer import Blocks, Grant, Offer, Policy, Refusal, Room, Tally
 from corefit.allocator.peak import peak
 from corefit.allocator.reserved import reserved_cpus
@@ -41,7 +41,7 @@ class KubeletPolicy(Policy):
         self.aligns = settings.topology_policy not in lenient
         self.aligns_devices = settings.topology_policy != "none"
         self.reserved_cores = cpuset.union(core for core in machine.cores if core & self.reserved)
-        self.topology = Topology(machine, settings)
+        self.topology = CpuTopology(machine, settings)
         self.manager = TopologyManager(machine, settings)
         self.capacity = MemoryCapacity(machine, settings) if settings.static_memory else None
 

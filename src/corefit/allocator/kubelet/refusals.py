@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from corefit.allocator.kubelet.devices import DeviceHints
 from corefit.allocator.kubelet.hints import CpuHints
 from corefit.allocator.kubelet.memory import Memory
-from corefit.allocator.kubelet.topology import Topology
+from corefit.allocator.kubelet.topology import CpuTopology
 from corefit.allocator.offer import Refusal
 from corefit.allocator.settings import ACROSS_NUMA, FULL_CORES, Settings
 from corefit.hardware import cpuset
@@ -70,7 +70,7 @@ def part_of_a_core(need: Need, per_core: int) -> Refusal:
     )
 
 
-def too_few_cores(need: Need, topology: Topology, pool: CpuSet, left: int) -> Refusal:
+def too_few_cores(need: Need, topology: CpuTopology, pool: CpuSet, left: int) -> Refusal:
     cause = (
         f"{FULL_CORES} counts neither the siblings of reserved CPUs nor those that init containers "
         "hold."
@@ -91,7 +91,9 @@ def too_few_cores(need: Need, topology: Topology, pool: CpuSet, left: int) -> Re
     )
 
 
-def too_few_cpus(need: Need, topology: Topology, pool: CpuSet, missing: int, left: int) -> Refusal:
+def too_few_cpus(
+    need: Need, topology: CpuTopology, pool: CpuSet, missing: int, left: int
+) -> Refusal:
     return _unexpected(
         f"not enough cpus available to satisfy request: requested={missing}, available={left}",
         "had too few CPUs free to pin",
@@ -110,7 +112,7 @@ def too_few_devices(need: Need, words: str, resource: str) -> Refusal:
     )
 
 
-def miscounted(need: Need, topology: Topology, pool: CpuSet, missing: int) -> Refusal:
+def miscounted(need: Need, topology: CpuTopology, pool: CpuSet, missing: int) -> Refusal:
     return _unexpected(
         f"accounting error, not enough CPUs allocated, remaining: {missing}",
         "would fail to spread the pod over NUMA nodes",
@@ -118,7 +120,7 @@ def miscounted(need: Need, topology: Topology, pool: CpuSet, missing: int) -> Re
     )
 
 
-def endless(need: Need, topology: Topology, pool: CpuSet) -> Refusal:
+def endless(need: Need, topology: CpuTopology, pool: CpuSet) -> Refusal:
     """The words are ours, since the kubelet never answers."""
     return Refusal(
         "KubeletHangs",
@@ -176,7 +178,7 @@ def _unexpected(error: str, cause: str, advice: str) -> Refusal:
     return Refusal("UnexpectedAdmissionError", message, cause, advice)
 
 
-def _spreading_fault(need: Need, topology: Topology, pool: CpuSet) -> str:
+def _spreading_fault(need: Need, topology: CpuTopology, pool: CpuSet) -> str:
     return (
         f"{_who(need)} needs {need.cpus} CPUs. {_free_cpus(topology, pool)} That is enough, but "
         f"{ACROSS_NUMA} has a fault on four or more nodes."
@@ -193,7 +195,7 @@ def _memory(need: Need) -> str:
     )
 
 
-def _free_cpus(topology: Topology, free: CpuSet) -> str:
+def _free_cpus(topology: CpuTopology, free: CpuSet) -> str:
     counts = [f"{(cpus & free).bit_count()} on {node}" for node, cpus in topology.nodes.items()]
     return f"Free CPUs by NUMA node: {', '.join(counts)}."
 

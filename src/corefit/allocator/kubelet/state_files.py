@@ -75,7 +75,7 @@ class NodeState(msgspec.Struct, rename="camel"):
         )
 
 
-class Assignment(msgspec.Struct, rename="camel"):
+class MemoryAssignment(msgspec.Struct, rename="camel"):
     numa_affinity: _Nodes
     type: str
     size: _Size
@@ -90,7 +90,7 @@ class Assignment(msgspec.Struct, rename="camel"):
 class MemoryState(msgspec.Struct, rename="camel"):
     policy_name: str
     machine_state: dict[int, NodeState]
-    entries: dict[str, dict[str, list[Assignment]]] = {}
+    entries: dict[str, dict[str, list[MemoryAssignment]]] = {}
     pod_entries: dict[str, Any] = {}
     checksum: int = 0
 

@@ -11,7 +11,7 @@ from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine, NodeSet
 
 
-class Topology:
+class CpuTopology:
     """Every list is in the order of the kubelet's ids, which is how it breaks ties."""
 
     def __init__(self, machine: Machine, settings: Settings) -> None:
