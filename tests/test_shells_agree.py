@@ -43,14 +43,15 @@ def any_pod(chance, name):
 def settle(sim, decisions):
     """Decide all that can be. As in a plan, victims go at once and nobody is backed off."""
     while queued := attempts.next_pod(sim.state, float("inf")):
-        match asyncio.run(decider.decide(sim.state, [], queued, lambda: sim.now)):
-            case attempts.Binding(bind=bind) as binding:
-                sim.binds[bind.pod.name] = binding
-                sim.confirm(bind.pod.name)
-                decisions[bind.pod.name] = bind.node, bind.offer, bind.certainty
-            case decider.Eviction(victims=victims):
-                for victim in victims:
-                    sim.delete(victim.name)
+        for step in asyncio.run(decider.decide(sim.state, [], queued, lambda: sim.now)):
+            match step:
+                case attempts.Binding(bind=bind):
+                    sim.binds[bind.pod.name] = step
+                    sim.confirm(bind.pod.name)
+                    decisions[bind.pod.name] = bind.node, bind.offer, bind.certainty
+                case decider.Eviction(victims=victims):
+                    for victim in victims:
+                        sim.delete(victim.name)
 
 
 @pytest.mark.parametrize("seed", range(8))

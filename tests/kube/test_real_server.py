@@ -33,7 +33,7 @@ async def soon(probe):
 
 
 def test_the_table_of_resources_agrees_with_discovery(cluster):
-    for resource in set(BY_KIND.values()) - {TOPOLOGIES}:
+    for resource in {each for each in BY_KIND.values() if not each.optional} - {TOPOLOGIES}:
         served = cluster.request("GET", resource.path().rpartition("/")[0])["resources"]
         found = next(each for each in served if each["name"] == resource.plural)
         assert (found["kind"], found["namespaced"]) == (resource.kind, resource.namespaced)

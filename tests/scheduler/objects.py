@@ -29,6 +29,17 @@ def pod(name, cpus=1, *, pinned=False, limits=None, metadata=None, **spec):
     }
 
 
+def group(name, minimum):
+    """Its kind is as the scheduler knows it, with its API group."""
+    head = {"apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup.scheduling.x-k8s.io"}
+    metadata = {"name": name, "namespace": "default"}
+    return head | {"metadata": metadata, "spec": {"minMember": minimum}}
+
+
+def member(name, gang, cpus, **spec):
+    return pod(name, cpus, metadata={"labels": {"scheduling.x-k8s.io/pod-group": gang}}, **spec)
+
+
 def storage_class(provisioner):
     delayed = {"provisioner": provisioner, "volumeBindingMode": "WaitForFirstConsumer"}
     return {"kind": "StorageClass", "metadata": {"name": "disks"}, **delayed}

@@ -83,11 +83,12 @@ class Simulation:
         async with aiohttp.ClientSession() as session:
             extenders = [Extender(e, session, self.state.documents) for e in self.config.extenders]
             while queued := attempts.next_pod(self.state, self.now):
-                match await decider.decide(self.state, extenders, queued, lambda: self.now):
-                    case attempts.Binding(bind=Bind(pod=pod)) as binding:
-                        placed[pod.name], self.binds[pod.name] = pod.node, binding
-                    case decider.Eviction(victims=victims):
-                        self.evicted += (each.name for each in victims)
+                for step in await decider.decide(self.state, extenders, queued, lambda: self.now):
+                    match step:
+                        case attempts.Binding(bind=Bind(pod=pod)):
+                            placed[pod.name], self.binds[pod.name] = pod.node, step
+                        case decider.Eviction(victims=victims):
+                            self.evicted += (each.name for each in victims)
         return placed
 
     def _tell(self, type, item):

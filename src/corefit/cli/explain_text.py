@@ -39,6 +39,18 @@ def _answer(engine: Engine, pod: Pod, result: Explained) -> Iterator[Text]:
         yield _line((f" was rejected by the kubelet of {pod.node}.", "red"))
         yield from (_line((each, "")) for each in (result.message, result.advice))
         return
+    if gang := engine.gang_of(pod):
+        fate = f"goes to {result.node}." if result.node else f"has no place. {result.message}"
+        yield _line(
+            (f" is judged with the gang {gang}, and {fate}", "green" if result.node else "red")
+        )
+        first, *rest = _alone(engine, pod, result)
+        yield from (Text("Without its gang, it") + first, *rest)
+    else:
+        yield from _alone(engine, pod, result)
+
+
+def _alone(engine: Engine, pod: Pod, result: Explained) -> Iterator[Text]:
     explanation = engine.explain(pod)
     decision = explanation.decision
     nodes = counted(explanation.nodes, "node")

@@ -10,6 +10,9 @@ from corefit.engine.explanation import Explanation
 from corefit.engine.framework.cycle import Cycle
 from corefit.engine.framework.decisions import Bind, Candidate, Decision, NodeVerdicts, Preempt
 from corefit.engine.framework.ranking import CacheStats
+from corefit.engine.gangs.attempt import VerdictsOf
+from corefit.engine.gangs.placing import Gangs
+from corefit.engine.gangs.roster import Roster
 from corefit.engine.preemption.search import Preemption
 from corefit.engine.state.cluster import Cluster, Transaction
 from corefit.engine.state.node_info import ABSENT, NodeInfo, PodSet
@@ -20,6 +23,7 @@ from corefit.engine.topology.ledgers import Ledgers, Reporting, packed
 from corefit.engine.topology.pinning import Topology
 from corefit.engine.topology.replay import replayed, resized
 from corefit.engine.vacancy import Vacancies
+from corefit.objects.gangs import Gang
 from corefit.objects.kinds import NodeResourceTopology
 from corefit.objects.meta import ApiObject
 from corefit.objects.node import Node
@@ -42,7 +46,10 @@ class Engine:
         self._ledgers = Ledgers(cluster, self._nominations.all, reporting or Reporting())
         if not isinstance(profiles, Mapping):
             profiles = {"": profiles or Profile()}
-        topology, self._preemption = Topology(cluster, cached), Preemption(cluster, cached)
+        self._roster = Roster(cluster, self._nominations.all)
+        self._gangs = Gangs(self, self._cycle, self._roster)
+        topology = Topology(cluster, cached)
+        self._preemption = Preemption(cluster, self._roster, cached)
         self._cycles = {
             name: Cycle(profile, topology, self._nominations, self._preemption, self.stats, cached)
             for name, profile in profiles.items()
@@ -121,6 +128,20 @@ class Engine:
         """
         return self._cycle(pod).schedule(pod, verdicts, effort)
 
+    def schedule_gang(
+        self, pod: Pod, pending: Collection[Pod], verdicts: VerdictsOf = lambda pod: None
+    ) -> list[Decision]:
+        """The same for a member of a gang, given all the members that are pending.
+
+        There is a decision for the pod, and for each member whose fate is tied to it. Commit all
+        of them in order, or none.
+        """
+        return self._gangs.schedule(pod, pending, verdicts)
+
+    def schedule_new_gang(self, members: list[Pod]) -> list[Decision]:
+        """As if the members were the whole of another gang, with the terms of their own."""
+        return self._gangs.place_afresh(members)
+
     def commit(self, decision: Decision) -> Sequence[str]:
         """Act on a decision. Returns the keys of the pods that lose their nomination to it.
 
@@ -182,6 +203,22 @@ class Engine:
         """Whether a bound pod shares its node or zone with pods that it would rather avoid."""
         scores, info = self._cycle(pod).prepare(pod).scores, self._cluster.located[pod.key]
         return any(score.is_crowded(info) for _, _, score in scores)
+
+    def running_with(self, pod: Pod) -> list[Pod]:
+        """The members of the pod's gang that are on nodes."""
+        return list(self._roster.running(gang)) if (gang := self.gang_of(pod)) else []
+
+    def gang_of(self, pod: Pod) -> Gang | None:
+        """The pod's gang, if its scheduler would heed it."""
+        return self._gangs.of(pod)
+
+    def is_half_bound(self, pod: Pod) -> bool:
+        """Whether the pod's gang has some members on nodes, but too few to be of any use."""
+        return self._roster.is_half_bound(pod) and bool(self.gang_of(pod))
+
+    def leaving(self, pod: Pod) -> tuple[Pod, ...]:
+        """The pods that were evicted to make room for a nominee, and have yet to go."""
+        return self._nominations.leaving(pod)
 
     def vacancies(self, pod: Pod) -> Vacancies:
         return Vacancies(self._cycle(pod), pod)

@@ -9,6 +9,12 @@ class Resource(NamedTuple):
     api_version: str
     plural: str
     namespaced: bool = False
+    optional: bool = False  # Few clusters have it, so one may well withhold the right to list it.
+    earlier: str = ""  # the API version that older clusters have instead
+
+    @property
+    def versions(self) -> list["Resource"]:
+        return [self, self._replace(api_version=self.earlier)] if self.earlier else [self]
 
     def path(self, namespace: str = "", name: str = "", subresource: str = "") -> str:
         """Without a name this is a collection's path, and without a namespace the cluster's."""
@@ -58,5 +64,18 @@ LEASES = Resource("Lease", "coordination.k8s.io/v1", "leases", namespaced=True)
 TOPOLOGIES = Resource(
     "NodeResourceTopology", "topology.node.k8s.io/v1alpha2", "noderesourcetopologies"
 )
+
+
+def _of_gangs(kind: str, group: str, version: str, earlier: str = "") -> Resource:
+    """Several API groups have a kind of this name, so it is qualified with its own."""
+    plural, earlier = f"{kind.lower()}s", earlier and f"{group}/{earlier}"
+    return Resource(f"{kind}.{group}", f"{group}/{version}", plural, True, True, earlier)
+
+
+COSCHEDULING_GROUPS = _of_gangs("PodGroup", "scheduling.x-k8s.io", "v1alpha1")
+OLD_COSCHEDULING_GROUPS = _of_gangs("PodGroup", "scheduling.sigs.k8s.io", "v1alpha1")
+VOLCANO_GROUPS = _of_gangs("PodGroup", "scheduling.volcano.sh", "v1beta1")
+NATIVE_GROUPS = _of_gangs("PodGroup", "scheduling.k8s.io", "v1beta1", earlier="v1alpha2")
+NATIVE_WORKLOADS = _of_gangs("Workload", "scheduling.k8s.io", "v1alpha1")
 
 BY_KIND = {each.kind: each for each in list(globals().values()) if isinstance(each, Resource)}

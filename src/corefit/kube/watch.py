@@ -132,9 +132,13 @@ class Watch:
                     yield Batch(changes)
             self.absent = False
         except Refused as error:
-            if error.status != 404:
+            if error.status != 404 and not (
+                error.status == 403 and self._selection.resource.optional
+            ):
                 raise
-            if not self.absent:
+            if not self.absent and error.status == 403:
+                log.warning("%s: taken to be none until they may be listed: %s", self._kind, error)
+            elif not self.absent:
                 log.info("%s: not installed in this cluster; waiting for it", self._kind)
             self.absent = True
         gone = [Change("DELETED", key, self._known.pop(key)[0], None) for key in sorted(unseen)]

@@ -11,6 +11,7 @@ from corefit import documents
 from corefit.objects import policies, storage
 from corefit.objects import resource_claims as claims
 from corefit.objects import resource_slices as slices
+from corefit.objects.gangs import GANG_KINDS
 from corefit.objects.leases import Lease
 from corefit.objects.meta import ApiObject, Fields, Global
 from corefit.objects.node import NodeFields, read_node
@@ -48,6 +49,11 @@ def _workloads(group: str, *names: str) -> dict[str, KnownKind]:
     return {name: KnownKind(group, partial(read_workload, name), WorkloadFields) for name in names}
 
 
+def known_as(kind: str, group: str) -> str:
+    """A kind whose name several API groups use is known as `Kind.group`."""
+    return qualified if (qualified := f"{kind}.{group}") in KINDS else kind
+
+
 KINDS = {
     "Pod": KnownKind("", read_pod, PodFields),
     "Node": KnownKind("", read_node, NodeFields),
@@ -61,6 +67,7 @@ KINDS = {
     **_plain("coordination.k8s.io", Lease),
     **_plain("policy", policies.Budget),
     **_plain("scheduling.k8s.io", policies.PriorityClass),
+    **{k: v for each in GANG_KINDS for k, v in _plain(each.kind.partition(".")[2], each).items()},
     **_plain("node.k8s.io", policies.RuntimeClass),
     storage.PersistentVolume.kind: KnownKind("", storage.read_volume, storage.VolumeFields),
     storage.PersistentVolumeClaim.kind: KnownKind("", storage.read_claim, storage.ClaimFields),

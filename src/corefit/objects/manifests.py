@@ -13,7 +13,7 @@ from corefit import documents, limits
 from corefit.errors import InputError, within
 from corefit.objects import misplaced, slips
 from corefit.objects.custom import is_inert, read_custom
-from corefit.objects.kinds import KINDS
+from corefit.objects.kinds import KINDS, known_as
 from corefit.objects.meta import Fields, WatchEvent
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
@@ -101,6 +101,8 @@ def events_in(
         raise InputError(f"{place}: not a Kubernetes object: {error}") from None
     kind = head.kind or implied_kind
     group, is_list = head.api_version.rpartition("/")[0], kind.endswith("List")
+    if group:
+        kind = known_as(kind.removesuffix("List"), group) + "List" * is_list
     if head.items:
         misplaced.refuse_cut_off(head.api_version, kind)
     if head.object and head.type in ("ADDED", "MODIFIED", "DELETED"):

@@ -56,6 +56,16 @@ class PodClaim(Fields, frozen=True):
     resource_claim_template_name: str = ""
 
 
+class SchedulingGroup(Fields, frozen=True):
+    pod_group_name: str
+
+
+class WorkloadReference(Fields, frozen=True):
+    name: str
+    pod_group: str
+    pod_group_replica_key: str = ""
+
+
 class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -76,6 +86,8 @@ class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     scheduler_name: str = "default-scheduler"
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[PodClaim, ...] = ()
+    scheduling_group: SchedulingGroup | None = None
+    workload_ref: WorkloadReference | None = None  # what 1.35 had in its place
     active_deadline_seconds: int | None = None  # a quota's scope can depend on it
     os: Named = Named()  # Only a kubelet looks at these two.
     security_context: SecurityContext = SecurityContext()
@@ -133,6 +145,12 @@ class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     def requests(self) -> dict[str, int]:
         """What the pod takes from a node: millicpus, bytes and pieces."""
         return self._total({}, self.pod_level)
+
+    @cached_property
+    def bulk(self) -> tuple[int, int, int]:
+        """Its devices, CPU and memory, by which one pod counts as larger than another."""
+        devices = sum(amount for name, amount in self.requests.items() if "/" in name)
+        return devices, self.requests.get("cpu", 0), self.requests.get("memory", 0)
 
     @cached_property
     def limits(self) -> dict[str, int]:

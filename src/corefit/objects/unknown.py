@@ -16,7 +16,7 @@ from corefit.objects.selectors import LABEL_OPERATORS, NODE_OPERATORS, LabelSele
 from corefit.objects.spec import PodSpec
 from corefit.objects.stray_fields import stray_fields
 
-# The rest of PodSpec in Kubernetes 1.37, but for a pod's group, which does bear on placement.
+# The rest of PodSpec in Kubernetes 1.37.
 _NO_BEARING = """
     automountServiceAccountToken dnsConfig dnsPolicy enableServiceLinks ephemeralContainers
     evictionResponders hostAliases hostIPC hostPID hostname hostnameOverride

@@ -6,8 +6,19 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from corefit.engine import Bind, Candidate, Certainty, Explanation, Preempt, Reason, Wait, shape_key
+from corefit.engine import (
+    Bind,
+    Candidate,
+    Certainty,
+    Engine,
+    Explanation,
+    Preempt,
+    Reason,
+    Wait,
+    shape_key,
+)
 from corefit.errors import InputError
+from corefit.objects.gangs import Gang
 from corefit.objects.pod import Pod, Rejection
 from corefit.objects.unpinned import why_unpinned
 from corefit.objects.wording import some_of
@@ -70,15 +81,16 @@ class Findings(NamedTuple):
 def explain(cluster: SimulatedCluster, name: str | None, in_full: bool = True) -> Findings:
     """Unless `in_full`, results leave out all that takes a look at every node."""
     pods = cluster.settled() + rejected_pods(cluster.scenario.events)
+    of_gangs = _decided_in_gangs(cluster.engine, pods)
     if name is not None:
         pods = [_pick(cluster, pods, name)]
     nowhere = Explained(pod="", certainty=cluster.certainty, assumptions=cluster.assumptions)
     groups = []
-    for alike in _grouped(pods):
+    for alike in _grouped(pods, of_gangs):
         if rejection := alike[0].rejection:
             result = _of_rejected(cluster, alike[0], rejection)
         else:
-            result = _of_pending(cluster, alike[0], nowhere)
+            result = _of_pending(cluster, alike[0], nowhere, of_gangs.get(alike[0].key))
             result = _in_full(result, cluster.engine.explain(alike[0])) if in_full else result
         groups.append(Alike(alike, result))
     found = {pod.key: replace(result, pod=pod.key) for alike, result in groups for pod in alike}
@@ -106,10 +118,28 @@ def _pick(cluster: SimulatedCluster, pods: list[Pod], name: str) -> Pod:
     raise InputError(f"--pod: no pending pod is named {name}{others}")
 
 
-def _grouped(pods: Iterable[Pod]) -> Iterable[list[Pod]]:
+def _decided_in_gangs(engine: Engine, pods: Iterable[Pod]) -> dict[str, Bind | Wait]:
+    """A gang is judged as one, since what each member could do alone says little."""
+    gangs: dict[Gang, list[Pod]] = {}
+    for pod in pods:
+        if not pod.node and (gang := engine.gang_of(pod)):
+            gangs.setdefault(gang, []).append(pod)
+    found: dict[str, Bind | Wait] = {}
+    for members in gangs.values():
+        for pod in members:
+            for each in () if pod.key in found else engine.schedule_gang(pod, members):
+                decision = each.wait if isinstance(each, Preempt) else each
+                found[decision.pod.key] = decision
+    return found
+
+
+def _grouped(pods: Iterable[Pod], of_gangs: dict[str, Bind | Wait]) -> Iterable[list[Pod]]:
     groups: dict[Hashable, list[Pod]] = {}
     for pod in pods:
-        groups.setdefault((shape_key(pod), pod.nominated, pod.node, pod.rejection), []).append(pod)
+        decision = of_gangs.get(pod.key)
+        fate = pod.key if isinstance(decision, Bind) else decision and decision.message
+        likeness = shape_key(pod), pod.nominated, pod.node, pod.rejection, fate
+        groups.setdefault(likeness, []).append(pod)
     return groups.values()
 
 
@@ -126,9 +156,11 @@ def _of_rejected(cluster: SimulatedCluster, pod: Pod, rejection: Rejection) -> E
     )
 
 
-def _of_pending(cluster: SimulatedCluster, pod: Pod, nowhere: Explained) -> Explained:
+def _of_pending(
+    cluster: SimulatedCluster, pod: Pod, nowhere: Explained, of_gang: Bind | Wait | None
+) -> Explained:
     engine = cluster.engine
-    decision = engine.schedule(pod)
+    decision = of_gang or engine.schedule(pod)
     if not isinstance(decision, Bind):
         wait = decision.wait if isinstance(decision, Preempt) else decision
         certainty, doubts = doubting(nowhere.certainty, nowhere.assumptions, wait, cluster)

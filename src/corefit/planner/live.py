@@ -25,7 +25,7 @@ from corefit.planner.progress import Progress
 # Reports come before pods, so that none is newer than the pods it is read with. CronJobs are not
 # among these: what they run now is in their Jobs.
 LISTED = sorted(
-    (each for each in resources.BY_KIND.values() if each.kind in KINDS),
+    (v for each in resources.BY_KIND.values() if each.kind in KINDS for v in each.versions),
     key=lambda each: each is not resources.TOPOLOGIES,
 )
 _ESSENTIAL = resources.NODES, resources.PODS
@@ -84,7 +84,9 @@ async def list_cluster(
                 listing.items.extend(_readable(resource, found, listing.notes))
             tick()
     if forbidden:
-        listing.notes.append(f"you may not list {', '.join(forbidden)}, so they are left out")
+        listing.notes.append(
+            f"you may not list {', '.join(dict.fromkeys(forbidden))}, so they are left out"
+        )
     return listing
 
 

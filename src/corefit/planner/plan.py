@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from corefit.engine import Bind, Preempt, Queue, Wait
+from corefit.engine import Bind, Decision, Preempt, Queue, Wait
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.objects.meta import WatchEvent
@@ -38,7 +38,7 @@ class Planner:
         self._retry, self._tick = retry, tick
         self._current: dict[str, Outcome] = {}  # of the pods that still exist
         self._untried: set[str] = set()
-        self._queue = Queue()
+        self._queue = Queue(cluster.engine.is_half_bound)
         self._starting: list[str] = []  # placed pods whose init containers are taken to run still
         self._after_init: dict[str, CpuSet] = {}  # by node: CPUs that such containers gave back
 
@@ -107,29 +107,46 @@ class Planner:
         engine, queue = self._engine, self._queue
         queue.wake(engine.news())
         while pod := queue.pop():
-            if pod.key in self._untried:
-                self._untried.remove(pod.key)
-                self._tick()
-            self._take_turn(self._current[pod.key])
+            outcome = self._current[pod.key]
+            if members := queue.members(pod.key):
+                self._act_for_gang(outcome, engine.schedule_gang(outcome.pod, members))
+            else:
+                self._act(outcome, engine.schedule(outcome.pod))
             queue.wake(engine.news())
 
-    def _take_turn(self, outcome: Outcome) -> None:
+    def _act_for_gang(self, outcome: Outcome, decisions: list[Decision]) -> None:
+        first = decisions[0]
+        if not isinstance(first, Bind) and self._let_time_pass(outcome, _wait_of(first)):
+            return self._queue.add(outcome.pod)
+        for each in decisions:
+            pod = each.pod if isinstance(each, Bind) else _wait_of(each).pod
+            self._act(self._current[pod.key], each)
+        return None
+
+    def _act(self, outcome: Outcome, decision: Decision) -> None:
         engine, pod = self._engine, outcome.pod
-        decision = engine.schedule(pod)
+        if pod.key in self._untried:
+            self._untried.remove(pod.key)
+            self._tick()
         if isinstance(decision, Bind):
             engine.commit(decision)
             self._queue.remove(pod.key)
             outcome.decision = decision
             return self._note_inits(outcome, decision) if decision.offer else None
-        outcome.decision = wait = decision.wait if isinstance(decision, Preempt) else decision
-        if self._made_room(outcome, decision, wait):
+        outcome.decision = wait = _wait_of(decision)
+        if self._let_time_pass(outcome, wait) or (
+            isinstance(decision, Preempt) and self._preempt(outcome, decision)
+        ):
             return self._queue.add(outcome.pod)  # As live, a more urgent pod may take it first.
         engine.commit(wait)
         outcome.pod = pod.replace(nominated="") if pod.nominated else pod
-        return self._queue.park(pod, wait.helped_by) if self._retry else self._queue.remove(pod.key)
+        # A gang that is not all there has yet to be judged even once.
+        if self._retry or (wait.veto and wait.veto.rule == "Gang"):
+            return self._queue.park(pod, wait.helped_by)
+        return self._queue.remove(pod.key)
 
-    def _made_room(self, outcome: Outcome, decision: Preempt | Wait, wait: Wait) -> bool:
-        """Let pass at once the time that a live scheduler would wait."""
+    def _let_time_pass(self, outcome: Outcome, wait: Wait) -> bool:
+        """What a live scheduler would wait for happens at once. Was there any such thing?"""
         for victim in wait.leaving:
             self._engine.delete(Pod.kind, victim.key)
             self._note_eviction(outcome, victim)
@@ -138,19 +155,19 @@ class Planner:
             outcome.warnings += (
                 f"{wait.remedy.kind} {wait.remedy.key} gives up what it has first",
             )
-        if wait.leaving or wait.remedy or (wait.refusals and self._retry and self.end_inits()):
-            return True
-        return isinstance(decision, Preempt) and self._preempt(outcome, decision)
+        return bool(
+            wait.leaving or wait.remedy or (wait.refusals and self._retry and self.end_inits())
+        )
 
     def _preempt(self, outcome: Outcome, preempt: Preempt) -> bool:
-        """The evictions stand only if the pod then fits."""
+        """The evictions stand only if the pod then fits. A gang has been tried already."""
         engine, (node, victims, violations) = self._engine, preempt.candidate
         nominee = outcome.pod.replace(nominated=node)
         with engine.transaction() as transaction:
             outranked = engine.commit(preempt)
             for victim in victims:
                 engine.evict(victim)
-            if not isinstance(engine.schedule(nominee), Bind):
+            if not (self._queue.members(nominee.key) or isinstance(engine.schedule(nominee), Bind)):
                 return False
             transaction.keep()
         outcome.pod = nominee
@@ -179,6 +196,10 @@ class Planner:
             late = lent & cpuset.union(grant.cpus for grant in bind.offer.grants)
             if late:
                 outcome.warnings += (f"it waits for an init container to free {cpuset.show(late)}",)
+
+
+def _wait_of(decision: Preempt | Wait) -> Wait:
+    return decision.wait if isinstance(decision, Preempt) else decision
 
 
 def pending_after(cluster: SimulatedCluster, pods: Iterable[Pod]) -> list[Pod]:

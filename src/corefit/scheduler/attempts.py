@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from corefit.engine import Bind, NodeVerdicts, Preempt, Wait
+from corefit.objects.gangs import gang_of
 from corefit.objects.pod import PROPOSED_CPUS, Pod
 from corefit.scheduler.agents import AWAITED
 from corefit.scheduler.queued import ERROR, UNSCHEDULABLE, QueuedPod, ScheduledCondition
@@ -113,9 +114,11 @@ def bound(state: SchedulerState, binding: Binding, now: float) -> None:
 def fail(state: SchedulerState, queued: QueuedPod, message: str, now: float) -> None:
     """The attempt went wrong. Undo what it assumed, and try again later."""
     if state.backlog.holds(queued):
+        # The rest of a gang is bound, or about to be, so a member's room is kept for it.
+        nominated = queued.node if queued.node and gang_of(queued.pod) else queued.nominated
         undo(state, queued)
         _count(state, queued, "error")
-        state.judge(queued, ScheduledCondition(ERROR, message, queued.nominated))
+        state.judge(queued, ScheduledCondition(ERROR, message, nominated))
         state.backlog.hold(queued, now)
 
 

@@ -2,10 +2,11 @@
 
 import heapq
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import takewhile
 
 from corefit.engine import Queue, Topic, shape_key
+from corefit.objects.pod import Pod
 from corefit.scheduler.queued import QueuedPod
 
 RETRY_ANYWAY = 300
@@ -16,11 +17,13 @@ _TURNS_BETWEEN = 64  # Up to this many other pods go between two turns of a long
 class Backlog:
     """A moment is a topic like any other: it is in the news once it has come."""
 
-    def __init__(self, first_backoff: float, longest_backoff: float) -> None:
+    def __init__(
+        self, first_backoff: float, longest_backoff: float, queue: Queue | None = None
+    ) -> None:
         self.pods: dict[str, QueuedPod] = {}
         self.waiting: dict[QueuedPod, float] = {}  # when each was last tried, the earliest first
         self._first_backoff, self._longest_backoff = first_backoff, longest_backoff
-        self._queue = Queue()
+        self._queue = queue or Queue()
         self._aside: dict[QueuedPod, None] = {}  # pods whose search for victims is unfinished
         self._turns = 0
         self._alarms: list[int] = []
@@ -51,6 +54,9 @@ class Backlog:
     def set_aside(self, queued: QueuedPod) -> None:
         """The pod needs another turn, but lets others go first, whatever their priority."""
         self._aside[queued], self._turns = None, 0
+
+    def members(self, queued: QueuedPod) -> Collection[Pod]:
+        return self._queue.members(queued.pod.key)
 
     def wake(self, news: Iterable[Topic]) -> None:
         self._queue.wake(news)

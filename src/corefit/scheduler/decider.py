@@ -1,10 +1,11 @@
-"""Give one pod its turn in the engine's attempts, asking its extenders before and after."""
+"""Give one pod, or its gang, a turn in the engine, asking its extenders before and after."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from corefit.engine import Bind, NodeVerdicts, Preempt, Unfinished
+from corefit.engine import Bind, Candidate, Decision, NodeVerdicts, Preempt, Unfinished, Wait
 from corefit.objects.pod import Pod
 from corefit.objects.resource_claims import ResourceClaim
 from corefit.scheduler import attempts, claims
@@ -40,48 +41,105 @@ async def decide(
     extenders: Sequence[Extender],
     queued: QueuedPod,
     clock: Callable[[], float],
-) -> Binding | Eviction | Deallocation | None:
+) -> list[Binding | Eviction | Deallocation]:
     """Suspends only to ask an extender. Raises `ExtenderError` and `Superseded`."""
-    engine, began, seen = state.engine, clock(), queued.pod
-    if attempts.pause_if_rejected(state, queued, began):
-        return None
+    if attempts.pause_if_rejected(state, queued, began := clock()):
+        return []
+    turn = _DecidingTurn(state, extenders, queued)
+    decisions = await (turn.for_gang() if state.backlog.members(queued) else turn.alone())
+    now = clock()
+    if decisions:
+        state.metrics.deciding.observe(now - began)
+    steps: list[Binding | Eviction | Deallocation] = []
+    for decision in decisions:
+        own = state.backlog.pods[_pod_of(decision).key]
+        if isinstance(decision, Bind):
+            steps.append(attempts.assume(state, own, decision, began))
+            continue
+        if isinstance(decision, Preempt) or not decision.leaving:
+            state.metrics.preemptions.inc()
+        attempts.park(state, own, decision, now, alone=bool(Extenders(extenders, own.pod).members))
+        if isinstance(decision, Preempt) and (victims := decision.candidate.victims):
+            node = decision.candidate.node
+            log.info("preempting %d pods on %s for %s", len(victims), node, own.pod.key)
+            state.metrics.victims.observe(len(victims))
+            steps.append(Eviction(own, victims))
+        if isinstance(decision, Wait) and (claim := claims.in_the_way(state.engine, decision)):
+            steps.append(Deallocation(own.pod, claim))
+    return steps
 
-    def still_current() -> None:
-        if queued.pod is not seen or not state.backlog.holds(queued):
-            raise Superseded
 
-    pod, asked = queued.with_nomination, Extenders(extenders, seen)
-    verdicts = attempts.closed_nodes(state, pod)
-    if asked.members:
-        passed, failed, hopeless = await asked.filter(engine.feasible(pod, verdicts))
+class _DecidingTurn:
+    def __init__(
+        self, state: SchedulerState, extenders: Sequence[Extender], queued: QueuedPod
+    ) -> None:
+        self._state, self._engine, self._extenders = state, state.engine, extenders
+        self._queued, self._seen = queued, queued.pod
+
+    async def alone(self) -> list[Decision]:
+        engine, pod = self._engine, self._queued.with_nomination
+        asked = Extenders(self._extenders, self._seen)
+        verdicts = attempts.closed_nodes(self._state, pod)
+        if asked.members:
+            verdicts = await self._verdicts(asked, pod, engine.feasible(pod, verdicts))
+        try:
+            decision = engine.schedule(pod, verdicts, EFFORT)
+        except Unfinished:
+            self._state.backlog.set_aside(self._queued)
+            return []
+        if isinstance(decision, Preempt) and asked.members:
+            approved = await self._approved(asked, engine.candidates(pod, verdicts))
+            decision = Preempt(decision.wait, approved[0]) if approved else decision.wait
+        return [decision]
+
+    async def for_gang(self) -> list[Decision]:
+        state, engine, pod = self._state, self._engine, self._queued.with_nomination
+        members = state.backlog.members(self._queued)
+        decisions = engine.schedule_gang(pod, members, partial(attempts.closed_nodes, state))
+        if not self._extenders or all(isinstance(d, Wait) and d.veto for d in decisions):
+            return decisions
+        # Which nodes are feasible changes as members are placed, so extenders are asked about all.
+        judged = [state.backlog.pods[_pod_of(each).key].pod for each in decisions]
+        verdicts = {}
+        for each in judged:
+            asked = Extenders(self._extenders, each)
+            verdicts[each.key] = await self._verdicts(asked, each, engine.nodes())
+        self._still_current(judged)
+        decisions = engine.schedule_gang(pod, judged, lambda member: verdicts[member.key])
+        for wait, candidate in (each for each in decisions if isinstance(each, Preempt)):
+            asked = Extenders(self._extenders, wait.pod)
+            if candidate.victims and await self._approved(asked, [candidate]) != [candidate]:
+                decisions = [d.wait if isinstance(d, Preempt) else d for d in decisions]
+                break
+        self._still_current(judged)
+        return decisions
+
+    async def _verdicts(self, asked: Extenders, pod: Pod, nodes: Iterable[str]) -> NodeVerdicts:
+        passed, failed, hopeless = await asked.filter(list(nodes))
         bonus = await asked.prioritize(passed)
-        still_current()
-        closed = (attempts.closed_nodes(state, pod) or NodeVerdicts()).refused
+        self._still_current()
+        closed = (attempts.closed_nodes(self._state, pod) or NodeVerdicts()).refused
         # This also refuses the nodes that came to fit while we asked.
-        refused = {name: failed.get(name) or _UNAPPROVED for name in engine.nodes().keys() - passed}
-        verdicts = NodeVerdicts({**refused, **closed}, bonus, {*hopeless, *closed})
-    try:
-        decision = engine.schedule(pod, verdicts, EFFORT)
-    except Unfinished:
-        state.backlog.set_aside(queued)
-        return None
-    state.metrics.deciding.observe(clock() - began)
-    if isinstance(decision, Bind):
-        return attempts.assume(state, queued, decision, began)
+        others = self._engine.nodes().keys() - passed
+        refused = {name: failed.get(name) or _UNAPPROVED for name in others}
+        return NodeVerdicts({**refused, **closed}, bonus, {*hopeless, *closed})
 
-    if isinstance(decision, Preempt) or not decision.leaving:
-        state.metrics.preemptions.inc()
-    if isinstance(decision, Preempt) and asked.members:
-        candidates = engine.candidates(pod, verdicts)[:_MOST_CANDIDATES]
-        residents = {c.node: {p.uid: p for p in engine.pods_on(c.node)} for c in candidates}
+    async def _approved(self, asked: Extenders, candidates: list[Candidate]) -> list[Candidate]:
+        candidates, pods_on = candidates[:_MOST_CANDIDATES], self._engine.pods_on
+        residents = {c.node: {p.uid: p for p in (*pods_on(c.node), *c.victims)} for c in candidates}
         approved = await asked.preempt(candidates, residents)
-        still_current()
-        decision = Preempt(decision.wait, approved[0]) if approved else decision.wait
-    attempts.park(state, queued, decision, clock(), alone=bool(asked.members))
-    if not isinstance(decision, Preempt):
-        claim = claims.in_the_way(engine, decision)
-        return Deallocation(pod, claim) if claim else None
-    node, victims, _ = decision.candidate
-    log.info("preempting %d pods on %s for %s", len(victims), node, pod.key)
-    state.metrics.victims.observe(len(victims))
-    return Eviction(queued, victims)
+        self._still_current()
+        return approved
+
+    def _still_current(self, members: Iterable[Pod] = ()) -> None:
+        backlog = self._state.backlog
+        if self._queued.pod is not self._seen or not backlog.holds(self._queued):
+            raise Superseded
+        for member in members:
+            if not (found := backlog.pods.get(member.key)) or found.pod is not member:
+                backlog.add(self._queued)
+                raise Superseded
+
+
+def _pod_of(decision: Decision) -> Pod:
+    return decision.wait.pod if isinstance(decision, Preempt) else decision.pod

@@ -36,7 +36,7 @@ def selections(namespace: str) -> list[Selection]:
         Selection(resources.LEASES, namespace, labels="=".join(AGENT_LABEL)),
         Selection(resources.TOPOLOGIES),
         Selection(resources.NODES),
-        *(Selection(resources.BY_KIND[kind]) for kind in KINDS_READ),
+        *(Selection(each) for kind in KINDS_READ for each in resources.BY_KIND[kind].versions),
     ]
 
 

@@ -38,7 +38,7 @@ class Scheduler:
     ) -> None:
         self._state, self._client, self._extenders = state, client, extenders
         self._intake = Intake(state)
-        self._watches = {s.resource.kind: Watch(client, s) for s in selections(settings.namespace)}
+        self._watches = {s.resource: Watch(client, s) for s in selections(settings.namespace)}
         self._recorder: events.Recorder = events.Recorder(
             event_client,
             socket.gethostname(),
@@ -63,7 +63,7 @@ class Scheduler:
         if self._election:
             await self._election.step()  # winning after the watches began would list all twice
         work = [
-            *(self._follow(kind, watch) for kind, watch in self._watches.items()),
+            *(self._follow(each.kind, watch) for each, watch in self._watches.items()),
             statuses.show_conditions(
                 self._state, self._client, self._active, self._statuses_wanted
             ),
@@ -102,9 +102,7 @@ class Scheduler:
         async for batch in watch:
             now = time.monotonic()
             intake.sole_binder = self._active()
-            intake.reports_expected = (
-                self._state.complete and not self._watches[TOPOLOGIES.kind].absent
-            )
+            intake.reports_expected = self._state.complete and not self._watches[TOPOLOGIES].absent
             for change in batch.changes:
                 try:
                     intake.apply(kind, change, now)
@@ -149,20 +147,20 @@ class Scheduler:
             return self._term == term and self._leading()
 
         try:
-            match await decider.decide(state, self._extenders, queued, time.monotonic):
-                case attempts.Binding() as binding:
-                    return self._send(self._binder.carry_out(binding, leading), queued)
-                case decider.Eviction() as eviction:
-                    self._send(self._evict(eviction, leading), queued)
-                case decider.Deallocation(pod, claim):
-                    self._send(self._binder.claims.clear(claim, pod, leading), queued)
+            for step in await decider.decide(state, self._extenders, queued, time.monotonic):
+                match step:
+                    case attempts.Binding():
+                        self._send(self._binder.carry_out(step, leading), step.queued)
+                    case decider.Eviction():
+                        self._send(self._evict(step, leading), step.queued)
+                    case decider.Deallocation(pod, claim):
+                        self._send(self._binder.claims.clear(claim, pod, leading), queued)
         except decider.Superseded:
-            return None
+            return
         except Exception as error:
             self._fail(queued, error)
-        if event := events.why_waiting(queued, time.monotonic()):
+        if not queued.node and (event := events.why_waiting(queued, time.monotonic())):
             self._recorder.record(event)
-        return None
 
     async def _evict(self, eviction: decider.Eviction, leading: Callable[[], bool]) -> None:
         queued, victims = eviction

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, field
 
-from corefit.engine import Engine, Reporting, SchedulerConfig
+from corefit.engine import Engine, Queue, Reporting, SchedulerConfig
 from corefit.errors import InputError
 from corefit.objects.pod import Pod
 from corefit.scheduler.agents import Agents
@@ -31,7 +31,11 @@ class SchedulerState:
         self.profiles = config.profiles
         reporting = Reporting(all_pods=True, all_agents=True, on_fault=_ignore_report)
         self.engine = engine = Engine(config.profiles, reporting)
-        self.backlog = Backlog(config.pod_initial_backoff_seconds, config.pod_max_backoff_seconds)
+        self.backlog = Backlog(
+            config.pod_initial_backoff_seconds,
+            config.pod_max_backoff_seconds,
+            Queue(engine.is_half_bound),
+        )
         self.rejections = Rejections()
         self.agents = Agents(engine)
         self.metrics = SchedulerMetrics(engine, self.backlog)

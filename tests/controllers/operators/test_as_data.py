@@ -106,7 +106,7 @@ def test_pods_keep_what_declares_their_gang():
         custom("Job", "batch.volcano.sh", tasks=[{"name": "t", "template": template}])
     ).values()
     assert made.labels.items() >= labels.items()
-    assert made.annotations == notes
+    assert made.annotations.items() >= notes.items()
 
 
 def test_events_scale_and_delete_an_operators_object():

@@ -14,7 +14,7 @@ from tests.engine.making import (
 
 _REGEX = {"matchExpressions": [{"key": "disk", "operator": "Matches", "values": ["s.*"]}]}
 STRANGE = {
-    "spec.workloadRef": {"workloadRef": {"name": "gang"}},
+    "spec.rackRef": {"rackRef": {"name": "r1"}},
     "spec.nodeselector": {"nodeselector": {"disk": "ssd"}},
     "'Gt' in spec.tolerations[0].operator": {"tolerations": [{"key": "sla", "operator": "Gt"}]},
     "'Matches' in spec.affinity.nodeAffinity": {

@@ -43,7 +43,7 @@ def test_what_kube_scheduler_was_recorded_with_is_read_the_same():
 @pytest.mark.parametrize(
     "spec",
     [
-        {"workloadRef": {"name": SECRET}},
+        {"rackRef": {"name": SECRET}},
         {"tolerations": [{"key": "a", "operator": "Gt", "value": "1"}]},
         {"affinity": {"gangAffinity": {}}},
         {"initContainers": [{"name": "setup", "args": [SECRET], "accelerators": SECRET}]},

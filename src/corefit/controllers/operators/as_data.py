@@ -16,11 +16,13 @@ from corefit.controllers.operators.descriptions import (
     Surroundings,
     container,
     has_ended,
+    merged,
     placement,
     pod_template,
     refuse_if_suspended,
 )
 from corefit.objects.custom import CustomObject
+from corefit.objects.gangs import VOLCANO_MINIMUM, VOLCANO_NAME
 from corefit.objects.meta import Count, Fields
 
 _Path = Annotated[str, Meta(pattern=r"^[^\[\]{}$*\s]+$")]
@@ -53,6 +55,8 @@ class KindDescription(Fields, frozen=True, forbid_unknown_fields=True):
     pods: tuple[_PodPaths, ...]
     job: bool = False
     suspend: _Path | None = None
+    gang: bool = False
+    min_available: _Path | None = None
 
     @property
     def key(self) -> str:
@@ -72,8 +76,11 @@ class KindDescription(Fields, frozen=True, forbid_unknown_fields=True):
         parts = [(paths, *found) for paths in self.pods for found in _parts(root, paths)]
         if self.pods and not parts:
             raise NotPlanned(f"it has nothing at {', '.join(str(p.each) for p in self.pods)}")
-        for paths, part, subtree in parts:
-            pods = _pod_set(custom, paths, part, subtree)
+        sets = [_pod_set(custom, paths, part, subtree) for paths, part, subtree in parts]
+        if self.gang:
+            minimum = root[self.min_available] if self.min_available else Subtree(None)
+            sets = _as_gang(sets, custom, minimum.count(sum(pods.replicas for pods in sets)))
+        for pods in sets:
             yield pods._replace(completes=self.job, restarts=not self.job)
 
 
@@ -115,6 +122,13 @@ def _pod_set(custom: CustomObject, paths: _PodPaths, part: str, subtree: Subtree
         subtree[paths.claims].items() if paths.claims else (),
         per_node=paths.per_node,
     )
+
+
+def _as_gang(sets: list[OperatorPods], custom: CustomObject, minimum: int) -> list[OperatorPods]:
+    """The operator would make a PodGroup, which is named here as Volcano's would be."""
+    name = "-".join(filter(None, (custom.name, custom.metadata.uid)))
+    marks = {"metadata": {"annotations": {VOLCANO_NAME: name, VOLCANO_MINIMUM: str(minimum)}}}
+    return [pods._replace(template=merged(marks, pods.template)) for pods in sets]
 
 
 def selected(selector: Subtree) -> dict[str, str]:

@@ -50,6 +50,8 @@
 - group: batch.volcano.sh
   kind: Job
   job: true
+  gang: true
+  minAvailable: spec.minAvailable
   pods:
     - each: spec.tasks
       replicas: replicas

@@ -187,7 +187,9 @@ class Cycle:
         if not self.profile.preempts or pod.spec.preemption_policy == "Never":
             return []
         closed = verdicts.unresolvable if verdicts else ()
-        return self._preemption.search(pod, shape, self.demand(pod), closed, every, effort)
+        return self._preemption.search(
+            pod, shape, self.demand(pod), closed, every, effort, not self.profile.stock
+        )
 
 
 def _totals(shape: Shape, refused: Mask | None, bonus: Ints | None) -> Ints:

@@ -75,6 +75,7 @@ class Wait(NamedTuple):
     veto: Reason | None = None  # if no node was even asked
     leaving: tuple[Pod, ...] = ()  # the victims that it still waits for, on its nominated node
     remedy: ApiObject | None = None  # an object as it should become, to let the pod in
+    preface: str = ""  # what its gang has to do with it
 
     @property
     def message(self) -> str:
@@ -87,7 +88,8 @@ class Wait(NamedTuple):
         for reason, nodes in self.reasons.items():
             counts[reason.text] += nodes
         why = ", ".join(sorted(f"{nodes} {text}" for text, nodes in counts.items()))
-        return f"0/{self.nodes} nodes are available: {self.veto.text if self.veto else why}."
+        text = f"0/{self.nodes} nodes are available: {self.veto.text if self.veto else why}."
+        return f"{self.preface} {text}" if self.preface else text
 
     @property
     def refusals(self) -> list[Refusal]:

@@ -2,13 +2,16 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 
 from corefit.engine.framework.rule import shape_key
 from corefit.engine.state.store import Topic
+from corefit.objects.gangs import Gang, gang_of
 from corefit.objects.pod import Pod
+
+_FIRST = -1 << 32  # beyond any priority
 
 
 @dataclass(slots=True, eq=False)
@@ -21,10 +24,16 @@ class _Line:
 
 
 class Queue:
-    """Pods come out by priority, and then in the order that they first went in."""
+    """Pods come out by priority, and then in the order that they first went in.
 
-    def __init__(self) -> None:
+    But the rest of a gang that is half bound goes before all, since its other half is idle.
+    """
+
+    def __init__(self, is_half_bound: Callable[[Pod], bool] = lambda pod: False) -> None:
         self.pods: dict[str, Pod] = {}
+        self._is_half_bound = is_half_bound
+        self._gangs: dict[str, Gang] = {}  # by the key of each pod that is in one
+        self._members: dict[Gang, dict[str, Pod]] = {}
         self._places: dict[str, int] = {}
         self._next_place = count()
         self._heap: list[tuple[int, int, str]] = []
@@ -38,7 +47,17 @@ class Queue:
         self._leave_line(pod.key)
         self.pods[pod.key] = pod
         self._places.setdefault(pod.key, next(self._next_place))
+        if (gang := gang_of(pod)) != self._gangs.get(pod.key):
+            self._leave_gang(pod.key)
+        if gang:
+            self._gangs[pod.key] = gang
+            self._members.setdefault(gang, {})[pod.key] = pod
+            self._ready.discard(pod.key)  # Its gang may have come to be half bound.
         self._make_ready(pod.key)
+
+    def members(self, key: str) -> Collection[Pod]:
+        """The queued members of the pod's gang, itself among them. None if it is in no gang."""
+        return self._members[gang].values() if (gang := self._gangs.get(key)) else ()
 
     def pop(self) -> Pod | None:
         """The next pod to try. Follow with `remove` or `park`."""
@@ -54,18 +73,23 @@ class Queue:
             self._ready.discard(key)
             self._leave_line(key)
             del self._places[key]
+            if key in self._gangs:
+                self._leave_gang(key)
             if len(self._heap) > 2 * len(self.pods):  # A standby replica never pops.
                 live = [each for each in self._heap if self._places.get(each[2]) == each[1]]
                 self._heap = sorted(set(live))
 
     def park(self, pod: Pod, helped_by: frozenset[Topic], alone: bool = False) -> None:
         """`alone` is for a pod whose fate may differ from that of others of its shape."""
-        shape = pod.key if alone else shape_key(pod)
+        shape = pod.key if alone else (shape_key(pod), self._gangs.get(pod.key))
         if self._line_of.get(pod.key) is not self._lines.get(shape):
             self._leave_line(pod.key)
         line = self._line_of[pod.key] = self._lines.setdefault(shape, _Line(shape))
         line.pods[pod.key] = None
         self._listen(line, helped_by)
+        self._ready.discard(
+            pod.key
+        )  # A gang's members are parked together, some before their turn.
 
     def wake(self, news: Iterable[Topic]) -> None:
         for topic in news:
@@ -80,7 +104,15 @@ class Queue:
     def _make_ready(self, key: str) -> None:
         if key not in self._ready:
             self._ready.add(key)
-            heapq.heappush(self._heap, (-self.pods[key].priority, self._places[key], key))
+            pod = self.pods[key]
+            rank = _FIRST if key in self._gangs and self._is_half_bound(pod) else -pod.priority
+            heapq.heappush(self._heap, (rank, self._places[key], key))
+
+    def _leave_gang(self, key: str) -> None:
+        if gang := self._gangs.pop(key, None):
+            del self._members[gang][key]
+            if not self._members[gang]:
+                del self._members[gang]
 
     def _leave_line(self, key: str) -> None:
         if line := self._line_of.pop(key, None):

@@ -10,6 +10,8 @@ import numpy as np
 from corefit.engine.framework.decisions import Candidate
 from corefit.engine.framework.rule import Divisible, Fixed
 from corefit.engine.framework.shapes import Shape
+from corefit.engine.gangs.roster import Roster
+from corefit.engine.gangs.victims import WholeGangs
 from corefit.engine.preemption.budgets import Budgets
 from corefit.engine.preemption.harm import Changes, Evictable, Harm, harm
 from corefit.engine.preemption.victims import DryRun
@@ -47,9 +49,9 @@ class _Outcomes(dict[int, Candidate | None]):
 
 
 class Preemption:
-    def __init__(self, cluster: Cluster, cached: bool) -> None:
+    def __init__(self, cluster: Cluster, roster: Roster, cached: bool) -> None:
         self.budgets = Budgets(cluster)
-        self._cluster, self._cached = cluster, cached
+        self._cluster, self._roster, self._cached = cluster, roster, cached
         self._priorities: Counter[int] = Counter()  # of the pods on nodes
         self._tables, self._outcomes = Memo(8 * cached), Memo(64 * cached)
         cluster.on_pod.append(self._count)
@@ -62,6 +64,7 @@ class Preemption:
         closed: Collection[str],
         every: bool = False,
         effort: float = math.inf,
+        heeds_gangs: bool = True,
     ) -> list[Candidate]:
         """The least harmful candidate comes first. The others are all there only with `every`."""
         highest = max((each for each in self._priorities if each < pod.priority), default=None)
@@ -75,7 +78,7 @@ class Preemption:
         )
         known.catch_up()
         found: list[tuple[Harm, Candidate]] = []
-        least = None
+        least, gangs = None, WholeGangs(self._roster, budgets, pod.priority, every)
         for bound, info, by_count, reusable in self._prospects(shape, demand, highest):
             if least and bound >= least and self._cached and not every:
                 break
@@ -91,6 +94,9 @@ class Preemption:
                 if reusable:
                     known[info.row] = candidate
                     effort -= run.effort
+            if candidate and heeds_gangs and self._roster:
+                run = DryRun(pod.priority, demand, filters, info, budgets)
+                candidate = gangs.settle(candidate, run.best_among)
             if candidate:
                 found.append((own := harm(candidate), candidate))
                 least = min(least or own, own)

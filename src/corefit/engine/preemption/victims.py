@@ -1,6 +1,6 @@
 """Whom to evict from one node so that a pod fits, chosen as kube-scheduler chooses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from corefit.allocator import locality
 from corefit.allocator.ledger import Ledger
@@ -49,6 +49,9 @@ class DryRun:
         # clear, so try each of those by itself as well.
         others = map(self._spare_most, self._confined())
         return min(filter(None, [found, *others]), key=harm, default=None)
+
+    def best_among(self, may_go: Callable[[Pod], bool]) -> Candidate | None:
+        return self._spare_most(list(filter(may_go, self._lower)))
 
     def _spare_most(self, evictable: list[Pod], ask_policy: bool = True) -> Candidate | None:
         """Take all of them away, then put back each that can be, the protected ones first."""

@@ -3,6 +3,7 @@
 from pkgutil import resolve_name
 
 from corefit.engine.framework.rule import Rule
+from corefit.objects.gangs import GANG_KINDS
 from corefit.objects.policies import Budget
 
 _IN_ORDER = (
@@ -28,5 +29,9 @@ _IN_ORDER = (
 )
 RULES: list[type[Rule]] = [resolve_name(f"{__name__}.{each}") for each in _IN_ORDER]
 
-# The kinds of object that a scheduler must watch for these rules, and for preemption.
-KINDS_READ = (*dict.fromkeys(kind for rule in RULES for kind in rule.kinds), Budget.kind)
+# The kinds of object that a scheduler must watch for these rules, for preemption and for gangs.
+KINDS_READ = (
+    *dict.fromkeys(kind for rule in RULES for kind in rule.kinds),
+    Budget.kind,
+    *(each.kind for each in GANG_KINDS),
+)

@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from corefit.controllers.quotas import Quotas
 from corefit.engine import shape_key
+from corefit.objects.gangs import Gang
 from corefit.objects.pod import Pod
 from corefit.objects.workloads import Workload, workload_key
+from corefit.planner.capacity.gangs import count_gangs
 from corefit.planner.capacity.growth import Growth, growth
 from corefit.planner.capacity.replicas import Count, count_replicas
 from corefit.planner.caveats import Caveats, qualified
@@ -53,14 +55,24 @@ def capacity(scenario: Scenario, progress: Progress = silently) -> CapacityAnswe
     notes = list(cluster.notes(pods))
 
     workloads: dict[tuple[str, str], list[Pod]] = {}
+    gangs: dict[Gang, list[Pod]] = {}
     for pod in pods:
-        workloads.setdefault(_workload_of(pod, cluster), []).append(pod)
+        if gang := cluster.engine.gang_of(pod):
+            gangs.setdefault(gang, []).append(pod)
+        else:
+            workloads.setdefault(_workload_of(pod, cluster), []).append(pod)
     results, counts = [], dict[Hashable, Count]()
-    with progress("Counting replicas", len(workloads)) as tick:
+    with progress("Counting replicas", len(workloads) + len(gangs)) as tick:
         for (kind, name), own in workloads.items():
             if (shape := shape_key(own[0])) not in counts:
                 counts[shape] = count_replicas(own, cluster)
             count = _within_quota(counts[shape], own, scenario.quotas)
+            results.append(WorkloadCapacity(name, kind, len(own), *count))
+            tick()
+        for gang, own in gangs.items():
+            owners = {_workload_of(pod, cluster) for pod in own}
+            kind, name = owners.pop() if len(owners) == 1 else ("PodGroup", str(gang))
+            count = _within_quota(count_gangs(own, cluster), own, scenario.quotas, len(own))
             results.append(WorkloadCapacity(name, kind, len(own), *count))
             tick()
 
@@ -76,11 +88,11 @@ def capacity(scenario: Scenario, progress: Progress = silently) -> CapacityAnswe
     return CapacityAnswer(answer, notes)
 
 
-def _within_quota(count: Count, pods: list[Pod], quotas: Quotas | None) -> Count:
+def _within_quota(count: Count, pods: list[Pod], quotas: Quotas | None, unit: int = 1) -> Count:
     """The pending pods that can be created have been charged already, so room is on top of them."""
     if not (room := quotas and quotas.room(pods[0])):
         return count
-    most = room[0] + sum(not pod.spec.forbidden for pod in pods)
+    most = (room[0] + sum(not pod.spec.forbidden for pod in pods)) // unit * unit
     if count.fits <= most:
         return count
     return Count(most, count.ideal and min(count.ideal, most), room[1], 0)

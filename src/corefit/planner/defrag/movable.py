@@ -39,7 +39,7 @@ class Movable:
         self.staying = {
             pod.key: reason
             for pod in running
-            if (reason := _objection(pod) or self._budgets_objection(pod))
+            if (reason := _objection(pod, engine) or self._budgets_objection(pod))
         }
         self.pods = {pod.key: pod for pod in running if pod.key not in self.staying}
 
@@ -79,7 +79,7 @@ class Movable:
         return ""
 
 
-def _objection(pod: Pod) -> str:
+def _objection(pod: Pod, engine: Engine) -> str:
     said = pod.annotations
     if pod.terminating:
         return "is ending already"
@@ -89,6 +89,8 @@ def _objection(pod: Pod) -> str:
         return "has no controller"
     if pod.spec.resource_claims:
         return "holds a resource claim"
+    if gang := engine.gang_of(pod):
+        return f"is a member of the gang {gang}"
     if said.get(_SAFE_TO_EVICT) == "false":
         return f'is annotated {_SAFE_TO_EVICT}: "false"'
     for name in _AGAINST_EVICTION:

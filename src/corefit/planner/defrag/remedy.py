@@ -11,7 +11,7 @@ from corefit.objects.pod import Pod
 from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.defrag.clearings import Keys, Site, survey
 from corefit.planner.defrag.movable import Movable
-from corefit.planner.defrag.search import Goal, Search, size_of
+from corefit.planner.defrag.search import Goal, Search
 from corefit.planner.defrag.trials import alignment_of, play
 
 _MOST_FAILURES = 10  # A search that finds nothing is the dearest kind.
@@ -56,7 +56,7 @@ class Remedy:
     def join_split_pods(self) -> None:
         """Those with the most caches to lose go first, and of those the cheapest to move."""
         split = [
-            (-alignment.excess, pod.priority, size_of(pod), pod.key, pod)
+            (-alignment.excess, pod.priority, pod.spec.bulk, pod.key, pod)
             for info in self._engine.nodes().values()
             for pod in info.pods.values()
             if (alignment := alignment_of(pod, self._engine)) and alignment.excess
@@ -132,6 +132,10 @@ class Remedy:
         for _, node, keys in sorted(found):
             for key in keys:
                 return f"it would fit on {node} but for {key}, which {movable.staying[key]}"
+        if pod.spec.resource_claims:
+            return (
+                "it needs devices through a resource claim, and pods that hold those are not moved"
+            )
         # Where pods on other nodes bear on it, moving those may yet help.
         return _NO_PLACE if vacancies.local or not vacancies.nodes else ""
 

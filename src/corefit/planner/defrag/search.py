@@ -54,18 +54,11 @@ class _Tired(Exception):
     """The work allowed has been done."""
 
 
-def size_of(pod: Pod) -> tuple[int, int, int]:
-    """Devices, CPU and memory, in the order of their worth."""
-    requests = pod.spec.requests
-    devices = sum(amount for resource, amount in requests.items() if "/" in resource)
-    return devices, requests.get("cpu", 0), requests.get("memory", 0)
-
-
 class Search:
     def __init__(self, cluster: SimulatedCluster, movable: Movable, most: int) -> None:
         self._cluster, self._engine, self._movable = cluster, cluster.engine, movable
         self._most, self._nodes = most, len(cluster.engine.nodes())
-        self._weights = {key: (pod.priority, *size_of(pod)) for key, pod in movable.pods.items()}
+        self._weights = {key: (pod.priority, *pod.spec.bulk) for key, pod in movable.pods.items()}
         self._housed = self._with_room_elsewhere()
         self._proposals: dict[Hashable, Iterator[tuple[Rank, Keys]]] = {}
         self._work = 0
@@ -120,13 +113,24 @@ class Search:
             if stuck := self._goal.stuck(trial):
                 if not wanted or len(moves) >= self._limit:
                     return []
-                return list(islice(self._clearings(stuck, moves), wanted))
+                return list(islice(self._clearings(self._first_left_out(stuck), moves), wanted))
         worse = sum(each.is_worse for each in trial.evictions.values())
         rank = (len(moves), worse, *self._harm(moves))
         # To align one pod at another's cost is no gain.
         if not (worse and self._goal.joined) and (not self._best or rank < self._best[0]):
             self._best = rank, moves
         return []
+
+    def _first_left_out(self, stuck: Pod) -> Pod:
+        """A gang that is stuck holds nothing. Seat those that fit, to see what the next lacks."""
+        engine = self._engine
+        gang = engine.gang_of(stuck)
+        for pod in self._waiting if gang else ():
+            if engine.gang_of(pod) == gang and not engine.pod(pod.key):
+                if not isinstance(decision := engine.schedule(pod), Bind):
+                    return pod
+                engine.commit(decision)
+        return stuck
 
     def _could_be_best(self, moves: Keys) -> bool:
         if len(moves) > self._limit or not self._movable.within_budgets(moves):

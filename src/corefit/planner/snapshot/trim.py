@@ -53,7 +53,7 @@ def trimmed(resource: Resource, document: Raw) -> bytes:
     fields = _plain(given)
     if resource is TOPOLOGIES:
         fields = _plain(documents.decode(document, schema.Whole)) | _plain(given)
-    head = {"apiVersion": resource.api_version, "kind": resource.kind}
+    head = {"apiVersion": resource.api_version, "kind": resource.kind.partition(".")[0]}
     return msgspec.json.encode(head | fields)
 
 
