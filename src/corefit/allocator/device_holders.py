@@ -17,7 +17,7 @@ class DeviceHolder(NamedTuple):
     pod: str  # Its key in the ledger.
     container: str
     role: Role
-    ids: Mapping[str, Iterable[str]]  # by resource
+    ids: Mapping[str, Iterable[str]]  # The key is the resource.
 
 
 def with_devices(

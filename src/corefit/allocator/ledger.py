@@ -26,8 +26,8 @@ class StaleOffer(Exception):
 class Ledger:
     policy: Policy
     room: Room
-    held: Mapping[str, tuple[Grant, ...]]  # by pod, as `namespace/name`
-    assumptions: tuple[str, ...] = ()  # what was inferred; any makes answers `estimated`
+    held: Mapping[str, tuple[Grant, ...]]  # The key is the pod's `namespace/name`.
+    assumptions: tuple[str, ...] = ()  # Anything that was inferred makes answers `estimated`.
     # Like nodes share a policy, and so a machine. Where their devices' ids differ, they are here.
     device_ids: tuple[str, ...] = ()
 

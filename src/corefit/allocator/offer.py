@@ -17,7 +17,7 @@ class Block(NamedTuple):
 
     resource: str
     nodes: tuple[int, ...]
-    amounts: tuple[int, ...]  # taken from each of those nodes
+    amounts: tuple[int, ...]  # This much is taken from each of those nodes.
 
 
 Blocks: TypeAlias = Sequence[Block]
@@ -26,8 +26,9 @@ Blocks: TypeAlias = Sequence[Block]
 class Tally(NamedTuple):
     """The memory manager's own books, which `allocator.tally` explains."""
 
-    used: frozenset[tuple[tuple[int, str], int]]  # bytes, by NUMA node and resource
-    groups: frozenset[tuple[int, tuple[int, ...]]]  # for each node in use, the nodes it is tied to
+    used: frozenset[tuple[tuple[int, str], int]]  # It counts bytes, by NUMA node and resource.
+    # Each node that is in use is tied to a group of nodes.
+    groups: frozenset[tuple[int, tuple[int, ...]]]
 
 
 class Grant(NamedTuple):
@@ -41,7 +42,7 @@ class Grant(NamedTuple):
 
 
 Grants: TypeAlias = tuple[Grant, ...]
-Holdings: TypeAlias = frozenset[tuple[str, Grants]]  # by pod
+Holdings: TypeAlias = frozenset[tuple[str, Grants]]  # It pairs each pod with its grants.
 # Each step is a pod that came with this demand, or that was left holding these grants.
 Steps: TypeAlias = tuple[tuple[str, Demand | Grants], ...]
 
@@ -75,12 +76,12 @@ class Offer(NamedTuple):
 
 
 class Refusal(NamedTuple):
-    reason: str  # one word, as in a pod's status: `TopologyAffinityError`
-    message: str  # as in a pod's status
-    cause: str  # alike on every node that refuses alike, to follow "3 node(s) "
-    advice: str = ""  # what was needed, what was free, and which setting would change it
-    partial: tuple[Grant, ...] = ()  # what the kubelet hands out before it gives up
-    assumptions: tuple[str, ...] = ()  # as in an offer
+    reason: str  # This and the message are as in a rejected pod's status.
+    message: str
+    cause: str  # It follows "3 node(s) ", so it is the same on every node that refuses alike.
+    advice: str = ""  # It says what was needed, and what was free.
+    partial: tuple[Grant, ...] = ()  # The kubelet hands these out before it gives up.
+    assumptions: tuple[str, ...] = ()
 
 
 class Policy(ABC):

@@ -12,7 +12,7 @@ from corefit.objects.pod import PROPOSED_CPUS
 
 
 class Proposal(NamedTuple):
-    cpus: Mapping[str, CpuSet] = {}  # by container
+    cpus: Mapping[str, CpuSet] = {}  # The key is the container's name.
     trusted: bool = False  # Our scheduler bound the pod, so the annotation is not its author's.
 
     @classmethod

@@ -18,7 +18,7 @@ STRICT = "strict-cpu-reservation"
 CLOSEST_NUMA = "prefer-closest-numa-nodes"
 MAX_NUMA_NODES = "max-allowable-numa-nodes"
 
-ASSUMED_VERSION = "1.34"  # of a kubelet that nobody gave a version for
+ASSUMED_VERSION = "1.34"  # A kubelet whose version nobody gave is taken to have this one.
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -26,23 +26,26 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     policy: PolicyName = "kubelet"
     cpu_policy: Literal["none", "static"] = "static"
-    cpu_options: frozenset[str] = frozenset()  # those that are on, such as `full-pcpus-only`
-    reserved_cpus: CpuSet = 0  # `reservedSystemCPUs`, which overrides the next
-    reserved_millicpus: int = 0  # `kubeReserved` plus `systemReserved`
+    # These are the options that are on, such as `full-pcpus-only`.
+    cpu_options: frozenset[str] = frozenset()
+    reserved_cpus: CpuSet = 0  # This is `reservedSystemCPUs`, which overrides the next.
+    reserved_millicpus: int = 0  # This is `kubeReserved` plus `systemReserved`.
     topology_policy: TopologyPolicy = "none"
     topology_scope: Literal["container", "pod"] = "container"
     static_memory: bool = False
-    reserved_memory: tuple[tuple[int, str, int], ...] = ()  # (NUMA node, resource, bytes)
-    assumptions: tuple[str, ...] = ()  # what was inferred; any makes answers `estimated`
-    closest_numa: bool = False  # `prefer-closest-numa-nodes`
-    max_numa_nodes: int = 8  # `max-allowable-numa-nodes`
-    reserved_bytes: int = 0  # the memory in `kubeReserved` plus `systemReserved`
-    eviction_bytes: int = 100 << 20  # `memory.available` in `evictionHard`, as a quantity
-    eviction_percent: float = 0  # the same, as a share of the machine's memory
+    # Each is a NUMA node, a resource and bytes.
+    reserved_memory: tuple[tuple[int, str, int], ...] = ()
+    assumptions: tuple[str, ...] = ()  # Anything that was inferred makes answers `estimated`.
+    closest_numa: bool = False  # This is `prefer-closest-numa-nodes`.
+    max_numa_nodes: int = 8  # This is `max-allowable-numa-nodes`.
+    reserved_bytes: int = 0  # This is the memory in `kubeReserved` plus `systemReserved`.
+    # `memory.available` in `evictionHard` is either a quantity or a share of the machine's memory.
+    eviction_bytes: int = 100 << 20
+    eviction_percent: float = 0
     max_pods: int = 110
     pods_per_core: int = 0
-    kubelet_version: str = "1.34"  # without its patch number
-    pod_level_resources: bool = True  # whether that feature gate is on
+    kubelet_version: str = "1.34"  # The patch number is left out, since it changes no decision.
+    pod_level_resources: bool = True  # This says whether the feature gate of that name is on.
     # Under `cachefit`, the kubelet's own topology policy and scope still decide which devices a
     # container gets. Where they are not given, they are taken to be those above.
     device_topology: tuple[TopologyPolicy, Literal["container", "pod"]] | None = None

@@ -29,7 +29,7 @@ class QuotaRange(NamedTuple):
 
     at_least: int = 0
     at_most: int | None = None
-    burst: int = 0  # no more than `at_least`
+    burst: int = 0  # The kernel refuses a burst above the quota, so this never exceeds `at_least`.
 
 
 class Write(NamedTuple):
@@ -44,7 +44,7 @@ def _quota(millicores: int, period: int) -> int:
 
 def _wanted(now: Bandwidth, allowance: QuotaRange) -> tuple[int, int]:
     if now.quota is None:
-        return 0, 0  # lifted by someone who meant it
+        return 0, 0  # Someone has lifted the quota on purpose, so it is left alone.
     quota = max(now.quota, _quota(allowance.at_least, now.period))
     if allowance.at_most is not None:
         quota = min(quota, _quota(allowance.at_most, now.period))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-_EARNS_BELOW = 0.6  # of the limit
+_EARNS_BELOW = 0.6  # The bucket fills while usage is below this share of the limit.
 
 
 @dataclass(slots=True)

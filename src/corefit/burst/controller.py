@@ -11,14 +11,14 @@ from corefit.burst.bucket import Bucket
 from corefit.burst.node import LoadState
 from corefit.burst.strategy import Strategy
 
-TICK = 0.1  # seconds between samples: the kernel's usual period
-HOLD = 10.0  # seconds for which a quota stays raised after it was last needed
+TICK = 0.1  # Samples are this many seconds apart, which is the kernel's usual period.
+HOLD = 10.0  # A quota stays raised for this many seconds after it was last needed.
 
 
 class Sample(NamedTuple):
-    time: float  # seconds
-    usage: int  # microseconds of CPU time, cumulative
-    throttled: int  # periods, cumulative
+    time: float  # This is in seconds.
+    usage: int  # This is the CPU time so far, in microseconds.
+    throttled: int  # This counts the periods that were throttled so far.
 
 
 @dataclass(slots=True)
@@ -33,7 +33,7 @@ class Controller:
         last, self._last = self._last, sample
         if strategy.capacity is not None and self.bucket is None:
             self.bucket = Bucket(strategy.capacity / 2)
-        if last and sample.usage >= last.usage:  # a restarted container counts from zero
+        if last and sample.usage >= last.usage:  # A restarted container counts from zero again.
             seconds, used = sample.time - last.time, (sample.usage - last.usage) / (1000 * limit)
             # Once raised it is no longer throttled, and only its use shows that it would be.
             if used > seconds or (used and sample.throttled > last.throttled):

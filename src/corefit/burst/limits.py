@@ -17,7 +17,7 @@ from corefit.objects.pod import MIRROR
 
 _Amounts: TypeAlias = dict[str, quantity.Quantity] | None
 
-_SMALLEST = 10  # the kubelet rounds a limit up to this
+_SMALLEST = 10  # The kubelet rounds a limit up to this.
 _RESIZE = {"PodResizePending", "PodResizeInProgress"}
 
 
@@ -68,7 +68,7 @@ class _GrantedLimits(_View):
     resources: _Limits | None = None
     observed_generation: int = 0
     qos_class: str = ""
-    resize: str = ""  # before Kubernetes 1.33
+    resize: str = ""  # Before Kubernetes 1.33, this field told of a resize.
 
 
 class _LimitedPod(_View):
@@ -84,7 +84,7 @@ class Limit(NamedTuple):
 
 class ContainerLimit(NamedTuple):
     name: str
-    id: str  # empty until the status has it
+    id: str  # This is empty until the status has it.
     limit: Limit
 
 
@@ -92,11 +92,11 @@ class PodLimits(NamedTuple):
     namespace: str
     name: str
     uid: str
-    cgroup_uid: str  # differs for a static pod
-    annotations: Mapping[str, str]  # those that bear on burst
-    limit: Limit | None  # of the pod's own cgroup
-    containers: tuple[ContainerLimit, ...]  # those that have a limit
-    resizing: bool  # the kubelet may be writing new limits, so the base is not known
+    cgroup_uid: str  # A static pod's cgroup is not named for its mirror's UID.
+    annotations: Mapping[str, str]  # Only those that bear on burst are kept.
+    limit: Limit | None  # This is the limit of the pod's own cgroup.
+    containers: tuple[ContainerLimit, ...]  # Containers without a limit are left out.
+    resizing: bool  # The kubelet may be writing new limits, so the base is not known.
 
 
 def _cpu(amounts: _Amounts) -> int:

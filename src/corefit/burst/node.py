@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from corefit.hardware.cpuset import CpuSet
 
-INTERVAL = 1.0  # seconds between readings
-_WINDOW = 5  # intervals
-_COOLING = 0.9  # of the threshold
+INTERVAL = 1.0  # Readings are this many seconds apart.
+_WINDOW = 5  # Load is the mean of this many intervals.
+_COOLING = 0.9  # Cooling starts at this share of the threshold.
 
 
 class LoadState(StrEnum):
-    IDLE = "idle"  # quotas may rise
-    COOLING = "cooling"  # those that are raised may stay so
-    OVERLOAD = "overload"  # all return to base
+    IDLE = "idle"  # Quotas may rise.
+    COOLING = "cooling"  # Quotas that are raised may stay so.
+    OVERLOAD = "overload"  # All quotas return to their base.
 
 
 class CpuTime(NamedTuple):
@@ -29,7 +29,8 @@ def cpu_times(proc_stat: str) -> dict[int, CpuTime]:
     for line in proc_stat.splitlines():
         if line.startswith("cpu") and line[3].isdigit():
             name, *fields = line.split()
-            ticks = list(map(int, fields[:8]))  # guests' time, which follows, is already in these
+            # The time of guests, which follows, is already counted in these.
+            ticks = list(map(int, fields[:8]))
             idle = ticks[3] + ticks[4]
             times[int(name[3:])] = CpuTime(sum(ticks) - idle, sum(ticks))
     return times

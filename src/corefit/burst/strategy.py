@@ -12,10 +12,11 @@ from corefit.objects.selectors import LABEL_OPERATORS, LabelSelector
 
 BurstPolicy: TypeAlias = Literal["none", "cpuBurstOnly", "cfsQuotaBurstOnly", "auto"]
 
-ANNOTATIONS = ("corefit.dev/cpu-burst", "koordinator.sh/cpuBurst")  # the first one present counts
+# The first of these that a pod has is the one that counts.
+ANNOTATIONS = ("corefit.dev/cpu-burst", "koordinator.sh/cpuBurst")
 
 _INT32 = 2**31 - 1
-_LONGEST = 512  # characters: room for every field, twice over
+_LONGEST = 512  # So many characters have room for every field, twice over.
 
 
 class Overrides(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
@@ -91,7 +92,8 @@ class StrictSelector(LabelSelector, frozen=True, forbid_unknown_fields=True):
 
 class NodeOverrides(Overrides, frozen=True):
     name: str | None = None
-    node_selector: StrictSelector | None = None  # none matches no node, and an empty one all
+    # A missing selector matches no node, and an empty one matches all.
+    node_selector: StrictSelector | None = None
 
 
 class BurstConfig(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):

@@ -19,8 +19,10 @@ from corefit.hardware.machine import DeviceSet, Machine
 from corefit.objects import quantity
 from corefit.objects.demand import Demand, Level, Need
 
-Stock: TypeAlias = Counter[tuple[int, str]]  # bytes or pieces, by NUMA node and resource
-Listed: TypeAlias = frozenset[tuple[tuple[int, str], int]]  # the same, as a key
+# It counts bytes or devices, by NUMA node and resource.
+Stock: TypeAlias = Counter[tuple[int, str]]
+# This form of a stock can be a cache's key.
+Listed: TypeAlias = frozenset[tuple[tuple[int, str], int]]
 
 _GROUPS = {"l3": "L3 cache", "numa": "NUMA node", "socket": "socket"}
 
@@ -114,7 +116,7 @@ class Estimate(Policy):
                     taken |= cpus.take(self._kubelet.topology, frozenset(), pool, part)
             free &= ~taken
             blocks = tuple(Block(name, (node.id,), (size,)) for name, size in wanted.items())
-            if need.role == "init":  # later containers reuse its memory and devices
+            if need.role == "init":  # Later containers reuse its memory and devices.
                 reusable, blocks = reusable | taken, ()
             else:
                 reusable &= ~taken

@@ -40,7 +40,7 @@ class _CpuTopology(msgspec.Struct):
 
 
 class _CpuAllocation(msgspec.Struct):
-    """A pod's, or a shared pool's."""
+    """The CPUs of a pod, or of a shared pool."""
 
     cpuset: str = ""
     namespace: str = ""

@@ -22,7 +22,7 @@ SHARED, RESERVED, ISOLATED = "shared cpuset", "reserved cpuset", "isolated cpuse
 
 class AttributeInfo(Fields, frozen=True):
     name: str
-    value: str | int  # people leave the quotes off
+    value: str | int  # People leave the quotes off numbers.
 
 
 class CostInfo(Fields, frozen=True):

@@ -35,19 +35,20 @@ CURRENT = "1"
 _INFLATED_BYTES = 16 << 20
 
 _Size: TypeAlias = Annotated[int, msgspec.Meta(ge=0, lt=(1 << 63) - 1)]
-_Sizes: TypeAlias = tuple[tuple[int, int], ...]  # bytes, by NUMA node
+_Sizes: TypeAlias = tuple[tuple[int, int], ...]  # Each is a NUMA node and its bytes.
 
 
 class _Grant(msgspec.Struct, omit_defaults=True):
     name: str
     role: Role = "app"
     cpus: str = ""
-    memory: tuple[tuple[str, tuple[int, ...], tuple[_Size, ...]], ...] = ()  # as in `Block`
-    devices: dict[str, list[str]] = {}  # ids, by resource
+    # Each has the fields of a `Block`.
+    memory: tuple[tuple[str, tuple[int, ...], tuple[_Size, ...]], ...] = ()
+    devices: dict[str, list[str]] = {}  # These are ids, by resource.
 
 
 class _Holder(msgspec.Struct, omit_defaults=True):
-    uid: str = ""  # a digest of it
+    uid: str = ""  # Only a digest is stored, to keep the report small.
     containers: tuple[_Grant, ...] = ()
 
 
@@ -60,7 +61,7 @@ class _Ledger(msgspec.Struct, omit_defaults=True):
     shared: str
     pods: dict[str, _Holder] = {}
     books: _Books | None = None
-    assumptions: tuple[str, ...] = ()  # beyond those of the settings
+    assumptions: tuple[str, ...] = ()  # Those of the settings are not repeated here.
 
 
 def attributes(ledger: Ledger, pods: Collection[Pod]) -> dict[str, str]:
@@ -93,7 +94,8 @@ def ledger(
 ) -> Ledger:
     """Holders that are not among `pods` are released, if those are `complete`."""
     settings, memory = _settings(_text(given, SETTINGS), kubelet_version), _memory(given)
-    if not settings.static_memory:  # it bears on no offer, so let like nodes share a policy
+    # Memory then bears on no offer, so rounding it lets like nodes share a policy.
+    if not settings.static_memory:
         memory = tuple((node, in_whole_gib(size)) for node, size in memory)
     listed = _devices(given.get(DEVICES, "{}"))
     unnamed = tuple(device._replace(id=str(index)) for index, device in enumerate(listed))

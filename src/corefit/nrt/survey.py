@@ -20,7 +20,7 @@ from corefit.nrt.fingerprint import fingerprint
 from corefit.nrt.stored import in_whole_gib
 from corefit.objects.pod import Pod
 
-UNKNOWN_PODS = "(unknown pods)"  # holds what is in use, but by no pod that we know
+UNKNOWN_PODS = "(unknown pods)"  # This holds what is in use by no pod that we know.
 
 _OLDER_NAMES = {
     "SingleNUMANode": "single-numa-node",
@@ -33,12 +33,14 @@ _OLDER_NAMES = {
 @dataclass(frozen=True)
 class Survey:
     machine: Machine
-    named: bool  # or else the machine's CPU numbers are invented
+    named: bool  # Otherwise the machine's CPU numbers are invented.
     settings: Settings
     free: CpuSet
-    allocatable: Stock = field(default_factory=Counter)  # these two are memory and devices
+    # This and the next count memory and devices.
+    allocatable: Stock = field(default_factory=Counter)
     available: Stock = field(default_factory=Counter)
-    holders: Mapping[str, tuple[str, CpuSet]] = field(default_factory=dict)  # a UID and its CPUs
+    # Each pod has a UID and its CPUs.
+    holders: Mapping[str, tuple[str, CpuSet]] = field(default_factory=dict)
     fingerprint: str = ""
 
     def ledger(self, pods: Collection[Pod], complete: bool) -> Ledger:

@@ -30,7 +30,7 @@ _FINGERPRINT_ANNOTATION = "topology.node.k8s.io/fingerprint"
 
 
 class _Cpus(NamedTuple):
-    """Those of one zone."""
+    """The CPUs of one zone."""
 
     every: CpuSet
     reserved: CpuSet
@@ -127,7 +127,7 @@ def _invented(leaves: list[Zone]) -> dict[str, _Cpus]:
     cpus, first = {}, 0
     for zone in leaves:
         capacity, allocatable, available = _cpu_counts(zone)
-        capacity = capacity or int(not first)  # a machine must have a CPU
+        capacity = capacity or int(not first)  # A machine must have at least one CPU.
         if (end := first + capacity) > limits.CPUS:
             raise InputError(f"zones: more than the limit of {limits.CPUS:,} CPUs a machine")
         runs = ((first, end), (first, end - allocatable), (end - available, end))
@@ -172,7 +172,7 @@ def _built(
 
 
 def _lineage(zones: Mapping[str, Zone], name: str) -> Iterator[Zone]:
-    for _ in _TREE:  # no deeper, so that a loop of parents ends
+    for _ in _TREE:  # The depth is bounded, so that a loop of parents ends.
         if name in zones:
             yield zones[name]
             name = zones[name].parent
@@ -187,10 +187,13 @@ def _node(id_: int, zone: Zone) -> NumaNode:
 @lru_cache(maxsize=1 << 8)
 def _with_devices(machine: Machine, counts: Listed) -> Machine:
     """Exporters give no ids. A resource in the thousands is an amount of something, not devices."""
+    totals: Counter[str] = Counter()
+    for (_, resource), count in counts:
+        totals[resource] += count
     found = (
         Device(resource, 1 << node, True, f"{node}-{number}")
         for (node, resource), count in sorted(counts)
-        for number in range(count if all(n <= 1024 for (_, r), n in counts if r == resource) else 0)
+        for number in range(count if totals[resource] < 1000 else 0)
     )
     return devices.attached(machine, found)
 

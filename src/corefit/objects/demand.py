@@ -12,16 +12,17 @@ class Need(NamedTuple):
 
     name: str
     role: Role = "app"
-    cpus: int = 0  # exclusive; none for a container in the shared pool
-    memory: Amounts = ()  # bytes of `memory` and `hugepages-*`, in a Guaranteed pod only
-    devices: Amounts = ()  # extended resources
+    cpus: int = 0  # These are exclusive, so a container in the shared pool has none.
+    memory: Amounts = ()  # Only a Guaranteed pod has these bytes of `memory` and `hugepages-*`.
+    # These are its extended resources. A request of 0 is kept, since it still gives hints.
+    devices: Amounts = ()
     # For each device that it is known to get, that device's NUMA nodes as a mask.
     near: tuple[int, ...] = ()
 
 
 class Demand(NamedTuple):
-    containers: tuple[Need, ...]  # in the order in which they start
-    require: Level | None = None  # each pinned container must fit within one of these
+    containers: tuple[Need, ...]  # They are in the order in which they start.
+    require: Level | None = None  # Each pinned container must fit within one group of this level.
     pod_level: bool = False  # The pod has resources of its own, which not every kubelet reads.
 
     @property

@@ -23,7 +23,7 @@ from corefit.objects.demand import Level, Need
 # NUMA nodes are tried for each size of set. That is all of them, up to nine nodes.
 NODE_SETS = 128
 ANYWHERE: CpuSet = ~0
-NO_NODE = -1  # stands for the CPUs that belong to no NUMA node
+NO_NODE = -1  # This stands for the CPUs that belong to no NUMA node.
 
 
 class Available(NamedTuple):
@@ -37,11 +37,11 @@ NOTHING = Available(0, Counter())
 class Seat(NamedTuple):
     """Where a container could run. Better seats sort first."""
 
-    extra: int  # the CPUs that it adds to those which the pod holds
+    extra: int  # It adds this many CPUs to those that the pod holds.
     cost: Cost
     cpus: CpuSet
     blocks: tuple[Block, ...] = ()
-    proven: bool = True  # no better seat can lie in a set of nodes that was not tried
+    proven: bool = True  # No better seat can lie in a set of nodes that was not tried.
     far: int = 0  # How many of its devices have none of these CPUs beside them.
 
 
@@ -86,7 +86,7 @@ class Placer:
         if not need.memory and len(own) <= limit:
             return seat
         if not need.memory and not lent.cpus:
-            return None  # the search has already found the fewest nodes
+            return None  # The search has already found the fewest nodes.
 
         stock = free.memory + lent.memory if lent.memory else free.memory
         supply = Available(free.cpus | lent.cpus, stock)

@@ -13,10 +13,11 @@ Pick: TypeAlias = tuple[Cost, CpuSet]
 
 _FIELD = 14
 
-BROKEN = 1  # a free core cut in two, where a spare thread might have done
-LEFT = BROKEN << _FIELD  # a CPU that was free in a cache touched, whether taken or left
-SLOW = LEFT << _FIELD  # a CPU of an efficiency core
-SPLIT = SLOW << _FIELD  # a core held in part
+BROKEN = 1  # A free core is cut in two, where a spare thread might have done.
+# This is paid for each free CPU of a cache that is touched, so the tightest hole is cheapest.
+LEFT = BROKEN << _FIELD
+SLOW = LEFT << _FIELD  # This is paid for each CPU of an efficiency core.
+SPLIT = SLOW << _FIELD  # A core is held in part, so another pod may run on its other threads.
 
 # The span lies above the rest: `cost >> SPAN` is a sum of these three.
 SPAN = 4 * _FIELD
@@ -25,4 +26,4 @@ SOCKET = L3 << _FIELD
 NUMA = SOCKET << _FIELD
 SMALLEST_SPAN = NUMA + SOCKET + L3
 
-ENDLESS = NUMA << _FIELD << SPAN  # dearer than any choice
+ENDLESS = NUMA << _FIELD << SPAN  # This is dearer than any real choice.

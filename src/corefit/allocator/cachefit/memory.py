@@ -10,7 +10,7 @@ from corefit.allocator.settings import Settings
 from corefit.hardware.machine import Machine
 from corefit.objects.demand import Amounts
 
-Stock: TypeAlias = Counter[tuple[int, str]]  # bytes, by NUMA node and resource
+Stock: TypeAlias = Counter[tuple[int, str]]  # It counts bytes, by NUMA node and resource.
 
 
 def allocatable(machine: Machine, settings: Settings) -> Stock:

@@ -22,10 +22,11 @@ from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.objects.demand import Level, Need
 
-EVERY_ORDER = 4  # lasting containers; more than this are tried in three orders only
+# Orders grow factorially, so more lasting containers than this are tried in only three.
+EVERY_ORDER = 4
 
-Plan: TypeAlias = list[Seat]  # one for each container
-Seats: TypeAlias = Mapping[int, Seat]  # by the container's position in the pod
+Plan: TypeAlias = list[Seat]  # There is one seat for each container.
+Seats: TypeAlias = Mapping[int, Seat]  # The key is the container's position in the pod.
 
 
 class PodPlanner:

@@ -45,7 +45,7 @@ class Assignment(NamedTuple):
         return cls(given.cpus, cpuset.of(node for block in given.blocks for node in block.nodes))
 
 
-Assignments: TypeAlias = Mapping[str, Assignment]  # by container
+Assignments: TypeAlias = Mapping[str, Assignment]  # The key is the container's name.
 
 
 class Cachefit(Policy):

@@ -28,7 +28,8 @@ def cheapest(
 def _in_least_span(
     tree: CacheTree, usable: CpuSet, whole: CpuSet, count: int, free: CpuSet, whole_only: bool
 ) -> Pick | None:
-    plain = tree.plain and usable == free  # so a cache's hole is what its leaf has on offer
+    # When this holds, a cache's hole is just what its leaf has on offer.
+    plain = tree.plain and usable == free
     if tree.even and (pick := _in_one_leaf(tree, usable, whole, count, free, plain)):
         return pick
     nodes, likely = _fewest_nodes(tree, usable, count)

@@ -14,20 +14,20 @@ from corefit.allocator.cachefit.tree import CacheTree
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 
-MOST_BITS = 1 << 15  # past this, a sweep is quicker
+MOST_BITS = 1 << 15  # Past this size, a sweep is quicker.
 
 
 class _Digits(NamedTuple):
-    shifts: list[int]  # for entering each branch, before its CPUs are counted
-    base: int  # of the last digit
-    every: int  # all the bits
-    spans: int  # the bits whose last digit is zero
+    shifts: list[int]  # Entering each branch shifts by this much, before its CPUs are counted.
+    base: int  # This is the base of the last digit.
+    every: int  # All the bits are set here.
+    spans: int  # Only the bits whose last digit is zero are set here.
 
 
 def by_sums(tree: CacheTree, usable: CpuSet, whole: CpuSet, count: int, nodes: int) -> Pick | None:
     """The best choice on this many NUMA nodes, the fewest possible, if this method can tell."""
     loose, threads = usable & ~whole, tree.leaves[0].threads
-    unit = 1 if loose else threads  # counting in cores takes fewer bits
+    unit = 1 if loose else threads  # Counting in cores takes fewer bits.
     if not (digits := _digits(tree, nodes, unit)):
         return None
     branches, shifts = tree.branches, digits.shifts.copy()

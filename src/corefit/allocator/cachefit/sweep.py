@@ -13,7 +13,7 @@ from corefit.allocator.cachefit.leaf import Leaf
 from corefit.allocator.cachefit.tree import Branch, CacheTree
 from corefit.hardware.cpuset import CpuSet
 
-Reach: TypeAlias = dict[int, int]  # for each span, the most CPUs to be had within it
+Reach: TypeAlias = dict[int, int]  # For each span, this gives the most CPUs to be had within it.
 Takes: TypeAlias = tuple[Leaf, int, "Takes"] | None
 Walks: TypeAlias = dict[int, tuple[Cost, int, Takes]]  # CPUs needed: (cost, span to spare, takes)
 

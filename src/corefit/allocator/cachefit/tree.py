@@ -13,10 +13,10 @@ from corefit.hardware.machine import Machine
 
 class Branch(NamedTuple):
     cpus: CpuSet
-    span: int  # what touching it adds; a socket that is also a NUMA node adds both
+    span: int  # Touching it adds this. A socket that is also a NUMA node adds both.
     is_cache: bool
-    after: int  # the position of the first branch outside it
-    leaf: Leaf | None  # at the tips only
+    after: int  # This is the position of the first branch outside it.
+    leaf: Leaf | None  # Only the tips of the tree have one.
 
 
 class CacheTree:
@@ -49,7 +49,8 @@ class CacheTree:
             order[leaf.cpus] = leaf
             self.leaves.append(leaf)
             families[path[:-1], spans[path[-1]]].append(leaf.cpus)
-        self.families = list(families.values())  # leaves that could stand in for one another
+        # The leaves of one family could stand in for one another.
+        self.families = list(families.values())
         self.branches = _branches(order, spans, set(caches))
 
         # Cores of one pattern, such as CPUs n and n + 64, are checked together by shifting.

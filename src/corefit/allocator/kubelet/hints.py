@@ -14,11 +14,12 @@ from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine, NodeSet
 
-Want: TypeAlias = tuple[Mapping[int, int], int]  # what each node has, and how much is needed
+# It says what each node has, and how much is needed.
+Want: TypeAlias = tuple[Mapping[int, int], int]
 
 
 class Hint(NamedTuple):
-    nodes: NodeSet  # none when the managers may choose for themselves
+    nodes: NodeSet  # This is empty when the managers may choose for themselves.
     preferred: bool
 
 

@@ -130,7 +130,7 @@ class MemoryHints(HintProvider):
 
     def of_width(self, width: int) -> Iterator[NodeSet]:
         memory, groups = self.memory, self.memory.books.groups
-        if width == 1:  # the usual case, answered without looking at every node
+        if width == 1:  # This is the usual case, so it is answered without looking at every node.
             alone = (n for n in memory.capacity.nodes if len(groups.get(n, ())) <= 1)
             return (1 << n for n in alone if memory.has_room((n,), self.request, reusing=True))
         unused = [node for node in memory.capacity.nodes if node not in groups]

@@ -106,7 +106,7 @@ class _Admission:
     def __init__(self, kubelet: KubeletPolicy, room: Room, draw: Draw) -> None:
         self.kubelet, self.settings, self.topology = kubelet, kubelet.settings, kubelet.topology
         self.free = room.shared & ~kubelet.reserved
-        self.reusable = 0  # held by the pod's init containers, and by no later container yet
+        self.reusable = 0  # The pod's init containers hold these, and no later container does yet.
         self.grants: list[Grant] = []
         self.warnings: list[str] = []
         self.memory = Memory(kubelet.capacity, room, self.grants) if kubelet.capacity else None

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import cycle
 from typing import NamedTuple, TypeAlias
 
-Nodes: TypeAlias = tuple[int, ...]  # positions in a list of free CPUs by node
+Nodes: TypeAlias = tuple[int, ...]  # These are positions in a list of free CPUs by node.
 
 
 class Endless(Exception):
@@ -18,8 +18,8 @@ class Endless(Exception):
 
 class Split(NamedTuple):
     share: int
-    nodes: Nodes  # each gives one share
-    dealt_to: Nodes  # these give what is left over, a step each in turn
+    nodes: Nodes  # Each of these gives one share.
+    dealt_to: Nodes  # These give what is left over, a step each in turn.
 
 
 def split(free: Sequence[int], count: int, step: int, fewest: int) -> Split | None:
@@ -98,7 +98,7 @@ def _best_deal(
     spare, steps = tuple(node for node in nodes if after[node] >= step), extra // step
     most, best = 0, Nodes()
     for width in range(len(spare), 0, -1):
-        idle = max(width - steps, 0)  # nodes at the end, whose turn never comes
+        idle = max(width - steps, 0)  # The turn of so many nodes at the end never comes.
         for dealt_to in _choices(free, spare[: len(spare) - idle], width - idle):
             left = list(after)
             for node in deal(after, dealt_to, steps, step):
@@ -114,9 +114,10 @@ def _stalls(after: Sequence[int], extra: int, step: int) -> bool:
 
     It counts CPUs but deals steps: two nodes with 3 CPUs each seem good for 6, and give only 4.
     """
-    if sum(size // step for size in after) * step < extra:  # it does not try these nodes at all
+    # The kubelet does not try these nodes at all.
+    if sum(size // step for size in after) * step < extra:
         return False
-    subsets = {(0, 0)}  # the CPUs of each, and how many of them are in whole steps
+    subsets = {(0, 0)}  # For each subset, we keep its CPUs and how many of them are in whole steps.
     for size in after:
         if whole := size // step * step:
             subsets |= {(cpus + size, dealt + whole) for cpus, dealt in subsets}
