@@ -7,15 +7,19 @@ import json
 import signal
 import subprocess
 import sys
+import tempfile
 import urllib.request
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 import yaml
 
+from corefit.agent.devices.watch import SOCKET
 from corefit.hardware import cpuset
 from corefit.nrt.read import is_ours, ledger_of
 from lab.control_plane import free_ports
+from tests.agent.devices.kubelet import GPU, allocatable, serving, write_checkpoint
 from tests.agent.node_files import STATIC, Node
 from tests.agent.scrape import samples
 from tests.cluster import cluster, until  # noqa: F401
@@ -118,6 +122,26 @@ def test_the_object_follows_the_checkpoint_and_the_pods(agent):
     assert agent.metric("corefit_agent_predictions_total", "miss") == 0
     assert agent.metric("corefit_agent_exact") == 1
     assert agent.stop() == 0
+
+
+def test_devices_are_published_once_their_socket_is_there(agent):
+    def free():
+        zones = (zone for zone in until(lambda: agent.object)["zones"] if zone["type"] == "Node")
+        counts = ((zone["name"], each) for zone in zones for each in zone["resources"])
+        return {name: each["available"] for name, each in counts if each["name"] == GPU}
+
+    with tempfile.TemporaryDirectory() as folder:  # `tmp_path` is too long to hold a socket.
+        node = Node(Path(folder))
+        write_checkpoint(node.root, static={"app": "1a"})
+        node.run("static", "besteffort", app="")
+        agent.start("--root", folder)
+        assert free() == {}
+        with serving(node.root / "var/lib/kubelet" / SOCKET, lambda _: allocatable("0a 0b 1a 1b")):
+            until(lambda: free() == {"node-0": "2", "node-1": "1"})
+            write_checkpoint(node.root)
+            until(lambda: free() == {"node-0": "2", "node-1": "2"})
+            assert agent.metric("process_resident_memory_bytes") < 70 << 20
+    assert f"{SOCKET}: No such file" in agent.log.read_text()
 
 
 def test_at_rest_only_the_lease_is_written(agent):

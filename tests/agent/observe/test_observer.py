@@ -14,6 +14,7 @@ from corefit.hardware import cpuset
 from corefit.objects import node as nodes
 from corefit.objects.pod import read_pod
 from tests.agent import processes
+from tests.agent.devices.kubelet import write_checkpoint
 from tests.agent.node_files import STATIC, Node
 
 CONFIG = "--config=/var/lib/kubelet/config.yaml"
@@ -246,6 +247,18 @@ def test_a_pod_is_told_once_that_the_kubelet_broke_its_requirement(node):
     node.wait().pod("broken", RUNNING, annotations={"corefit.dev/require": "l3"}, app=2)
     words = "corefit.dev/require: l3: container app has CPUs 2,4, in 2 L3 caches"
     assert node.events == [("broken", "RequirementNotMet", f"the kubelet broke {words}")]
+
+
+@pytest.mark.parametrize(
+    ("level", "device", "warned"),
+    [("numa", "1a", True), ("numa", "0a", False), ("l3", "1a", False)],
+)
+def test_a_far_device_breaks_a_requirement_too(node, level, device, warned):
+    write_checkpoint(node.root, a={"app": device})
+    node.checkpoint("0,2-4,6-7", a={"app": "1,5"})
+    node.begin().pod("a", RUNNING, annotations={"corefit.dev/require": level}, app=2)
+    said = [message.rpartition(", ")[2] for _, _, message in node.events]
+    assert said == ["far from one of its devices"] * warned
 
 
 @pytest.mark.parametrize(

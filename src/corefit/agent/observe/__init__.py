@@ -40,7 +40,7 @@ class Observer:
         self._reader = Reader(context.root)
         self._top = Cgroup.top(context.root)
         self._predictions = Predictions(context.registry)
-        self._requirements = Requirements(context.warn)
+        self._requirements = Requirements(context.root, context.warn)
         self._version: str | None = None
         self._synced = False
         self._pods: dict[str, Pod] = {}

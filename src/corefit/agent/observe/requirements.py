@@ -1,8 +1,11 @@
 """Pods whose `corefit.dev/require` the kubelet has broken. It knows nothing of the annotation."""
 
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
+from corefit.agent.devices.checkpoint import CheckpointFile, DeviceCheckpoint
 from corefit.agent.events import Subject
+from corefit.allocator import locality
 from corefit.allocator.ledger import Ledger
 from corefit.hardware import cpuset
 from corefit.objects.pod import REQUIRE, Pod
@@ -11,25 +14,31 @@ _GROUPS = {"l3": "L3 caches", "numa": "NUMA nodes", "socket": "sockets"}
 
 
 class Requirements:
-    def __init__(self, warn: Callable[[Subject, str, str], None]) -> None:
-        self._warn = warn
+    def __init__(self, root: Path, warn: Callable[[Subject, str, str], None]) -> None:
+        self._warn, self._devices = warn, CheckpointFile(root)
         self._checked: set[str] = set()
 
     def check(self, ledger: Ledger, holders: Iterable[Pod]) -> None:
         """Warn once of each pod. The ledger names the holders, and has all that they will get."""
         pods = {pod.uid: pod for pod in holders if pod.spec.require}
         for uid, pod in pods.items():
-            if uid not in self._checked and (splits := "; ".join(_splits(ledger, pod))):
+            if uid in self._checked:
+                continue
+            if splits := "; ".join(_splits(ledger, self._devices.read(), pod)):
                 asked = f"{REQUIRE}: {pod.spec.require}"
                 self._warn(pod, "RequirementNotMet", f"the kubelet broke {asked}: {splits}")
         self._checked = set(pods)
 
 
-def _splits(ledger: Ledger, pod: Pod) -> Iterator[str]:
-    level = pod.spec.require or "l3"
-    numa, sockets, l3 = ledger.policy.machine.levels
+def _splits(ledger: Ledger, devices: DeviceCheckpoint, pod: Pod) -> Iterator[str]:
+    level, machine = pod.spec.require or "l3", ledger.policy.machine
+    numa, sockets, l3 = machine.levels
     groups = {"numa": numa, "socket": sockets, "l3": l3}[level]
     for grant in ledger.held.get(pod.key, ()):
-        if (span := sum(1 for group in groups if group & grant.cpus)) > 1:
-            cpus = cpuset.show(grant.cpus)
-            yield f"container {grant.container} has CPUs {cpus}, in {span} {_GROUPS[level]}"
+        spanned = [group for group in groups if group & grant.cpus]
+        near = (device.numa for device in devices.of(pod.kubelet_uid, grant.container))
+        has = f"container {grant.container} has CPUs {cpuset.show(grant.cpus)}"
+        if len(spanned) > 1:
+            yield f"{has}, in {len(spanned)} {_GROUPS[level]}"
+        elif spanned and not locality.meeting(level, spanned, locality.homes(machine, near)):
+            yield f"{has}, far from one of its devices"
