@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import json
+import os
 from contextlib import ExitStack, suppress
 from unittest import mock
 
@@ -114,9 +115,9 @@ class ManagedNode(Runtime):
             while not probe():
                 await asyncio.sleep(0.002)
 
-    def read_only(self):
+    def read_only(self, number=errno.EROFS):
         """Within this context, the agent cannot write to cgroups."""
-        error = OSError(errno.EROFS, "Read-only file system")
+        error = OSError(number, os.strerror(number))
         return mock.patch.object(cgroups, "_write", side_effect=error)
 
     @property

@@ -13,8 +13,8 @@ import pytest
 from corefit.hardware import cpuset
 from lab.node_guest import NODE, PROJECT
 from tests.node.manual import Terminal, commands
-from tests.node.pods import IDLE, Pods, container, pod
-from tests.node.test_burst import BUSY, bandwidths
+from tests.node.pods import Pods, container, pod
+from tests.node.test_burst import bandwidths
 from tests.node.test_manage import EVERY_CPU, began_on, quotas, reporting, scheduled, without
 from tests.node.test_observe import STATIC, pinned, published
 
@@ -40,7 +40,7 @@ KERNEL_BURST_ONLY = "--set agent.burst.clusterStrategy.policy=cpuBurstOnly"
 # An emulated node is never quiet.
 NEVER_OVERLOADED = "--set agent.burst.clusterStrategy.sharePoolThresholdPercent=100"
 # These are the quota and the burst of the container `web` and of its pod, in millicores.
-BASE, SAVING, RAISED = ({"app": each, "": each} for each in [(40, 0), (40, 40), (120, 40)])
+BASE, SAVING, RAISED = ({"app": each, "": each} for each in [(600, 0), (600, 600), (1800, 600)])
 UPGRADE_CRD, UPGRADE, ROLL_BACK = "apply --server-side", "reuse-values$", "helm rollback"
 # `make image` built the guest's image, which is pushed nowhere. `make test-install` runs pip.
 RUN_ELSEWHERE = UPGRADE_CRD, UPGRADE, ROLL_BACK, "^make image", "^docker push", "^pip"
@@ -99,8 +99,8 @@ class Release:
         self.guest.until(lambda: pinned(published(self.guest)).get((name, "app")) == held)
         return held
 
-    def start_web(self, script=IDLE):
-        self.pods.start(pod("web", container("app", "40m", script, request="10m")))
+    def start_web(self):
+        self.pods.start(pod("web", container("app", "600m", request="10m")))
 
     def web_reaches(self, cpus, bandwidth):
         folders = self.pods.cgroups("web")
@@ -123,7 +123,7 @@ def release(booted, tmp_path):
     run("kubectl delete crd --all")
     yield release
     if release.own_pods():
-        run("kubectl describe pods -n corefit; kubectl get events -A --sort-by=.lastTimestamp")
+        run("kubectl get pods,events -A")
         run("kubectl logs -n corefit -l app.kubernetes.io/part-of --prefix --tail=40", (0, 1))
     run("helm uninstall corefit -n corefit --ignore-not-found")
     run("kubectl delete namespace corefit --ignore-not-found")
@@ -132,32 +132,22 @@ def release(booted, tmp_path):
 
 
 def test_a_release_from_install_to_removal(release):
-    for step in observe, ask_as_the_readme_does, burst, manage, remove:
+    for step in ask_as_the_readme_does, observe, burst, manage, remove:
         print(f"\n== {step.__name__}")
         step(release)
     left_out = set(commands("docs/install.md")) - release.terminal.followed
     assert [each for each in left_out if not re.search("|".join(RUN_ELSEWHERE), each)] == []
 
 
-def observe(release):
-    release.guest.configure_kubelet(**STATIC)
-    release.install()
-    release.settles("observe")
-    assert NODE in release.follow("get noderesourcetopologies")
-    assert release.follow("the ledger is").endswith("the ledger is exact\n")
-
-    held = release.pin("db", 2)
-    release.start_web(BUSY)
-    release.web_reaches(without(held), BASE)
-
-
 def ask_as_the_readme_does(release):
+    """Nothing is installed yet, so the machine has to be captured."""
+
     def follow(pattern, more="", statuses=(0,)):
         return release.follow(pattern, more, "README.md", statuses)
 
-    wide = scheduled("wide", container("app", 5), annotations=IN_A_CACHE)
-    release.cluster.create(wide)
-    assert "within one L3 cache" in follow("explain --cluster", statuses=(0, 1))
+    release.guest.configure_kubelet(**STATIC)
+    release.cluster.create(pod("wide", container("app", 17), schedulerName="default-scheduler"))
+    assert "Insufficient cpu" in follow("explain --cluster", statuses=(0, 1))
 
     # The guest can pull nothing, and corefit's image is a Debian too.
     (capture,) = re.findall(r"kubectl debug .*", follow("corefit snapshot"))
@@ -170,9 +160,25 @@ def ask_as_the_readme_does(release):
     (settings,) = release.terminal.folder.glob("prod/*.kubelet.yaml")
     assert "single-numa-node" in settings.read_text()
 
-    follow("compare --cluster", statuses=(0, 1))
-    assert "default/wide" in (release.terminal.folder / "prod.html").read_text()
-    release.pods.delete("wide")
+    release.pods.delete_all()
+
+    release.cluster.create(scheduled("db", container("app", 2)))
+    compared = json.loads(follow("compare --cluster", "-o json"))
+    counts = compared["scheduler"]
+    assert (counts["placed"], counts["pinned"], counts["ideal"]) == (1, 1, 1)
+    assert "default/db" in (release.terminal.folder / "prod.html").read_text()
+    release.pods.delete_all()
+
+
+def observe(release):
+    release.install()
+    release.settles("observe")
+    assert NODE in release.follow("get noderesourcetopologies")
+    assert release.follow("the ledger is").endswith("the ledger is exact\n")
+
+    held = release.pin("db", 2)
+    release.start_web()
+    release.web_reaches(without(held), BASE)
 
 
 def burst(release):
@@ -180,7 +186,10 @@ def burst(release):
     release.follow("helm upgrade", NEVER_OVERLOADED, "docs/burst.md")
     release.settles("observe")
     pool = without(release.pods.cpus("db")["app"])
+    release.web_reaches(pool, SAVING)
+    release.run("kubectl exec web -- sh -c 'yes >/dev/null 2>&1 &'")
     release.web_reaches(pool, RAISED)
+    release.run("kubectl exec web -- killall yes")
     assert release.snapshot_of("db") == before
 
     # This policy polls nothing, which spares the guest for the rest of the test.
@@ -200,6 +209,8 @@ def manage(release):
 
     release.start_web()
     release.web_reaches(without(release.pin("db", 4)), SAVING)
+    log = release.run("kubectl logs -n corefit daemonset/corefit-agent-manage")
+    assert "managing the containers" in log and "cgroup" not in log
 
 
 def remove(release):

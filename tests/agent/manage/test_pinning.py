@@ -1,5 +1,7 @@
 """What containers get while the agent is connected."""
 
+import errno
+
 import pytest
 
 from lab.managed_node import container, pod
@@ -64,6 +66,17 @@ async def test_a_container_whose_cgroup_is_wrong_and_cannot_be_set_does_not_star
     node.containers[db].linux.resources.cpu.cpus = "0-15"  # as another plugin might
     with node.read_only(), pytest.raises(Failed, match="cannot set this container's cgroup"):
         await node.start(db)
+
+
+@on_a_node()
+async def test_the_agents_own_container_is_left_to_the_runtime(node, caplog):
+    agent = await node.launch(app("agent"))
+    with node.read_only(errno.EPERM):
+        node.put(made := app("db", 4))
+        await node.manager.compare_files()
+    db = await node.run(made)
+    assert cpus(node, db, agent) == ["4-7", "0-3,8-15"]
+    assert "cannot mend" not in caplog.text
 
 
 @on_a_node()

@@ -297,7 +297,9 @@ class Manager:
                 files.write(cgroup, repair)
                 drifted |= repair.drifted
         except OSError as error:
-            if error.errno in _VANISHED:
+            # The kernel forbids a container to write its own cgroup, and we run in one of the
+            # pool's. The next reply has the runtime do it for us.
+            if error.errno in _VANISHED or (error.errno == errno.EPERM and not pinned):
                 return None
             self._say_once(error.errno, f"cannot repair a cgroup, and will try again: {error}")
             return error
