@@ -1,7 +1,7 @@
 """A real node for tests marked `node`, in a cluster with real controllers and kube-scheduler.
 
-A boot is dear, so there is one for each runtime, and it serves every test. A test runs on the first
-runtime unless its mark names others, as in `pytest.mark.node(*RUNTIMES)`.
+A boot is dear, so there is one for each runtime, and it serves every test. A test runs on runc
+unless its mark names others, as in `pytest.mark.node(*RUNTIMES)`.
 """
 
 from pathlib import Path
@@ -12,7 +12,7 @@ import yaml
 from lab.node_guest import NODE, Guest, controllers
 from tests.cluster import Cluster
 from tests.node.pods import Pods
-from tests.node.runtimes import RUNTIMES
+from tests.node.runtimes import RUNC, RUNTIMES
 
 CRD = Path(__file__).parents[2] / "deploy/chart/crds/noderesourcetopologies.yaml"
 
@@ -28,7 +28,7 @@ class WholeCluster(Cluster):
 def pytest_generate_tests(metafunc):
     if "booted" in metafunc.fixturenames:
         named = metafunc.definition.get_closest_marker("node").args
-        metafunc.parametrize("booted", named or RUNTIMES[:1], indirect=True, ids=str)
+        metafunc.parametrize("booted", named or [RUNC], indirect=True, ids=str)
 
 
 @pytest.hookimpl(trylast=True)
@@ -37,7 +37,8 @@ def pytest_collection_modifyitems(items):
 
     def turn(item):
         runtime = getattr(item, "callspec", None) and item.callspec.params.get("booted")
-        return RUNTIMES.index(runtime) if runtime else -1
+        # The chart's tests are the longest, so the others' failures are seen before they begin.
+        return (RUNTIMES.index(runtime), "release" in item.fixturenames) if runtime else (-1, False)
 
     items.sort(key=turn)
 

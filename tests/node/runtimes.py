@@ -11,5 +11,5 @@ class Runtime(NamedTuple):
         return f"containerd{self.containerd}-{self.oci_runtime}"
 
 
-RUNC, CRUN = Runtime(2, "runc"), Runtime(1, "crun")
-RUNTIMES = RUNC, CRUN
+CRUN, RUNC = Runtime(1, "crun"), Runtime(2, "runc")
+RUNTIMES = CRUN, RUNC

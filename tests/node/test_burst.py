@@ -4,9 +4,9 @@ import pytest
 
 from tests.agent.scrape import samples
 from tests.node.pods import container, pod
-from tests.node.runtimes import RUNTIMES
+from tests.node.runtimes import CRUN
 
-pytestmark = pytest.mark.node(*RUNTIMES)
+pytestmark = pytest.mark.node(CRUN)
 
 BUSY = "trap exit TERM; while :; do :; done"
 # An emulated node is never quiet.

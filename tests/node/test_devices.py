@@ -1,10 +1,7 @@
 """A made-up plugin's devices, on both NUMA nodes of a real kubelet."""
 
 import json
-import subprocess
-from pathlib import Path
 
-import grpclib
 import pytest
 
 from corefit.hardware import cpuset
@@ -30,11 +27,6 @@ class Plugin:
         self.guest = guest
         script = PROJECT / "lab/node_guest/device_plugin.py"
         guest.write("/opt/corefit/device_plugin.py", script.read_text())
-        # The image may have been built before the agent needed a gRPC client.
-        site = Path(grpclib.__file__).parents[1]
-        tar = ["tar", "-c", "-C", site, "--exclude=__pycache__", "grpclib", "h2", "hpack"]
-        archive = subprocess.run([*tar, "hyperframe"], stdout=subprocess.PIPE, check=True).stdout
-        guest.run("tar -x --skip-old-files -C /opt/corefit/packages", archive)
 
     def start(self, *ids, unhealthy=()):
         """Returns once the Node counts the healthy ones."""

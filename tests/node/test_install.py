@@ -24,10 +24,11 @@ RELEASE = "576d49b"
 REPOSITORY = "registry.example/corefit"
 IN_A_CACHE = {"corefit.dev/require": "l3"}
 CACHES = [cpuset.parse(f"{first}-{first + 3}") for first in range(0, 16, 4)]
+UNHURRIED = {"leaseDuration": "90s", "renewDeadline": "80s", "retryPeriod": "10s"}
 VALUES = {
     "scheduler": {
         "replicas": 1,  # With one node, a second replica's disruption budget would stop the drain.
-        "config": {"leaderElection": {"leaseDuration": "90s", "renewDeadline": "80s"}},
+        "config": {"leaderElection": UNHURRIED},
     },
     "agent": {
         "kubelet": {

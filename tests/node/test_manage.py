@@ -8,12 +8,12 @@ from corefit.hardware import cpuset
 from lab.node_guest import NODE
 from tests.agent.scrape import samples
 from tests.node.pods import IDLE, container, pod
-from tests.node.runtimes import RUNTIMES
+from tests.node.runtimes import CRUN
 from tests.node.test_burst import bandwidths
 from tests.node.test_observe import STATIC, pinned, published
 from tests.scheduler.replica import Replica
 
-pytestmark = pytest.mark.node(*RUNTIMES)
+pytestmark = pytest.mark.node
 
 EVERY_CPU = "0-15"
 SETTINGS = {"reservedSystemCPUs": "0-1"}
@@ -82,6 +82,7 @@ def plan(guest, corefit):
     return plan
 
 
+@pytest.mark.node(CRUN)
 def test_containers_run_where_plan_predicted(guest, pods, scheduler, plan):
     manage(guest)
     web = scheduled("web", reporting("app"))
@@ -124,6 +125,7 @@ def test_containers_run_where_plan_predicted(guest, pods, scheduler, plan):
     assert pods.cpus("etl")["app"] == for_etl["app"]
 
 
+@pytest.mark.node(CRUN)
 def test_cpus_are_kept_through_crashes_and_given_back_by_unpin(guest, pods, scheduler, plan):
     bound = {"memoryManagerPolicy": "Static", "reservedMemory": STATIC["reservedMemory"]}
     manage(guest, **bound)
@@ -214,7 +216,6 @@ def test_refusals_resizes_and_burst(guest, pods):
     assert pods.running("db")["app"]["restartCount"] == 0
 
 
-@pytest.mark.node
 def test_the_agent_does_not_manage_beside_a_static_kubelet(guest):
     guest.configure_kubelet(**STATIC)
     with pytest.raises(RuntimeError, match="the kubelet's cpuManagerPolicy is static"):

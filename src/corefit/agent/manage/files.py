@@ -1,14 +1,28 @@
 """A container's placement, as its cgroup's files have it. Any call may raise `OSError`."""
 
+from collections.abc import Iterable
+from functools import reduce
+from operator import and_
+
 from corefit.agent.cgroups import Cgroup
 from corefit.agent.manage.containers import NO_QUOTA, CgroupSettings
 from corefit.agent.manage.core import Repair
 
 
 def read(cgroup: Cgroup, pinned: bool) -> CgroupSettings:
-    inner = cgroup.levels()[-1]
-    quota = inner.bandwidth().quota if pinned else None
-    return CgroupSettings(inner.cpus(), inner.mems(), quota or NO_QUOTA)
+    """Under crun a container has two cgroups, one inside the other, and both of them bind it."""
+    levels = cgroup.levels()
+    quotas = (level.bandwidth().quota for level in levels if pinned)
+    return CgroupSettings(
+        _in_common(level.cpus() for level in levels),
+        _in_common(level.mems() for level in levels),
+        min(filter(None, quotas), default=NO_QUOTA),
+    )
+
+
+def _in_common(masks: Iterable[int]) -> int:
+    """An empty mask restricts nothing."""
+    return reduce(and_, [mask for mask in masks if mask] or [0])
 
 
 def write(cgroup: Cgroup, repair: Repair) -> None:
