@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from corefit.engine import Bind, Preempt, Profile, Wait
@@ -5,9 +7,11 @@ from tests.allocator.gpu_nodes import GPU, gpu_node
 from tests.engine.making import engine_of, node, pinned, place, pod
 
 
-def cluster(*names, topology_policy="single-numa-node", profile=None, **settings):
+def cluster(*names, topology_policy="single-numa-node", profile=None, cached=True, **settings):
     """Each node has two NUMA nodes, with eight CPUs and four GPUs on each. CPU 0 is reserved."""
-    engine = engine_of(*(node(name, 15, more={GPU: 8}) for name in names), profile=profile)
+    engine = engine_of(
+        *(node(name, 15, more={GPU: 8}) for name in names), profile=profile, cached=cached
+    )
     for name in names:
         engine.set_ledger(name, gpu_node(topology_policy, **settings))
     return engine
@@ -97,3 +101,26 @@ def test_a_running_pod_that_the_policy_would_refuse_still_holds_its_devices():
 def test_where_devices_are_only_counted_an_unpinned_pod_goes_by_the_usual_scores():
     engine = engine_of(node("a", more={GPU: 8}), node("b", more={GPU: 8}))
     assert [place(engine, job(name, 1, "1500m")) for name in "pq"] == ["a", "b"]
+
+
+@pytest.mark.parametrize("policy", ["kubelet", "cachefit"])
+@pytest.mark.parametrize("topology_policy", ["none", "best-effort", "restricted"])
+def test_answers_are_the_same_without_caches(topology_policy, policy):
+    rng, placed = random.Random(1), []
+    engines = [
+        cluster(*"abc", topology_policy=topology_policy, policy=policy, cached=cached)
+        for cached in (True, False)
+    ]
+    for number in range(40):
+        arrival = job(f"p{number}", rng.choice([0, 1, 1, 2, 3, 6]), rng.choice(["100m", 1, 2, 5]))
+        decisions = [engine.schedule(arrival) for engine in engines]
+        if isinstance(decisions[0], Bind):
+            assert len({(each.node, each.offer) for each in decisions}) == 1
+            placed.append(arrival.key)
+            for engine, decision in zip(engines, decisions, strict=True):
+                engine.commit(decision)
+        else:
+            assert decisions[0].message == decisions[1].message
+            gone = placed.pop(rng.randrange(len(placed)))
+            for engine in engines:
+                engine.delete("Pod", gone)
