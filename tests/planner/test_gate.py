@@ -27,6 +27,16 @@ def test_a_condition_fails_a_plan_only_if_it_is_named(ask, condition):
     assert (result.exit_code, f"Failed: --fail-on {condition}: " in result.stdout) == (1, True)
 
 
+@pytest.mark.parametrize("command", ["plan", "explain"])
+def test_a_pod_that_waits_for_a_requirement_that_does_nothing_is_told(ask, command):
+    web = pod("web", "500m", metadata={"annotations": {"corefit.dev/require": "l3"}})
+    result = ask.run(command, [node("a"), web], machine=None)
+    assert (result.exit_code, "require does nothing" in " ".join(result.stdout.split())) == (
+        1,
+        True,
+    )
+
+
 def test_a_comparison_passes_if_one_way_does(ask):
     objects = [node("a"), *MEETING["split"]]
     assert ask.run("compare", objects, "--fail-on", "split").exit_code == 0

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.planner.questions import ALIGNED, STATIC, node, pod, running
+from tests.planner.questions import ALIGNED, STATIC, node, pod, running, workload
 
 
 def failed(reason="TopologyAffinityError", cpu=8, message=""):
@@ -47,6 +47,21 @@ def test_other_failures_and_deleted_pods_are_not_explained(ask):
     assert not ask("explain", [node("a"), failed("DeadlineExceeded")])["results"]
     assert not ask("explain", [node("a"), failed(), {"type": "DELETED", "object": failed()}])[
         "results"
+    ]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_stateful_sets_rejected_pod_is_made_again_from_its_template(ask, step):
+    old = failed(cpu=9)
+    owner = {"kind": "StatefulSet", "name": "db", "controller": True}
+    old["metadata"] = {"name": "db-0", "labels": {"app": "db"}, "ownerReferences": [owner]}
+    objects = [node("a"), workload("db", 1, 4, "StatefulSet"), old][::step]
+    assert [each["node"] for each in ask("plan", objects, config=ALIGNED)["results"]] == ["a"]
+    new, rejected = ask("explain", objects, "--pod", "db-0", config=ALIGNED)["results"]
+    assert (new["node"], rejected["rejectedBy"]) == ("a", "a")
+    assert [each["admitted"] for each in ask("pin", objects, config=ALIGNED)["results"]] == [
+        True,
+        False,
     ]
 
 

@@ -78,6 +78,7 @@ def _alone(engine: Engine, pod: Pod, result: Explained) -> Iterator[Text]:
         if miss:
             yield from _miss(miss)
         yield from _evictions(pod, explanation)
+        yield from (_line(("Warning: ", "yellow"), (each, "")) for each in result.warnings)
 
 
 def _why_there(pod: Pod, explanation: Explanation, decision: Bind) -> Iterator[Text]:

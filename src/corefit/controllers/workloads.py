@@ -150,9 +150,9 @@ class WorkloadControllers:
         elif isinstance(workload, OperatorWorkload):
             # Some of its names may be taken, so it goes on past them.
             unbounded = replace(workload, replicas=limits.PODS)
-            pods = islice(replicas.ordinals(unbounded, pod, self.pods), wanted)
+            pods = islice(replicas.ordinals(unbounded, pod, _Unfailed(self.pods)), wanted)
         elif workload.type == "StatefulSet":
-            pods = replicas.ordinals(workload, pod, self.pods)
+            pods = replicas.ordinals(workload, pod, _Unfailed(self.pods))
         else:
             pods = replicas.alike(pod, workload.name, wanted, self.pods)
         if has_label_keys(pod.spec):
@@ -187,6 +187,16 @@ class WorkloadControllers:
         for _ in range(min(excess, len(keys))):
             if pod := self.pods.pop(keys.pop(), None):
                 yield WatchEvent("DELETED", pod)
+
+
+class _Unfailed:
+    """The names that are taken. A pod that has failed is deleted, and made again under its name."""
+
+    def __init__(self, pods: Mapping[str, Pod]) -> None:
+        self._pods = pods
+
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, str) and key in self._pods and self._pods[key].phase != "Failed"
 
 
 def _restarts_pods(workload: Workload) -> bool:

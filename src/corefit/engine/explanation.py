@@ -13,6 +13,7 @@ from corefit.engine.framework.rule import Divisible, Filter
 from corefit.engine.state import amounts
 from corefit.engine.state.node_info import NodeInfo
 from corefit.objects.pod import Pod
+from corefit.objects.wording import why_so_much
 
 
 class Miss(NamedTuple):
@@ -130,7 +131,7 @@ class Explanation:
         info = self._cycle.cluster.named[node]
         row = np.array([info.row])
         reasons = [
-            check.explain(reason._replace(rule=self._shape.origin(check)[0]), info)
+            self._explained(reason._replace(rule=self._shape.origin(check)[0]), check, info)
             for check in self._shape.filters
             if check.fails(row)[0]
             for reason, some in check.reasons(row)
@@ -139,9 +140,16 @@ class Explanation:
         return Miss(node, list(dict.fromkeys(reasons)))
 
     def _explained(self, reason: Reason, check: Filter | None, info: NodeInfo) -> Reason:
-        if check:
-            return check.explain(reason, info)
         spec = self._pod.spec
+        if check:
+            reason = check.explain(reason, info)
+            # Pods share a check by what they request, so it cannot tell how that came about.
+            more = reason.resource and reason.detail and why_so_much(spec, reason.resource)
+            return (
+                reason._replace(detail=f"{reason.detail}; the pod's need is {more}")
+                if more
+                else reason
+            )
         if not (reason.refusal and info.ledger and spec.demand):
             return reason
         spare = (

@@ -49,6 +49,17 @@ def unmet_selection(spec: PodSpec, node: Node) -> str:
     return "; ".join(causes)
 
 
+def why_so_much(spec: PodSpec, resource: str) -> str:
+    """What makes a pod's request larger than the sum of its running containers', if anything."""
+    lasting = sum(each.requests.get(resource, 0) for each in spec.sizes if each.role != "init")
+    if spec.pod_level.get(resource, 0) > lasting:
+        return "as set by spec.resources"
+    for each in spec.sizes:
+        if each.role == "init" and each.requests.get(resource, 0) > lasting:
+            return f"for its init container {each.name}"
+    return "raised by its runtime's overhead" if resource in spec.overhead else ""
+
+
 def _requirement_words(requirement: Requirement) -> str:
     key, values = requirement.key, requirement.values
     match requirement.operator:

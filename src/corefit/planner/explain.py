@@ -26,7 +26,13 @@ from corefit.planner.caveats import Caveats, qualified
 from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.kubelet.admission import SimulatedKubelet
 from corefit.planner.rejected import inquest, rejected_pods
-from corefit.planner.results import doubting, pinned, rejection_message, warnings_of
+from corefit.planner.results import (
+    doubting,
+    pinned,
+    rejection_message,
+    warnings_in_waiting,
+    warnings_of,
+)
 
 
 class Cause(msgspec.Struct, frozen=True):
@@ -83,7 +89,7 @@ def explain(cluster: SimulatedCluster, name: str | None, in_full: bool = True) -
     pods = cluster.settled() + rejected_pods(cluster.scenario.events)
     of_gangs = _decided_in_gangs(cluster.engine, pods)
     if name is not None:
-        pods = [_pick(cluster, pods, name)]
+        pods = _pick(cluster, pods, name)
     nowhere = Explained(pod="", certainty=cluster.certainty, assumptions=cluster.assumptions)
     groups = []
     for alike in _grouped(pods, of_gangs):
@@ -93,17 +99,17 @@ def explain(cluster: SimulatedCluster, name: str | None, in_full: bool = True) -
             result = _of_pending(cluster, alike[0], nowhere, of_gangs.get(alike[0].key))
             result = _in_full(result, cluster.engine.explain(alike[0])) if in_full else result
         groups.append(Alike(alike, result))
-    found = {pod.key: replace(result, pod=pod.key) for alike, result in groups for pod in alike}
-    results = [found[pod.key] for pod in pods]
+    found = {(pod.key, pod.node): result for alike, result in groups for pod in alike}
+    results = [replace(found[pod.key, pod.node], pod=pod.key) for pod in pods]
     answer = qualified(Explanations(results), results or [cluster], cluster.scenario.skipped)
     return Findings(answer, groups, list(cluster.notes(pods)))
 
 
-def _pick(cluster: SimulatedCluster, pods: list[Pod], name: str) -> Pod:
-    """The pod that a `name` or a `namespace/name` means."""
+def _pick(cluster: SimulatedCluster, pods: list[Pod], name: str) -> list[Pod]:
+    """The pod that a `name` or a `namespace/name` means. A rejected one may have a successor."""
     found = [pod for pod in pods if name in (pod.key, pod.name)]
-    if len(found) == 1:
-        return found[0]
+    if len({pod.key for pod in found}) == 1:
+        return found
     if found:
         raise InputError(f"--pod: {name} could be any of {some_of([pod.key for pod in found])}")
     for info in cluster.engine.nodes().values():
@@ -164,7 +170,13 @@ def _of_pending(
     if not isinstance(decision, Bind):
         wait = decision.wait if isinstance(decision, Preempt) else decision
         certainty, doubts = doubting(nowhere.certainty, nowhere.assumptions, wait, cluster)
-        return replace(nowhere, certainty=certainty, assumptions=doubts, message=wait.message)
+        return replace(
+            nowhere,
+            certainty=certainty,
+            assumptions=doubts,
+            message=wait.message,
+            warnings=warnings_in_waiting(pod),
+        )
     node = decision.node
     result = Explained(pod=pod.key, certainty=decision.certainty, assumptions=decision.assumptions)
     if not decision.rejection:

@@ -165,7 +165,9 @@ def _verdicts(
     for change, pod in events:
         if not isinstance(pod, Pod):
             continue
-        if change != "DELETED" and pod.rejection and pod.key not in seen:
+        if change == "LOADED" and pod.rejection:  # A successor may have taken its name.
+            yield pod, kubelet.judge(pod.replace(key=""))
+        elif change != "DELETED" and pod.rejection and pod.key not in seen:
             seen.add(pod.key)
             yield pod, kubelet.judge(pod)
         elif change == "DELETED" or pod.finished:

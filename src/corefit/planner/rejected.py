@@ -33,10 +33,10 @@ def rejected_pods(events: Iterable[WatchEvent]) -> list[Pod]:
     """Those that are still there at the end."""
     found: dict[str, Pod] = {}
     for change, pod in events:
-        if isinstance(pod, Pod) and (pod.rejection or pod.key in found):
+        if isinstance(pod, Pod) and change == "DELETED":
+            found.pop(pod.key, None)
+        elif isinstance(pod, Pod) and pod.rejection:
             found[pod.key] = pod
-            if change == "DELETED" or not pod.rejection:
-                del found[pod.key]
     return list(found.values())
 
 

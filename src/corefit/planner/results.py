@@ -13,6 +13,7 @@ from corefit.allocator.remote_memory import remote_memory
 from corefit.engine import Bind, CacheStats, Certainty, ClaimReservation, Engine, Wait, is_ideal
 from corefit.hardware import cpuset
 from corefit.objects.containers import is_memory
+from corefit.objects.pod import Pod
 from corefit.objects.unpinned import why_unpinned
 from corefit.planner.caveats import Caveats, qualified
 from corefit.planner.cluster import SimulatedCluster
@@ -139,6 +140,11 @@ def warnings_of(bind: Bind, engine: Engine) -> tuple[str, ...]:
     return (*warnings, unpinned) if (unpinned := _why_unpinned(bind)) else warnings
 
 
+def warnings_in_waiting(pod: Pod) -> tuple[str, ...]:
+    """A pod may wait for the sake of a requirement that would do nothing for it."""
+    return (why_unpinned(pod.spec),) if pod.spec.require and why_unpinned(pod.spec) else ()
+
+
 def is_unpinned(outcome: Outcome) -> bool:
     """Whether the pod is placed, looks meant to be pinned, and is not."""
     decision = outcome.decision
@@ -162,7 +168,8 @@ def _result(
     if isinstance(decision, Wait):
         message = decision.message
         certainty, doubts = doubting(fleet, doubts, decision, cluster)
-        return Placement(key, None, certainty, message=message, victims=victims, assumptions=doubts)
+        warnings = warnings_in_waiting(outcome.pod)
+        return Placement(key, None, certainty, {}, {}, None, message, victims, warnings, doubts)
     node, ledger, offer = decision.node, decision.ledger, decision.offer
     certainty, doubts = decision.certainty, decision.assumptions
     if message := rejection_message(decision):

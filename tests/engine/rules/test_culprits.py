@@ -77,6 +77,7 @@ SETUP = [{"name": "setup", "resources": {"requests": {"cpu": 9}}}]
             "minDomains is 3",
             "",
         ),
+        ([], pod("p", overhead={"cpu": 16}), "need is raised by its runtime's overhead", ""),
         ([], pod("p", topologySpreadConstraints=[spread("web", "rack")]), "no label rack", ""),
         (
             [node("b", zone="z1"), pod("old", "b", labels=WEB)],

@@ -19,6 +19,7 @@ from corefit.engine.state.node_info import NodeInfo, PodSet
 from corefit.objects import quantity
 from corefit.objects.containers import is_extended
 from corefit.objects.pod import Pod
+from corefit.objects.wording import why_so_much
 
 _HOLDERS_NAMED = 3
 _Part: TypeAlias = tuple[int, Usage, int]  # a resource's weight, and how much the pod wants of it
@@ -119,11 +120,7 @@ def _surprise(pod: Pod, resource: str) -> str:
     spec, sizes = pod.spec, pod.spec.sizes
     if spec.resizing or any(e.counted.get(resource) != e.requests.get(resource) for e in sizes):
         return " until its resize is done"
-    lasting = sum(each.requests.get(resource, 0) for each in sizes if each.role != "init")
-    for each in sizes:
-        if each.role == "init" and each.requests.get(resource, 0) > lasting:
-            return f" for its init container {each.name}, even once that has ended"
-    return ""
+    return f" {why_so_much(spec, resource)}".rstrip()
 
 
 class _Allocated(LocalScore):

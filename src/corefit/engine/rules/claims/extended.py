@@ -95,3 +95,12 @@ class FitsPlugin(Filter):
 
     def reasons(self, failing: Ints) -> Iterable[tuple[Reason, Ints]]:
         return [(Reason(f"Insufficient {self._resource}", self._resource), failing)]
+
+    def explain(self, reason: Reason, info: NodeInfo) -> Reason:
+        name = self._resource
+        free = max(info.node.allocatable.get(name, 0) - info.requested[name], 0)
+        holders = (key for key, pod in info.pods.items() if pod.spec.requests.get(name))
+        return reason._replace(
+            objects=tuple(f"Pod {key}" for key in holders),
+            detail=f"{name}: needs {self._amount}, has {free} free from its device plugin",
+        )
