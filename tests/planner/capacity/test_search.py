@@ -30,3 +30,14 @@ def test_it_stops_at_the_limit_or_when_told():
     assert "limit" in fewest(among(()), 1, 60, 0).message
     assert "limit" in fewest(among(()), 70, 60, 0).message
     assert fewest(lambda n: Failure("never"), 1, 60, 0) == Failure("never")
+
+
+def test_a_good_guess_saves_the_numbers_between():
+    tried = []
+
+    def attempt(number):
+        tried.append(number)
+        return None if number >= 70 else Failure(short=max(1, (70 - number) * 9 // 10))
+
+    assert fewest(attempt, 50, 1000, 4) == Found(70, 51)
+    assert tried[:3] == [50, 68, 69] and len(tried) <= 5

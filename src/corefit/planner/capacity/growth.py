@@ -23,7 +23,7 @@ from corefit.planner.pools import Pool, pool_of
 from corefit.planner.scenario import Scenario
 
 # How many placements may be spent on trying every number of nodes in turn.
-EFFORT = 20_000
+EFFORT = 5_000
 _PASSING_TAINTS = ("node.kubernetes.io/", "ToBeDeleted", "DeletionCandidate")
 
 
@@ -81,7 +81,13 @@ class _Grower:
                 for n, name in enumerate(added)
                 if len(engine.pods_on(name)) == before[n]
             }
-            return Failure(self._why(left[0], set(idle.values())) if len(idle) == kinds else "")
+            if len(idle) == kinds:
+                return Failure(self._why(left[0], set(idle.values())))
+            # Those left are mostly the large pods, and spreading fills a new node partly with small
+            # ones. So they are taken to need nodes at thrice the rate that the placed ones did.
+            placed = max(1, len(self._pods) - len(left))
+            used = len({pod.node for each in self._pods if (pod := engine.pod(each.key))})
+            return Failure(short=max(1, 3 * len(left) * used // placed))
 
     def least(self) -> int | Failure:
         with self._engine.transaction():

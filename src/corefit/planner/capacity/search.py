@@ -8,6 +8,7 @@ from corefit import limits
 
 class Failure(NamedTuple):
     message: str = ""  # if there is one, no larger number will work either
+    short: int = 1  # a guess at how far the number is below one that works
 
 
 class Found(NamedTuple):
@@ -18,8 +19,11 @@ class Found(NamedTuple):
 def fewest(
     attempt: Callable[[int], Failure | None], least: int, most: int, patience: int
 ) -> Found | Failure:
-    """Try `patience` numbers in turn from `least`, then stride and bisect."""
-    failed, number, stride, untried = least - 1, least, 1, least
+    """Try numbers in turn from `least` while success seems within `patience` of it.
+
+    Past that, leap by each failure's guess, and bisect the last leap.
+    """
+    failed, number, leaps, untried = least - 1, least, 0, least
     while True:
         if failed >= most or least > most:
             return Failure(f"it would take more nodes than the limit of {limits.NODES:,}")
@@ -28,9 +32,9 @@ def fewest(
         if failure.message:
             return failure
         failed, untried = number, untried + (number == untried)
-        if number - least >= patience:
-            stride = max(2 * stride, least // 16)
-        number = min(number + stride, most)
+        leaps += number + failure.short - least > patience
+        # The leaps soon double, in case the guesses keep falling short.
+        number = min(number + (max(failure.short, 2**leaps // 4) if leaps else 1), most)
     while number - failed > 1:
         middle = (failed + number) // 2
         if attempt(middle) is None:
