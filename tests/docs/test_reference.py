@@ -50,6 +50,8 @@ BY_NAME |= {"numa": 1, "memory": 1, "distances": 1, "hugepages": 2, "devices": 4
 ROME = "--pools", ROOT / "examples/pools.yaml"
 SHOP, SALE, CLUSTER = (("-f", ROOT / f"examples/{n}.yaml") for n in ("shop", "sale", "cluster"))
 FRAGMENTED = "-f", ROOT / "examples/fragmented.yaml", "--pools", ROOT / "examples/small-pool.yaml"
+DATABASE = "-f", ROOT / "examples/database.yaml"
+ZONES = "--pools", ROOT / "examples/three-zones.yaml"
 FLOCK = {"apiVersion": "example.com/v1", "kind": "Flock", "metadata": {"name": "skipped"}}
 FLOCK["spec"] = {"template": {"spec": {"containers": [{"name": "bird"}]}}}
 
@@ -84,7 +86,7 @@ def test_json_keys(corefit, tmp_path, name):
         ),
         "explain": ([[*SALE, *ROME], CLUSTER], ["Spans"]),
         "compare": ([CLUSTER], ["Summary"]),
-        "capacity": ([[*SHOP, *SALE, *ROME]], []),
+        "capacity": ([[*SHOP, *SALE, *ROME], [*DATABASE, *ZONES, "--survive", "zone"]], []),
         "defrag": ([[*FRAGMENTED, "--max-moves", n] for n in (0, 1)], []),
         "audit": ([["--root", tmp_path]], ["Spans"]),
         "doctor": ([["--root", tmp_path]], []),

@@ -32,6 +32,12 @@ scheduler_option = click.option(
     help="Who picks the node: corefit (the default), or kube-scheduler as it is.",
 )
 
+survive_option = click.option(
+    "--survive",
+    metavar="zone|node|LABEL",
+    help="Place everything, and then lose each zone, node or value of this label in turn.",
+)
+
 
 def _conditions(context: click.Context, option: click.Parameter, lists: Sequence[str]) -> list[str]:
     given = [word for each in lists for word in each.replace(",", " ").split()]

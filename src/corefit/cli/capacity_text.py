@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from corefit.cli import markdown
+from corefit.cli import loss_text, markdown
 from corefit.cli.output import counted, printable
 from corefit.cli.tables import ROWS, numbers, table
 from corefit.planner.capacity import Capacity, WorkloadCapacity
@@ -16,26 +16,27 @@ _TITLES = "Workload", "Pending", "Fits", "Ideal", "Scattered", "Limited by"
 
 
 def show(capacity: Capacity) -> RenderableType:
-    if not capacity.results:
-        return Text(_NOTHING)
+    losses = ["", loss_text.show(capacity.survive)] if capacity.survive else []
+    if not (workloads := capacity.results + capacity.running):
+        return Group(Text(_NOTHING), *losses, *_growth(capacity))
     lines = [Text(line, "dim") for line in _key(capacity)]
-    return Group(_table(capacity.results), "", *lines, "", *_together(capacity))
+    headline = Text(_together(capacity), "bold")
+    return Group(_table(workloads), "", *lines, "", headline, *losses, *_growth(capacity))
 
 
 def in_markdown(capacity: Capacity) -> Iterator[str]:
-    if not capacity.results:
-        yield _NOTHING
-        return
-    headline, *pools = (line.plain for line in _together(capacity))
-    yield markdown.strong(headline)
-    yield markdown.section("Nodes to add", pools)
-    yield markdown.table(_TITLES, list(map(_cells, _tightest_first(capacity.results))))
-    yield " ".join(_key(capacity))
+    workloads = capacity.results + capacity.running
+    yield markdown.strong(_together(capacity)) if workloads else _NOTHING
+    if capacity.survive:
+        yield from loss_text.in_markdown(capacity.survive)
+    yield markdown.section("Nodes to add", (line.plain for line in _growth(capacity)))
+    yield markdown.table(_TITLES, list(map(_cells, _tightest_first(workloads))))
+    yield " ".join(_key(capacity)) if workloads else ""
 
 
 def _key(capacity: Capacity) -> Iterator[str]:
     yield "FITS counts more replicas, were that workload the only one to grow."
-    if any(result.scattered_cpus for result in capacity.results):
+    if any(result.scattered_cpus for result in capacity.results + capacity.running):
         yield "SCATTERED counts the CPUs then free, but in pieces too small for a replica."
 
 
@@ -49,7 +50,7 @@ def _table(results: list[WorkloadCapacity]) -> Table:
 
 
 def _tightest_first(results: list[WorkloadCapacity]) -> list[WorkloadCapacity]:
-    return sorted(results, key=lambda each: each.fits / each.pending)
+    return sorted(results, key=lambda each: (not each.pending, each.fits / (each.pending or 1)))
 
 
 def _cells(each: WorkloadCapacity) -> list[str]:
@@ -63,12 +64,17 @@ def _cells(each: WorkloadCapacity) -> list[str]:
     ]
 
 
-def _together(capacity: Capacity) -> Iterator[Text]:
-    pods = counted(sum(result.pending for result in capacity.results), "pending pod")
+def _together(capacity: Capacity) -> str:
+    if not (pending := sum(result.pending for result in capacity.results)):
+        return "Nothing is pending."
+    pods = counted(pending, "pending pod")
     if capacity.fit:
-        yield Text(f"There is room for the {pods}, with no more nodes.", "bold")
-        return
-    yield Text(f"There is too little room for the {pods}.", "bold")
+        return f"There is room for the {pods}, with no more nodes."
+    return f"There is too little room for the {pods}."
+
+
+def _growth(capacity: Capacity) -> Iterator[Text]:
+    lasting = any(not p.more_nodes_help for loss in capacity.survive or () for p in loss.why)
     for each in capacity.pools:
         if each.add is None:
             advice = f"no number of nodes helps: {each.message}"
@@ -76,4 +82,5 @@ def _together(capacity: Capacity) -> Iterator[Text]:
             advice = f"add {counted(each.add, 'node')}"
             if each.at_least != each.add:
                 advice += f" (fewer than {each.at_least:,} cannot do; not all between were tried)"
+            advice += ", for the pods that more nodes help" * lasting
         yield Text(printable(f"Pool {each.pool}: {advice}."))

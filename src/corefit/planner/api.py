@@ -141,10 +141,14 @@ def compare(*inputs: _Input, retry: bool = True, **options: Unpack[_ClusterOptio
 
 
 def capacity(
-    *inputs: _Input, scheduler: SchedulerName | None = None, **options: Unpack[_ClusterOptions]
+    *inputs: _Input,
+    scheduler: SchedulerName | None = None,
+    survive: str | None = None,
+    **options: Unpack[_ClusterOptions],
 ) -> Capacity:
-    """How many more replicas fit, and how many nodes to add."""
-    return _given(*capacities.capacity(_scenario(inputs, options, scheduler)))
+    """How many more replicas fit, how many nodes to add, and what a lost zone would leave down."""
+    survive = _checked("survive", survive, str | None)
+    return _given(*capacities.capacity(_scenario(inputs, options, scheduler), survive=survive))
 
 
 def defrag(

@@ -7,7 +7,8 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from corefit.planner.cluster import SimulatedCluster
-from corefit.planner.drain import drained
+from corefit.planner.drain import Drain
+from corefit.planner.drain import drain as drain_nodes
 from corefit.planner.plan import Outcome, Planner
 from corefit.planner.progress import Progress, silently
 from corefit.planner.results import Plan, answer
@@ -30,10 +31,10 @@ def plan(
     progress: Progress = silently,
 ) -> tuple[Run, Collection[str]]:
     """What `corefit plan` does. It also gives the pods that must leave the drained nodes."""
-    scenario, leaving, notes = drained(scenario, drain) if drain else (scenario, (), [])
     cluster = SimulatedCluster(scenario)
     with progress("Placing pods", cluster.arrivals) as tick:
         outcomes = (planner := Planner(cluster, retry, tick)).run()
+        leaving, notes = drain_nodes(cluster, planner, outcomes, drain) if drain else Drain((), [])
         rollouts = roll_out(cluster, planner, outcomes) if rollout else None
     run = concluded(outcomes, cluster, rollouts=rollouts)
     return run._replace(notes=notes + run.notes), leaving

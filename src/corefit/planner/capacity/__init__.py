@@ -1,25 +1,35 @@
 """How many more replicas fit, and how many nodes would be needed."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from typing import NamedTuple
 
 import msgspec
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from corefit.controllers.quotas import Quotas
 from corefit.engine import shape_key
 from corefit.objects.gangs import Gang
 from corefit.objects.pod import Pod
-from corefit.objects.workloads import Workload, workload_key
 from corefit.planner.capacity.gangs import count_gangs
 from corefit.planner.capacity.growth import Growth, growth
 from corefit.planner.capacity.replicas import Count, count_replicas
-from corefit.planner.caveats import Caveats, qualified
+from corefit.planner.capacity.running import (
+    WorkloadName,
+    next_replica,
+    running_workloads,
+    workload_of,
+)
+from corefit.planner.capacity.survival import Loss, Outages
+from corefit.planner.caveats import Caveats, Judgement, qualified
 from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.plan import Planner, pending_after
 from corefit.planner.progress import Progress, silently
 from corefit.planner.run import concluded
 from corefit.planner.scenario import Scenario
+
+# Of the workloads that have no pending pod, only so many are counted.
+MOST_RUNNING = 100
 
 
 class WorkloadCapacity(msgspec.Struct, frozen=True, rename="camel"):
@@ -38,6 +48,12 @@ class Capacity(Caveats, frozen=True):
     results: list[WorkloadCapacity]
     fit: bool  # whether all the pending pods do, together, as the cluster is
     pools: list[Growth]  # if not, what it would take from each
+    running: list[WorkloadCapacity] = []  # These have no pending pod.
+    survive: list[Loss] | UnsetType = UNSET  # It is set only if asked for.
+
+    @property
+    def suffices(self) -> bool:
+        return self.fit and not any(loss.pending for loss in self.survive or ())
 
 
 class CapacityAnswer(NamedTuple):
@@ -45,7 +61,9 @@ class CapacityAnswer(NamedTuple):
     notes: list[str]
 
 
-def capacity(scenario: Scenario, progress: Progress = silently) -> CapacityAnswer:
+def capacity(
+    scenario: Scenario, progress: Progress = silently, survive: str | None = None
+) -> CapacityAnswer:
     # Room that is made by evicting others is not room.
     scenario = scenario._replace(profile=replace(scenario.profile, preempts=False))
     cluster = SimulatedCluster(scenario)
@@ -53,57 +71,91 @@ def capacity(scenario: Scenario, progress: Progress = silently) -> CapacityAnswe
     pending_after(cluster, [pod for pod in pending if pod.tied_to_node])
     pods = [pod for pod in pending if not pod.tied_to_node]
     notes = list(cluster.notes(pods))
+    results = _of_pending(pods, cluster, progress)
+    running = _of_running({(r.kind, r.workload) for r in results}, cluster, progress, notes)
 
-    workloads: dict[tuple[str, str], list[Pod]] = {}
+    losses: list[Loss] | UnsetType = UNSET
+    with cluster.engine.transaction():
+        with progress("Placing pods", None):
+            outcomes = (planner := Planner(cluster)).place(pods)
+        together = concluded(outcomes, cluster).plan
+        # Each node may count towards the answer, though no pod that is pending now would go there.
+        parts: list[Judgement] = [cluster, together]
+        if survive is not None:
+            planner.end_inits()
+            outages = Outages(cluster, outcomes, survive)
+            with progress(f"Losing each {survive}", len(outages.domains)) as tick:
+                losses = list(outages.losses(tick))
+            notes += outages.notes
+            parts.append(outages)
+    fit, pools = together.summary.placed == len(pods), []
+    if not fit or any(loss.lacks_nodes for loss in losses or ()):
+        with progress("Adding nodes", None):
+            pools = [growth(pool, pods, cluster, survive) for pool in scenario.pools]
+        if not pools:
+            notes.append("to learn how many nodes to add, give --machine or --pools")
+    answer = qualified(Capacity(results, fit, pools, running, losses), parts, scenario.skipped)
+    return CapacityAnswer(answer, notes)
+
+
+def _of_pending(
+    pods: list[Pod], cluster: SimulatedCluster, progress: Progress
+) -> list[WorkloadCapacity]:
+    engine, quotas = cluster.engine, cluster.scenario.quotas
+    workloads: dict[WorkloadName, list[Pod]] = {}
     gangs: dict[Gang, list[Pod]] = {}
     for pod in pods:
-        if gang := cluster.engine.gang_of(pod):
+        if gang := engine.gang_of(pod):
             gangs.setdefault(gang, []).append(pod)
         else:
-            workloads.setdefault(_workload_of(pod, cluster), []).append(pod)
+            workloads.setdefault(workload_of(pod, engine), []).append(pod)
     results, counts = [], dict[Hashable, Count]()
     with progress("Counting replicas", len(workloads) + len(gangs)) as tick:
         for (kind, name), own in workloads.items():
             if (shape := shape_key(own[0])) not in counts:
                 counts[shape] = count_replicas(own, cluster)
-            count = _within_quota(counts[shape], own, scenario.quotas)
+            count = _within_quota(counts[shape], own[0], own, quotas)
             results.append(WorkloadCapacity(name, kind, len(own), *count))
             tick()
         for gang, own in gangs.items():
-            owners = {_workload_of(pod, cluster) for pod in own}
+            owners = {workload_of(pod, engine) for pod in own}
             kind, name = owners.pop() if len(owners) == 1 else ("PodGroup", str(gang))
-            count = _within_quota(count_gangs(own, cluster), own, scenario.quotas, len(own))
+            count = _within_quota(count_gangs(own, cluster), own[0], own, quotas, len(own))
             results.append(WorkloadCapacity(name, kind, len(own), *count))
             tick()
-
-    with progress("Placing pods", None), cluster.engine.transaction():
-        together = concluded(Planner(cluster).place(pods), cluster).plan
-    fit = together.summary.placed == len(pods)
-    with progress("Adding nodes", None):
-        pools = [] if fit else [growth(p, pods, cluster, scenario) for p in scenario.pools]
-    if not (fit or pools):
-        notes.append("to learn how many nodes to add, give --machine or --pools")
-    # Each node may count towards the answer, though no pod that is pending now would go there.
-    answer = qualified(Capacity(results, fit, pools), [cluster, together], scenario.skipped)
-    return CapacityAnswer(answer, notes)
+    return results
 
 
-def _within_quota(count: Count, pods: list[Pod], quotas: Quotas | None, unit: int = 1) -> Count:
+def _of_running(
+    counted: Container[tuple[str, str]],
+    cluster: SimulatedCluster,
+    progress: Progress,
+    notes: list[str],
+) -> list[WorkloadCapacity]:
+    engine, results = cluster.engine, []
+    running = [each for each in running_workloads(engine).items() if each[0] not in counted]
+    if len(running) > MOST_RUNNING:
+        notes.append(
+            f"only the {MOST_RUNNING} largest of {len(running):,} running workloads are counted; "
+            "for another, give its manifest with -f"
+        )
+    with progress("Counting replicas", len(running[:MOST_RUNNING])) as tick:
+        for (kind, name), own in running[:MOST_RUNNING]:
+            with engine.transaction():
+                count = count_replicas([pod := next_replica(own, engine)], cluster)
+            count = _within_quota(count, pod, [], cluster.scenario.quotas)
+            results.append(WorkloadCapacity(name, kind, 0, *count))
+            tick()
+    return results
+
+
+def _within_quota(
+    count: Count, replica: Pod, pending: list[Pod], quotas: Quotas | None, unit: int = 1
+) -> Count:
     """The pending pods that can be created have been charged already, so room is on top of them."""
-    if not (room := quotas and quotas.room(pods[0])):
+    if not (room := quotas and quotas.room(replica)):
         return count
-    most = (room[0] + sum(not pod.spec.forbidden for pod in pods)) // unit * unit
+    most = (room[0] + sum(not pod.spec.forbidden for pod in pending)) // unit * unit
     if count.fits <= most:
         return count
     return Count(most, count.ideal and min(count.ideal, most), room[1], 0)
-
-
-def _workload_of(pod: Pod, cluster: SimulatedCluster) -> tuple[str, str]:
-    """The kind and the name of its topmost owner that the input tells of."""
-    kind, name = Pod.kind, pod.name
-    if owner := pod.owner:
-        key = workload_key(owner.kind, pod.namespace, owner.name)
-        parent = cluster.engine.get(Workload, key)
-        owner = (parent and parent.owner) or owner
-        kind, name = owner.kind, owner.name
-    return kind, f"{pod.namespace}/{name}"

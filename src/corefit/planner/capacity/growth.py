@@ -1,4 +1,4 @@
-"""The fewest nodes of a pool to add, so that every pending pod fits."""
+"""The fewest nodes of a pool to add, so that every pending pod fits, and after any loss too."""
 
 from collections.abc import Hashable, Iterator
 from itertools import cycle, islice
@@ -17,8 +17,10 @@ from corefit.objects.policies import LimitRange, PriorityClass, RuntimeClass
 from corefit.objects.storage import PersistentVolumeClaim, StorageClass
 from corefit.objects.workloads import Workload
 from corefit.planner.capacity.search import Failure, fewest
+from corefit.planner.capacity.spares import spares_like
+from corefit.planner.capacity.survival import Outages
 from corefit.planner.cluster import SimulatedCluster
-from corefit.planner.plan import pending_after
+from corefit.planner.plan import Outcome, Planner, pending_after
 from corefit.planner.pools import Pool, pool_of
 from corefit.planner.scenario import Scenario
 
@@ -34,13 +36,16 @@ class Growth(msgspec.Struct, frozen=True, rename="camel"):
     message: str = ""  # why no number helps
 
 
-def growth(pool: Pool, pods: list[Pod], cluster: SimulatedCluster, scenario: Scenario) -> Growth:
-    grower = _Grower(pool, pods, cluster, scenario)
+def growth(pool: Pool, pods: list[Pod], cluster: SimulatedCluster, survive: str | None) -> Growth:
+    grower = _Grower(pool, pods, cluster, survive)
     size = len(cluster.engine.nodes())
     most = limits.NODES - size
     if isinstance(least := grower.least(), Failure):
         return Growth(pool.name, None, None, least.message)
+    least = max(least, 1)
     cost = len(pods) + least + size // 10
+    if survive is not None:  # Each pod is then placed once more.
+        cost += len(pods) + sum(len(info.pods) for info in cluster.engine.nodes().values())
     if isinstance(found := fewest(grower.attempt, least, most, EFFORT // cost), Failure):
         return Growth(pool.name, None, None, found.message)
     return Growth(pool.name, *found)
@@ -48,11 +53,11 @@ def growth(pool: Pool, pods: list[Pod], cluster: SimulatedCluster, scenario: Sce
 
 class _Grower:
     def __init__(
-        self, pool: Pool, pods: list[Pod], cluster: SimulatedCluster, scenario: Scenario
+        self, pool: Pool, pods: list[Pod], cluster: SimulatedCluster, survive: str | None
     ) -> None:
+        self._survive, scenario = survive, cluster.scenario
         self._pool, self._pods, self._cluster, self._engine = pool, pods, cluster, cluster.engine
         nodes = [info.node for info in cluster.engine.nodes().values()]
-        self._taken = {node.name for node in nodes}
         self._models = _models([node for node in nodes if pool_of(node, scenario.pools) is pool])
         self._for_daemons = _for_daemons(scenario)
         known = {(w.namespace, w.name) for _, w in self._for_daemons if isinstance(w, Workload)}
@@ -72,8 +77,10 @@ class _Grower:
         with engine.transaction():
             added = self._add(count)
             before = [len(engine.pods_on(name)) for name in added]
-            if not (left := pending_after(self._cluster, self._pods)):
-                return None
+            outcomes = (planner := Planner(self._cluster)).place(self._pods)
+            planner.end_inits()
+            if not (left := [each.pod for each in outcomes if not each.placed]):
+                return None if self._survive is None else self._outage(outcomes, self._survive)
             # With an idle node of each kind to go to, one more of the same is no use.
             kinds = len(self._models) or 1
             idle = {
@@ -95,6 +102,19 @@ class _Grower:
             found = self._engine.fewest_nodes(self._pods, like=added)
             return Failure(self._why(found, set(added))) if isinstance(found, Pod) else found
 
+    def _outage(self, outcomes: list[Outcome], domain: str) -> Failure | None:
+        """Pods that no new node could help, such as those of a lost disk, do not count."""
+        outages = Outages(self._cluster, outcomes, domain)
+        if not (loss := next((each for each in outages.losses() if each.lacks_nodes), None)):
+            return None
+        with self._engine.transaction():
+            kinds = len(self._models or self._pool.template.zones) or 1
+            own = spares_like(self._cluster, self._add(kinds))
+        if outages.lose(loss.lost, own).lacks_nodes:
+            return Failure()
+        pod = next(each.pod for each in loss.why if each.more_nodes_help)
+        return Failure(f"without {loss.lost}, {pod} needs a node of another pool")
+
     def _add(self, count: int) -> list[str]:
         """New nodes, with their DaemonSets' pods on them."""
         nodes = list(islice(self._new_nodes(), count))
@@ -114,7 +134,7 @@ class _Grower:
         return [node.name for node in nodes]
 
     def _new_nodes(self) -> Iterator[Node]:
-        blanks = self._pool.new_nodes(self._taken, len(str(self._pool.add)))
+        blanks = self._pool.new_nodes(set(self._engine.nodes()), len(str(self._pool.add)))
         if not self._models:
             return blanks
         return (

@@ -17,7 +17,8 @@ from corefit.objects.pod import Pod
 from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.defrag.clearings import Keys, Rank, survey
 from corefit.planner.defrag.movable import Movable
-from corefit.planner.defrag.trials import Trial, play, replacement
+from corefit.planner.defrag.trials import Trial, play
+from corefit.planner.drain import replacement
 
 # Work is counted in nodes looked at. Placing a pod costs as much as this many, besides its nodes.
 _PLACING, _SURVEYING, _ASKING = 150, 50, 5

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.offer import Grant
 from corefit.engine import Bind, Engine
-from corefit.objects.pod import PROPOSED_CPUS, Pod
+from corefit.objects.pod import Pod
 from corefit.planner.cluster import SimulatedCluster
+from corefit.planner.drain import replacement
 from corefit.planner.plan import Outcome, Planner
 
 
@@ -61,12 +62,6 @@ class Eviction(NamedTuple):
 class Trial(NamedTuple):
     waiting: dict[str, Outcome]
     evictions: dict[str, Eviction]  # in the order that their replacements are placed
-
-
-def replacement(pod: Pod) -> Pod:
-    """What the pod's controller would make in its place."""
-    annotations = {name: text for name, text in pod.annotations.items() if name != PROPOSED_CPUS}
-    return pod.replace(node="", nominated="", phase="Pending", started="", annotations=annotations)
 
 
 def play(cluster: SimulatedCluster, waiting: Sequence[Pod], evicted: Sequence[Pod]) -> Trial:
