@@ -6,7 +6,7 @@ RELEASE := 576d49b
 
 # Real pods on a real kubelet in QEMU, booted once for each runtime. K=install picks some tests.
 test-node: $(READY) $(KUBE_READY) $(GUEST)/store.img
-	$(VENV)/bin/pytest -v --durations=5 -m node -k '$(K)' tests/node
+	lab/node_guest/isolated $(VENV)/bin/pytest -v --durations=5 -m node -k '$(K)' tests/node
 
 $(GUEST)/store.img: $(GUEST)/base.img $(GUEST)/corefit-0.1.0.tar $(GUEST)/corefit-$(RELEASE).tar
 	lab/node_guest/build-store $(@D) $(filter %.tar,$^)

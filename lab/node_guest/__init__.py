@@ -10,7 +10,7 @@ on loopback through an ssh tunnel, which is the guest's only way out. In the gue
 * `corefit`, which runs a copy of this working tree;
 * a network for pods, on which the API server answers at the address of its Service.
 
-The kubelet takes anonymous requests on the host's loopback, so this is for single-user machines.
+Whatever boots a guest must run under `lab/node_guest/isolated`, which says why.
 The CPUs are emulated: test behaviour here, never speed, and start one or two pods at a time.
 It is run with QEMU 10.0, which Debian 12 has in bookworm-backports. Under 7.2 the guest's kernel
 has panicked.
@@ -34,7 +34,7 @@ PROJECT = Path(__file__).resolve().parents[2]
 IMAGE = PROJECT / ".tools/node-guest"
 LOCK = Path(tempfile.gettempdir(), "corefit-node-guest.lock")
 
-NODE = "guest"
+NODE, ADDRESS = "guest", "10.0.2.15"
 BUSYBOX = "lab.invalid/busybox:1"
 KUBECONFIG = "/etc/kubernetes/kubeconfig"
 PATIENCE = 900  # seconds, for anything
@@ -62,6 +62,8 @@ class Guest:
     def __enter__(self):
         if not (IMAGE / "store.img").exists():
             raise RuntimeError(f"there is no image in {IMAGE}; `make test-node` builds one")
+        if ADDRESS not in subprocess.check_output(["ip", "address", "show", "lo"], text=True):
+            raise RuntimeError("run this under lab/node_guest/isolated")
         self._stack = ExitStack()
         with self._stack:
             lock = self._stack.enter_context(LOCK.open("a"))
@@ -218,7 +220,7 @@ class Guest:
         """One connection carries every command and tunnel. It ends when the guest does."""
         server, kubelet = f"{HOST}:{self.cluster.port}", f"{HOST}:{self._kubelet_port}"
         agent = f"{HOST}:{self._agent_port}:{HOST}:{_AGENT_PORT}"
-        inward = f"-L{kubelet}:{kubelet}", f"-L{agent}"
+        inward = f"-L{ADDRESS}:{self._kubelet_port}:{kubelet}", f"-L{agent}"
         tunnels = f"-R{server}:{server}", f"-R{SERVICE_ADDRESS}:443:{server}", *inward
         master = "-MfN", "-oExitOnForwardFailure=yes", "-oConnectTimeout=15"
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
@@ -234,8 +236,8 @@ class Guest:
         self.copy_sources()
         self.until(self._is_ready)
         # With an external cloud provider, the kubelet leaves its address and a taint to us.
-        # Loopback takes `kubectl logs` and `kubectl exec` through the tunnel.
-        addresses = [{"type": "InternalIP", "address": HOST}]
+        # On the host, that address takes `kubectl logs`, `exec` and `configz` through the tunnel.
+        addresses = [{"type": "InternalIP", "address": ADDRESS}]
         self._node("/status", "PATCH", {"status": {"addresses": addresses}})
         self._node("", "PATCH", {"spec": {"taints": None}})
 

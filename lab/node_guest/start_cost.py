@@ -1,6 +1,6 @@
 """What a pinned start costs the real runtime, as shared containers grow in number.
 
-    python -m lab.node_guest.start_cost [CONTAINERD_MAJOR]
+    lab/node_guest/isolated python -m lab.node_guest.start_cost [CONTAINERD_MAJOR]
 
 The times are from containerd's log. The CPUs are emulated, so compare them only with each other.
 """

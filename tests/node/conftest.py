@@ -11,7 +11,9 @@ import yaml
 
 from lab.node_guest import NODE, Guest, controllers
 from tests.cluster import Cluster
+from tests.node.manual import Terminal
 from tests.node.pods import Pods
+from tests.node.release import Release
 from tests.node.runtimes import RUNC, RUNTIMES
 
 CRD = Path(__file__).parents[2] / "deploy/chart/crds/noderesourcetopologies.yaml"
@@ -37,8 +39,7 @@ def pytest_collection_modifyitems(items):
 
     def turn(item):
         runtime = getattr(item, "callspec", None) and item.callspec.params.get("booted")
-        # The chart's tests are the longest, so the others' failures are seen before they begin.
-        return (RUNTIMES.index(runtime), "release" in item.fixturenames) if runtime else (-1, False)
+        return RUNTIMES.index(runtime) if runtime else -1
 
     items.sort(key=turn)
 
@@ -56,15 +57,32 @@ def booted(request, tmp_path_factory):
 
 
 @pytest.fixture
-def guest(booted):
-    """It has no pods and no agent. Each test sets up the kubelet, by `configure_kubelet`."""
-    booted.cluster.apply(yaml.safe_load(CRD.read_text()))
-    yield booted
-    print(booted.log("corefit-agent"))
-    booted.stop_agent()
+def emptied(booted, tmp_path):
+    """Tidying takes minutes, so it is done before a test, and never for a guest about to end."""
+    run = Terminal(booted.cluster, tmp_path).run
+    run("helm uninstall corefit -n corefit --ignore-not-found")
+    run("kubectl delete namespace corefit --ignore-not-found")
+    run(f"kubectl uncordon {NODE} && kubectl label node {NODE} corefit.dev/mode-")
     Pods(booted).delete_all()
-    if booted.cluster.get("NodeResourceTopology", NODE):
-        booted.cluster.delete("NodeResourceTopology", NODE)
+    run("kubectl delete crd --all")
+    return booted
+
+
+@pytest.fixture
+def guest(emptied):
+    """It has no pods and no agent. Each test sets up the kubelet, by `configure_kubelet`."""
+    emptied.cluster.apply(yaml.safe_load(CRD.read_text()))
+    yield emptied
+    print(emptied.log("corefit-agent"))
+    emptied.stop_agent()
+
+
+@pytest.fixture
+def release(emptied, tmp_path):
+    """Nothing is installed yet, not even the CRD."""
+    yield (made := Release(emptied, tmp_path))
+    made.run("kubectl get pods,events -A")
+    made.run("kubectl logs -n corefit -l app.kubernetes.io/part-of --prefix --tail=40", (0, 1))
 
 
 @pytest.fixture

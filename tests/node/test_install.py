@@ -6,130 +6,31 @@ far it came.
 
 import json
 import re
-import subprocess
 
 import pytest
 
-from corefit.hardware import cpuset
-from lab.node_guest import NODE, PROJECT
-from tests.node.manual import Terminal, commands
-from tests.node.pods import Pods, container, pod
-from tests.node.test_burst import bandwidths
-from tests.node.test_manage import EVERY_CPU, began_on, quotas, reporting, scheduled, without
-from tests.node.test_observe import STATIC, pinned, published
+from lab.node_guest import NODE
+from tests.node.manual import commands
+from tests.node.pods import container, pod
+from tests.node.release import (
+    BASE,
+    KERNEL_BURST_ONLY,
+    RAISED,
+    REPOSITORY,
+    ROLL_BACK,
+    SAVING,
+    UPGRADE,
+    UPGRADE_CRD,
+)
+from tests.node.test_manage import EVERY_CPU, quotas, scheduled, without
+from tests.node.test_observe import STATIC
 
 pytestmark = pytest.mark.node
 
-RELEASE = "576d49b"
-REPOSITORY = "registry.example/corefit"
-IN_A_CACHE = {"corefit.dev/require": "l3"}
-CACHES = [cpuset.parse(f"{first}-{first + 3}") for first in range(0, 16, 4)]
-UNHURRIED = {"leaseDuration": "90s", "renewDeadline": "80s", "retryPeriod": "10s"}
-VALUES = {
-    "scheduler": {
-        "replicas": 1,  # With one node, a second replica's disruption budget would stop the drain.
-        "config": {"leaderElection": UNHURRIED},
-    },
-    "agent": {
-        "kubelet": {
-            "configPaths": ["/etc/kubernetes/kubelet.yaml", "/etc/kubernetes/kubelet.conf.d"]
-        },
-        "cachefit": {"clusterSettings": {"reservedSystemCPUs": "0-1"}},
-    },
-}
-KERNEL_BURST_ONLY = "--set agent.burst.clusterStrategy.policy=cpuBurstOnly"
 # An emulated node is never quiet.
 NEVER_OVERLOADED = "--set agent.burst.clusterStrategy.sharePoolThresholdPercent=100"
-# These are the quota and the burst of the container `web` and of its pod, in millicores.
-BASE, SAVING, RAISED = ({"app": each, "": each} for each in [(600, 0), (600, 600), (1800, 600)])
-UPGRADE_CRD, UPGRADE, ROLL_BACK = "apply --server-side", "reuse-values$", "helm rollback"
 # `make image` built the guest's image, which is pushed nowhere. `make test-install` runs pip.
 RUN_ELSEWHERE = UPGRADE_CRD, UPGRADE, ROLL_BACK, "^make image", "^docker push", "^pip"
-
-
-class Release:
-    """What the steps share: the node, its pods and the user's terminal."""
-
-    def __init__(self, guest, folder):
-        self.guest, self.cluster, self.pods = guest, guest.cluster, Pods(guest)
-        self.terminal = Terminal(guest.cluster, folder)
-        self.run, self.follow = self.terminal.run, self.terminal.follow
-        (folder / "values.json").write_text(json.dumps(VALUES))
-        self.use_chart_of(PROJECT)
-
-    def use_chart_of(self, checkout):
-        link = self.terminal.folder / "deploy"
-        link.unlink(missing_ok=True)
-        link.symlink_to(checkout / "deploy")
-
-    def install(self, more=""):
-        self.follow("create namespace")
-        self.follow("label namespace")
-        self.follow("helm install", f"--values values.json {more}")
-
-    def settles(self, mode, tag="0.1.0"):
-        """Waits until just one agent, of that mode, and one scheduler run, and both are ready."""
-
-        def summary(each):
-            (only,) = each["spec"]["containers"]
-            conditions = {c["type"]: c["status"] for c in each["status"].get("conditions", ())}
-            ready = (
-                conditions.get("Ready") == "True" and "deletionTimestamp" not in each["metadata"]
-            )
-            role = each["metadata"]["labels"].get("app.kubernetes.io/component", only["name"])
-            return role, only["image"], ready
-
-        wanted = [(role, f"{REPOSITORY}:{tag}", True) for role in (mode, "scheduler")]
-        self.run("kubectl rollout status -n corefit daemonset,deployment")
-        self.guest.until(lambda: sorted(map(summary, self.own_pods())) == wanted)
-        restarts = [p["status"]["containerStatuses"][0]["restartCount"] for p in self.own_pods()]
-        # The first release has no startup probe, so a start that is slow here gets it restarted.
-        assert restarts == [0, 0] or tag == RELEASE
-
-    def own_pods(self):
-        return self.cluster.list("Pod", "corefit")
-
-    def pin(self, name, cpus):
-        """Starts a pod through the installed scheduler, and gives the CPUs that it began on."""
-        self.pods.start(scheduled(name, reporting("app", cpus), annotations=IN_A_CACHE))
-        held = began_on(self.pods, name)
-        assert cpuset.parse(held).bit_count() == cpus
-        assert any(not cpuset.parse(held) & ~cache for cache in CACHES)
-        assert self.pods.cpus(name) == {"app": held}
-        assert quotas(self.pods, name) == {"app": "max", "": "max"}
-        self.guest.until(lambda: pinned(published(self.guest)).get((name, "app")) == held)
-        return held
-
-    def start_web(self):
-        self.pods.start(pod("web", container("app", "600m", request="10m")))
-
-    def web_reaches(self, cpus, bandwidth):
-        folders = self.pods.cgroups("web")
-        self.guest.until(lambda: self.pods.cpus("web") == {"app": cpus})
-        self.guest.until(lambda: bandwidths(self.guest, folders) == bandwidth)
-
-    def snapshot_of(self, *names):
-        """Whatever must outlast an upgrade: each container's ID, CPUs and quotas."""
-        pods = self.pods
-        return [
-            (pods.running(n)["app"]["containerID"], pods.cpus(n), quotas(pods, n)) for n in names
-        ]
-
-
-@pytest.fixture
-def release(booted, tmp_path):
-    release = Release(booted, tmp_path)
-    run = release.run
-    # The chart is to bring the CRD, which other tests will have left.
-    run("kubectl delete crd --all")
-    yield release
-    if release.own_pods():
-        run("kubectl get pods,events -A")
-        run("kubectl logs -n corefit -l app.kubernetes.io/part-of --prefix --tail=40", (0, 1))
-    run("helm uninstall corefit -n corefit --ignore-not-found")
-    run("kubectl delete namespace corefit --ignore-not-found")
-    run(f"kubectl uncordon {NODE} && kubectl label node {NODE} corefit.dev/mode-")
-    release.pods.delete_all()
 
 
 def test_a_release_from_install_to_removal(release):
@@ -211,7 +112,7 @@ def manage(release):
     release.start_web()
     release.web_reaches(without(release.pin("db", 4)), SAVING)
     log = release.run("kubectl logs -n corefit daemonset/corefit-agent-manage")
-    assert "managing the containers" in log and "cgroup" not in log
+    assert "managing the containers" in log and "cannot" not in log
 
 
 def remove(release):
@@ -229,38 +130,3 @@ def remove(release):
     release.web_reaches(EVERY_CPU, BASE)
     kinds = "clusterroles,clusterrolebindings,validatingadmissionpolicies,crds,namespaces"
     assert "corefit" not in release.run(f"kubectl get {kinds} -o name")
-
-
-def test_an_upgrade_from_the_first_release_and_back(release, tmp_path):
-    old = tmp_path / "old"
-    archive = ["git", "-C", PROJECT, "archive", "--prefix=old/", RELEASE, "deploy"]
-    subprocess.run(
-        ["tar", "-x", "-C", tmp_path], input=subprocess.check_output(archive), check=True
-    )
-    release.guest.configure_kubelet()
-    release.follow("mode=manage")
-    release.use_chart_of(old)
-    # That chart has no quota for the critical classes, so this cluster would start none of them.
-    ordinary = "--set agent.priorityClassName= --set scheduler.priorityClassName="
-    release.install(
-        f"--set image.tag={RELEASE} --set agent.manage=true {KERNEL_BURST_ONLY} {ordinary}"
-    )
-    release.settles("manage", RELEASE)
-    release.start_web()
-    db = release.pin("db", 4)
-    release.web_reaches(without(db), SAVING)
-
-    before = release.snapshot_of("db")
-    release.use_chart_of(PROJECT)
-    release.follow(UPGRADE_CRD)
-    release.follow(UPGRADE, "--set image.tag=0.1.0")
-    release.settles("manage")
-    assert release.snapshot_of("db") == before
-    cache = release.pin("cache", 3)
-    release.web_reaches(without(db, cache), SAVING)
-
-    before = release.snapshot_of("db", "cache")
-    release.follow(ROLL_BACK)
-    release.settles("manage", RELEASE)
-    assert release.snapshot_of("db", "cache") == before
-    release.web_reaches(without(db, cache), SAVING)
