@@ -188,9 +188,11 @@ class Engine:
         rows = self._cycle(pod).diagnose(pod, verdicts).feasible
         return [self._cluster.infos[row].name for row in rows.tolist()]
 
-    def candidates(self, pod: Pod, verdicts: NodeVerdicts | None = None) -> list[Candidate]:
+    def candidates(
+        self, pod: Pod, verdicts: NodeVerdicts | None = None, effort: float = math.inf
+    ) -> list[Candidate]:
         """Every way to make room for a pod that fits nowhere, the least harmful first."""
-        return self._cycle(pod).candidates(pod, verdicts)
+        return self._cycle(pod).candidates(pod, verdicts, effort)
 
     def explain(self, pod: Pod) -> Explanation:
         return Explanation(self._cycle(pod), pod)

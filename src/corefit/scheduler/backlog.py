@@ -24,7 +24,7 @@ class Backlog:
         self.waiting: dict[QueuedPod, float] = {}  # when each was last tried, the earliest first
         self._first_backoff, self._longest_backoff = first_backoff, longest_backoff
         self._queue = queue or Queue()
-        self._aside: dict[QueuedPod, None] = {}  # pods whose search for victims is unfinished
+        self.aside: dict[QueuedPod, None] = {}  # pods whose search for victims is unfinished
         self._turns = 0
         self._alarms: list[int] = []
         self._alarms_set: set[int] = set()
@@ -36,7 +36,7 @@ class Backlog:
         """A new or changed pod is tried at once."""
         self.pods[queued.pod.key] = queued
         self.waiting.pop(queued, None)
-        self._aside.pop(queued, None)
+        self.aside.pop(queued, None)
         queued.not_before = 0
         self._queue.add(queued.pod)
 
@@ -48,12 +48,12 @@ class Backlog:
     def excuse(self, queued: QueuedPod) -> None:
         """Take the pod out of the queue, but remember it until it is bound."""
         self.waiting.pop(queued, None)
-        self._aside.pop(queued, None)
+        self.aside.pop(queued, None)
         self._queue.remove(queued.pod.key)
 
     def set_aside(self, queued: QueuedPod) -> None:
         """The pod needs another turn, but lets others go first, whatever their priority."""
-        self._aside[queued], self._turns = None, 0
+        self.aside[queued], self._turns = None, 0
 
     def members(self, queued: QueuedPod) -> Collection[Pod]:
         return self._queue.members(queued.pod.key)
@@ -78,14 +78,14 @@ class Backlog:
             self._alarms_set.remove(tick := heapq.heappop(self._alarms))
             self._queue.wake([tick])
         self._turns += 1
-        while not (self._aside and self._turns > _TURNS_BETWEEN) and (pod := self._queue.pop()):
-            self._aside.pop(queued := self.pods[pod.key], None)
+        while not (self.aside and self._turns > _TURNS_BETWEEN) and (pod := self._queue.pop()):
+            self.aside.pop(queued := self.pods[pod.key], None)
             if queued.not_before <= now:
                 return queued
             self._wait_out_backoff(queued)
         self._turns = 0
-        if resumed := next(iter(self._aside), None):
-            del self._aside[resumed]
+        if resumed := next(iter(self.aside), None):
+            del self.aside[resumed]
         return resumed
 
     def park(self, queued: QueuedPod, helped_by: frozenset[Topic], now: float, alone: bool) -> None:

@@ -84,11 +84,13 @@ class _DecidingTurn:
             verdicts = await self._verdicts(asked, pod, engine.feasible(pod, verdicts))
         try:
             decision = engine.schedule(pod, verdicts, EFFORT)
+            consulted = isinstance(decision, Preempt) and asked.members
+            candidates = engine.candidates(pod, verdicts, EFFORT) if consulted else []
         except Unfinished:
             self._state.backlog.set_aside(self._queued)
             return []
-        if isinstance(decision, Preempt) and asked.members:
-            approved = await self._approved(asked, engine.candidates(pod, verdicts))
+        if isinstance(decision, Preempt) and candidates:
+            approved = await self._approved(asked, candidates)
             decision = Preempt(decision.wait, approved[0]) if approved else decision.wait
         return [decision]
 

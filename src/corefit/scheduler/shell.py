@@ -136,6 +136,11 @@ class Scheduler:
                     break
                 await self._take_turn(queued)
                 room -= 1
+                if (
+                    queued in state.backlog.aside
+                ):  # Its search has paused for the event loop's sake.
+                    self._stirred.set()
+                    break
             if state.unshown:
                 self._statuses_wanted.set()
             await asyncio.sleep(0)

@@ -81,11 +81,13 @@ class Cycle:
             return Diagnosis([], np.zeros(0, np.intp))
         return diagnose(shape, self.demand(pod), self.topology, self._with_kept(pod, verdicts))
 
-    def candidates(self, pod: Pod, verdicts: NodeVerdicts | None = None) -> list[Candidate]:
+    def candidates(
+        self, pod: Pod, verdicts: NodeVerdicts | None = None, effort: float = math.inf
+    ) -> list[Candidate]:
         """For a pod that fits nowhere: the ways to make room for it, the least harmful first."""
         shape = self.prepare(pod)
         verdicts = self._with_kept(pod, verdicts)
-        return [] if shape.veto else self._candidates(pod, shape, verdicts, every=True)
+        return [] if shape.veto else self._candidates(pod, shape, verdicts, True, effort)
 
     def bind_to(self, info: NodeInfo, pod: Pod, shape: Shape, offer: Offer | None = None) -> Bind:
         """For a node that is known to be feasible. Its policy is asked, unless it has been."""

@@ -12,7 +12,7 @@ _IN_ORDER = (
     "unjudged:Unjudged",
     "unschedulable:NodeUnschedulable",
     "taints:TaintToleration",
-    "node_affinity:NodeAffinity",
+    "node_affinity:NodeAffinityRule",
     "ports:NodePorts",
     "resources:NodeResourcesFit",
     "volumes.restrictions:VolumeRestrictions",

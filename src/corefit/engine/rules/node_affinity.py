@@ -14,7 +14,7 @@ from corefit.objects.spec import PodSpec
 from corefit.objects.wording import unmet_affinity, unmet_selection
 
 
-class NodeAffinity(Rule):
+class NodeAffinityRule(Rule):
     name = "NodeAffinity"
     points = "preFilter+filter preScore score"
     weight = 2
