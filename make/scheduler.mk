@@ -4,3 +4,5 @@
 test-scheduler: $(READY) $(KUBE_READY)
 	$(VENV)/bin/python -m lab.scheduler_oracle $(SEED:%=--seed %) --count 20
 	$(VENV)/bin/python -m lab.scheduler_oracle $(SEED:%=--seed %) --count 13 --configured
+	$(VENV)/bin/python -m lab.claims_oracle $(SEED:%=--seed %)
+	$(VENV)/bin/python -m lab.claims_oracle $(SEED:%=--seed %) --later

@@ -139,7 +139,9 @@ class _Draft:
                 }
             },
         ]
-        nics = []
+        # 1.34 checks a slice's first device for capacity as well as the one that it has chosen.
+        spare = device("spare", capacity={"bandwidth": "10G"}, taints=[_TAINT])
+        nics = [spare] if self._feature == "capacity" else []
         for index in range(4):
             shared = self._feature == "capacity" and self._chance(0.7)
             size = {"value": "10G"} | (self._rng.choice(policies) if shared else {})

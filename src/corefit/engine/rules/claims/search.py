@@ -100,15 +100,14 @@ class _Walk:
     def __init__(self, problem: Problem, preferred: tuple[int, ...], steps: int) -> None:
         self._problem, self._preferred, self._steps = problem, preferred, steps
         self._options = [each for _, options in problem.requests for each in options]
+        # Whether the search comes to an error depends on its every step, so none may be skipped.
+        self._may_err = any(o.faulty or (not o.size and o.constraints) for o in self._options)
         self._likenesses: dict[int, object] = {}
         self.furthest = 0
 
     def adds_up(self, stock: Stock) -> bool:
-        """Whether each request, and all so far together, could have enough devices.
-
-        Where the search might come to an error, it has to be run to see whether it does.
-        """
-        if any(o.faulty or (o.size is None and o.constraints) for o in self._options):
+        """Whether each request, and all so far together, could have enough devices."""
+        if self._may_err:
             return True
         needed = wanted = 0
         for index, (_, options) in enumerate(self._problem.requests):
@@ -215,7 +214,7 @@ class _Walk:
     def _likeness(self, device: int, at: _Position) -> object:
         """If the search fails with one device, it fails with any other of the same likeness."""
         problem = self._problem
-        if problem.shareable >> device & 1:
+        if self._may_err or problem.shareable >> device & 1:
             return device
         if device not in self._likenesses:
             masks = [m for o in self._options for m in (o.matching, o.tainted, o.faulty)]
