@@ -1,6 +1,7 @@
 """The least that any scheduler does: list, then one bind and one watch event for each pod.
 
-Run with the number of binds to keep in flight. Its rate is the API server's ceiling.
+Run with the number of binds to keep in flight. Its rate is the API server's ceiling. With `claims`
+after the number, each pod's namesake claim is first given its finalizer and a device.
 """
 
 import asyncio
@@ -11,8 +12,9 @@ import msgspec
 
 from corefit.kube.client import connect
 from corefit.kube.listing import Selection, list_all
-from corefit.kube.resources import NODES, PODS
+from corefit.kube.resources import NODES, PODS, RESOURCE_CLAIMS
 from corefit.kube.watch import Watch
+from corefit.objects.resource_claims import FINALIZER
 
 
 class Metadata(msgspec.Struct):
@@ -48,18 +50,44 @@ def binding(pod, node):
     return path, {"metadata": pod, "target": {"name": node.name}}
 
 
-async def main(concurrency):
+async def bind_with_claims(client, pods, nodes, concurrency):
+    turns = enumerate(pods)
+
+    async def worker():
+        for turn, pod in turns:
+            node, path = nodes[turn % len(nodes)], RESOURCE_CLAIMS.path(pod.namespace, pod.name)
+            claim = msgspec.json.decode(
+                await client.patch(path, {"metadata": {"finalizers": [FINALIZER]}})
+            )
+            result = {"request": "a", "driver": "gpu.example.com", "pool": node.name}
+            result["device"] = f"gpu-{turn // len(nodes)}"
+            named = {"key": "metadata.name", "operator": "In", "values": [node.name]}
+            reach = {"nodeSelectorTerms": [{"matchFields": [named]}]}
+            status = {
+                "allocation": {"devices": {"results": [result]}, "nodeSelector": reach},
+                "reservedFor": [{"resource": "pods", "name": pod.name, "uid": pod.uid}],
+            }
+            metadata = {"name": pod.name, "resourceVersion": claim["metadata"]["resourceVersion"]}
+            await client.replace(f"{path}/status", {"metadata": metadata, "status": status})
+            await client.create(*binding(pod, node))
+
+    await asyncio.gather(*(worker() for _ in range(concurrency)))
+
+
+async def main(concurrency, claims):
     async with connect() as client, asyncio.TaskGroup() as tasks:
         nodes = [decode(item).metadata for item in await list_all(client, Selection(NODES))]
         pending = []
         async for batch in Watch(client, Selection(PODS)):
             pods = [decode(change.object) for change in batch.changes if change.object]
             pending += (pod.metadata for pod in pods if not pod.spec.node_name)
-            if batch.listed:
+            if batch.listed and claims:
+                tasks.create_task(bind_with_claims(client, pending, nodes, concurrency))
+            elif batch.listed:
                 requests = map(binding, pending, cycle(nodes))
                 tasks.create_task(create_all(client, requests, concurrency))
-                pending = []
+            pending = [] if batch.listed else pending
 
 
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1])))
+    asyncio.run(main(int(sys.argv[1]), "claims" in sys.argv))

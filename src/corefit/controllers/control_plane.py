@@ -91,7 +91,7 @@ def simulate(written: Iterable[WatchEvent], made_up: Sequence[Node] = ()) -> Sim
         *_namesakes(objects),
     ]
     if all_made_up:
-        notes += lacks(made_up, (each for _, each in played))
+        notes += lacks(made_up, [each for _, each in played])
     rollouts = list(controllers.rollouts())
     notes += notes_on_claims(loaded)
     return Simulation(played, skipped, notes, rollouts, gatekeeper.quotas, go_on)

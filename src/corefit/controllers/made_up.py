@@ -7,6 +7,7 @@ from corefit.objects.meta import ApiObject, Metadata
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 from corefit.objects.policies import PriorityClass, RuntimeClass
+from corefit.objects.resource_slices import ResourceSlice
 from corefit.objects.selectors import NodeSelector
 from corefit.objects.spec import PodSpec
 from corefit.objects.storage import (
@@ -65,10 +66,15 @@ def _note(kind: str, name: str, traits: str) -> str:
     return f"{which} is not in the input, and is assumed to exist, with {traits}"
 
 
-def lacks(made_up: Sequence[Node], objects: Iterable[ApiObject]) -> Iterator[str]:
+def lacks(made_up: Sequence[Node], objects: Sequence[ApiObject]) -> Iterator[str]:
     """Notes on what pods need that no added node has, since a pending pod's message is vague."""
     labels: set[str] = set()
-    for spec in {each.spec for each in objects if isinstance(each, Pod)}:
+    specs = {each.spec for each in objects if isinstance(each, Pod)}
+    if made_up and any(spec.resource_claims for spec in specs):
+        served = {each.spec.node_name for each in objects if isinstance(each, ResourceSlice)}
+        if served.isdisjoint(node.name for node in made_up):
+            yield f"added nodes such as {made_up[0].name} have no devices: give them ResourceSlices"
+    for spec in specs:
         required = spec.affinity.node_affinity.required or NodeSelector()
         terms = (each for term in required.node_selector_terms for each in term.match_expressions)
         spreads = spec.topology_spread_constraints

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from corefit.objects.meta import ApiObject
 from corefit.objects.pod import Pod
 from corefit.objects.resource_claims import Clashes, ResourceClaim
+from corefit.objects.resource_slices import ResourceSlice
 
 
 def released(pod: Pod, find: Callable[[str], ResourceClaim | None]) -> Iterator[ResourceClaim]:
@@ -23,6 +24,14 @@ def released(pod: Pod, find: Callable[[str], ResourceClaim | None]) -> Iterator[
         )
         if others != claim.reserved_for:
             yield replace(claim, reserved_for=others) if others else claim.deallocated()
+
+
+def slices_like(model: str, node: str, slices: Iterable[ResourceSlice]) -> Iterator[ResourceSlice]:
+    """What its drivers would publish for a new node that is like the model."""
+    for each in slices:
+        if each.spec.node_name == model:
+            pool = replace(each.spec.pool, name=f"{each.spec.pool.name}/{node}")
+            yield ResourceSlice(f"{each.key}-{node}", replace(each.spec, node_name=node, pool=pool))
 
 
 def notes_on_claims(objects: Iterable[ApiObject]) -> Iterator[str]:

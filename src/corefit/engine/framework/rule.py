@@ -235,7 +235,8 @@ def shape_key(pod: Pod) -> Hashable:
     # An ephemeral volume's claim is named after its pod, and owned by it.
     own_claims = spec.volumes and any(volume.ephemeral is not None for volume in spec.volumes)
     # So is a resource claim from a template, and any other may be reserved for the pod already.
-    is_alone = bool(own_claims or (spec.resource_claims and pod.uid))
+    names_claims = spec.resource_claims and any(c.resource_claim_name for c in spec.resource_claims)
+    is_alone = bool(own_claims or pod.generated_claims or (names_claims and pod.uid))
     alone = is_alone and (pod.key, pod.uid, *(pod.generated_claims or {}).items())
     return spec, pod.namespace, pod.owner, alone, pod.assumptions, *pod.labels.items()
 

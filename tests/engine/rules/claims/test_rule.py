@@ -19,7 +19,12 @@ NONE = "0/1 nodes are available: 1 cannot allocate all claims."
 
 def test_corefit_allocates_as_kube_scheduler_did():
     found = {case["name"]: differences(case) for path in RECORDINGS for case in cases.read(path)}
-    assert {name.partition("-")[0] for name in found} >= {"taints", "counters", "extended"}
+    assert {name.partition("-")[0] for name in found} >= {
+        "taints",
+        "capacity",
+        "counters",
+        "extended",
+    }
     assert {name: lines for name, lines in found.items() if lines} == {}
 
 

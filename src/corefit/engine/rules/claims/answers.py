@@ -72,7 +72,7 @@ class Allocatable(Filter):
 
     def _judge(self, info: NodeInfo) -> int:
         wishes, devices = self._wishes_on(info), self._holdings.devices_of(info)
-        stock, known = self._holdings.stock_of(devices), self._asked.get(info.row)
+        stock, known = self._holdings.stock_of(info), self._asked.get(info.row)
         if known and known[:3] == (wishes, devices, stock):
             answer = known.answer
         else:

@@ -55,9 +55,10 @@ class Holdings:
         self._slices: dict[PoolId, dict[str, ResourceSlice]] = {}
         self._pools: dict[str, set[PoolId]] = {}  # by node
         self._devices: dict[str, NodeDevices] = {}  # by node
+        self._stocks: dict[str, Stock] = {}  # by node
         cluster.on_object.append(self._object_changed)
         cluster.on_node.append(self._node_changed)
-        cluster.on_pod.append(self._count)
+        cluster.on_pod.append(self._count_user)
 
     def devices_of(self, info: NodeInfo) -> NodeDevices:
         if not (found := self._devices.get(info.name)):
@@ -66,19 +67,10 @@ class Holdings:
             found = self._devices[info.name] = NodeDevices(info.node, slices)
         return found
 
-    def stock_of(self, devices: NodeDevices) -> Stock:
-        busy, opened, left = 0, 0, list(devices.sizes)
-        for number, each in enumerate(devices.devices):
-            for _, held in self.holders.get(each.id, ()):
-                opened |= bool(devices.counters) << number
-                busy |= (not held.share_id) << number
-                for name, amount in held.consumed_capacity.items():
-                    if (budget := devices.budgets.get((each.id, name))) is not None:
-                        left[budget] -= quantity.milli(amount)
-        for device, draws in devices.counters.items():
-            for budget, amount in draws if device in self.holders else ():
-                left[budget] -= amount
-        return Stock(busy, opened, tuple(left))
+    def stock_of(self, info: NodeInfo) -> Stock:
+        if not (found := self._stocks.get(info.name)):
+            found = self._stocks[info.name] = self._count_stock(self.devices_of(info))
+        return found
 
     def users_of(self, key: str) -> set[str]:
         """The pods that are placed and name the claim, or that it is reserved for."""
@@ -94,6 +86,20 @@ class Holdings:
         if not users:
             return f"claim {key}"
         return f"pod {users[0]}" + f" and {len(users) - 1} more" * (len(users) > 1)
+
+    def _count_stock(self, devices: NodeDevices) -> Stock:
+        busy, opened, left = 0, 0, list(devices.sizes)
+        for number, each in enumerate(devices.devices):
+            for _, held in self.holders.get(each.id, ()):
+                opened |= bool(devices.counters) << number
+                busy |= (not held.share_id) << number
+                for name, amount in held.consumed_capacity.items():
+                    if (budget := devices.budgets.get((each.id, name))) is not None:
+                        left[budget] -= quantity.milli(amount)
+        for device, draws in devices.counters.items():
+            for budget, amount in draws if device in self.holders else ():
+                left[budget] -= amount
+        return Stock(busy, opened, tuple(left))
 
     def _object_changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
         if isinstance(changed := old or new, ResourceClaim | ClaimReservation):
@@ -144,13 +150,15 @@ class Holdings:
 
     def _touch(self, nodes: Iterable[str]) -> None:
         for name in nodes:
+            self._stocks.pop(name, None)
             if info := self._cluster.named.get(name):
                 self._cluster.log.append(info.row)
 
     def _node_changed(self, info: NodeInfo, old: Node) -> None:
         self._devices.pop(info.name, None)
+        self._stocks.pop(info.name, None)
 
-    def _count(self, pod: Pod, info: NodeInfo, sign: int) -> None:
+    def _count_user(self, pod: Pod, info: NodeInfo, sign: int) -> None:
         for each in pod.spec.resource_claims:
             if each.resource_claim_name:
                 key = f"{pod.namespace}/{each.resource_claim_name}"
