@@ -10,7 +10,7 @@ from corefit.engine import Bind, Engine, Explanation, Miss, Reason
 from corefit.objects.pod import Pod
 from corefit.objects.wording import some_of
 from corefit.planner.explain import Alike, Explained
-from corefit.planner.results import pinned
+from corefit.planner.results import claims_of, pinned
 
 _PODS = 20
 _NODES = 3
@@ -92,6 +92,10 @@ def _why_there(pod: Pod, explanation: Explanation, decision: Bind) -> Iterator[T
             ("", [f"CPUs of {name}", *(each.cpus.get(name, "-") for each in held)]),
             ("", ["  span", *(f"{s['l3']} L3, {s['numa']} NUMA" if s else "-" for s in spans)]),
         ]
+    claimed = [claims_of(each) for each in best]
+    for name in claimed[0]:
+        devices = (", ".join(one["device"] for one in each.get(name, ())) for each in claimed)
+        rows.append(("", [f"claim {name}", *(each or "-" for each in devices)]))
     counting = [rule for rule in scores[0] if rule in explanation.heeded]
     for rule in counting:
         points = [str(each[rule]) for each in scores]

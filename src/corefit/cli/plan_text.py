@@ -42,7 +42,7 @@ def in_markdown(plan: Plan, leaving: Collection[str] = ()) -> Iterator[str]:
 
 
 def _table(placed: list[Placement]) -> Table:
-    any_devices = any(result.devices for result in placed)
+    any_devices = any(result.devices or result.claims for result in placed)
     titles = "POD", "NODE", "CPUS", *["DEVICES"] * any_devices, "SPAN", "CERTAINTY"
     shown = table(*titles, left_out=len(placed) - ROWS)
     if len(placed) > ROWS:
@@ -65,11 +65,12 @@ def _cpus(result: Placement) -> list[str]:
 
 
 def _devices(result: Placement) -> str:
-    """They are counted, since which ones the kubelet picks is a matter of chance."""
+    """A plugin's are counted, since which ones the kubelet picks is a matter of chance."""
     held: dict[str, set[str]] = {}
     for resource, ids in (each for own in result.devices.values() for each in own.items()):
         held.setdefault(resource.rpartition("/")[2], set()).update(ids)
-    return ", ".join(f"{len(ids)} {name}" for name, ids in held.items()) or "-"
+    claimed = [each["device"] for devices in result.claims.values() for each in devices]
+    return ", ".join([*(f"{len(ids)} {name}" for name, ids in held.items()), *claimed]) or "-"
 
 
 def _spans(result: Placement, between: str) -> str:

@@ -74,7 +74,7 @@ def answer(outcomes: list[Outcome], cluster: SimulatedCluster, crowded: int | Un
         rejected=rejected,
         pinned=sum(result.ideal is not None for result in results),
         ideal=sum(result.ideal is True for result in results),
-        far_from_devices=sum(each.placed and bool(_far(each.decision)) for each in outcomes),
+        far_from_devices=sum(each.placed and _is_far(each.decision) for each in outcomes),
         stranded_cpus=cluster.held_for_init(freed_later=False),
         victims=sum(len(each.victims) for one in preemptors for each in (one, *_made_again(one))),
         nodes=len(cluster.engine.nodes()),
@@ -190,6 +190,11 @@ def _devices(bind: Bind) -> dict[str, dict[str, list[str]]]:
     if not (ledger and bind.offer and ledger.policy.names_cpus):
         return {}
     return {g.container: ledger.named(g.devices) for g in bind.offer.grants if g.devices}
+
+
+def _is_far(decision: object) -> bool:
+    claims = _claims(decision) if isinstance(decision, Bind) and decision.reservations else ()
+    return bool(_far(decision)) or any(each.is_far for each in claims)
 
 
 def _far(decision: object) -> list[str]:

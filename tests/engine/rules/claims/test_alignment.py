@@ -43,6 +43,7 @@ def test_devices_follow_the_cpus_unless_the_pod_is_unpinned_or_the_scheduler_is_
     stock = cluster(policy, resource_slice("a", gpus(4)), profile=Profile(stock=True))
     bind = stock.schedule(pinned(stock, exact(), cpus=8))
     assert warnings(bind) == ["device gpu-0 is on NUMA node 0, away from its CPUs"]
+    assert bind.reservations[0].is_far
 
 
 @pytest.mark.parametrize("index", [0, 3])

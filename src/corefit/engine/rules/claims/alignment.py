@@ -1,6 +1,7 @@
 """For a pinned pod: devices on the NUMA nodes of its CPUs and, where we pick them, the reverse."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from corefit.allocator.ledger import Ledger
@@ -65,55 +66,46 @@ class Aligner:
     def narrowed(self, info: NodeInfo) -> Narrowed:
         return self.on(info).narrowed
 
-    def warnings(
-        self, asked: Asked, choices: Sequence[Choice], machine: Machine, offer: Offer
-    ) -> Iterator[tuple[str, str]]:
-        """What is amiss with the devices' places, each with the pod's name for their claim."""
-        uses = self._uses(asked, choices)
-        for claim, number, _ in dict.fromkeys(use for use, _ in _far(uses, asked, machine, offer)):
-            name, nodes = asked.devices.devices[number].id[2], asked.devices.numa[number]
-            yield claim, f"device {name} is on NUMA node {cpuset.show(nodes)}, away from its CPUs"
-        for claim, number, _ in uses if self._demand.require in ("numa", "socket") else ():
-            if (listed := asked.devices.devices[number]).reach.node_name and not asked.devices.numa[
-                number
-            ]:
-                yield (
-                    claim,
-                    f"{REQUIRE} is not checked for {listed.id[2]}, which names no NUMA node",
-                )
+    def faults(
+        self, asked: Asked, choices: Sequence[Choice], ledger: Ledger, offer: Offer
+    ) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+        """Warnings, by claim: of devices that are far, and of those that `require` cannot judge."""
+        far: dict[str, list[str]] = {}
+        unchecked: dict[str, list[str]] = {}
+        for use in self._uses(asked, choices):
+            listed, nodes = asked.devices.devices[use.device], asked.devices.numa[use.device]
+            if _far([use], asked.devices, ledger.policy.machine, offer):
+                where = f"on NUMA node {cpuset.show(nodes)}, away from its CPUs"
+                far.setdefault(use.claim, []).append(f"device {listed.id[2]} is {where}")
+            elif (
+                self._demand.require in ("numa", "socket") and listed.reach.node_name and not nodes
+            ):
+                why = f"{REQUIRE} is not checked for {listed.id[2]}, which names no NUMA node"
+                unchecked.setdefault(use.claim, []).append(why)
+        return far, unchecked
 
     def _best(self, asked: Asked, ledger: Ledger | None) -> Alignment:
-        demand = self._demand
-        if isinstance(asked.answer, Failure):
-            return Alignment((), Narrowed(demand))
-        if not (ledger and any(asked.devices.numa)):
-            return Alignment(asked.answer, Narrowed(demand))
-        if not isinstance(plain := ledger.offer(demand), Offer):
-            return Alignment(asked.answer, Narrowed(demand))
+        demand, first = self._demand, () if isinstance(asked.answer, Failure) else asked.answer
+        is_open = not isinstance(asked.answer, Failure) and any(asked.devices.numa)
+        if not (is_open and ledger and isinstance(plain := ledger.offer(demand), Offer)):
+            return Alignment(first, Narrowed(demand))
         machine = ledger.policy.machine
-        ranked: list[tuple[tuple[object, ...], Alignment]] = []
-        for choices in self._candidates(asked, asked.answer, ledger, plain):
+        ranked: list[tuple[object, Alignment]] = []
+        for choices in self._candidates(asked, first, ledger, plain):
             uses = self._uses(asked, choices)
-            if not _far(uses, asked, machine, plain) and not (demand.require or ranked):
+            if not (ranked or demand.require or _far(uses, asked.devices, machine, plain)):
                 return Alignment(choices, Narrowed(demand))
             beside = _beside(demand, uses, asked.devices)
             found = ledger.offer(beside)
             offer, asks = (found, beside) if isinstance(found, Offer) else (plain, demand)
-            far = len(
-                {
-                    (name, asked.devices.numa[use.device])
-                    for use, name in _far(uses, asked, machine, offer)
-                }
-            )
-            kept = offer is found or not demand.require
+            far, kept = len(_far(uses, asked.devices, machine, offer)), offer is found
+            alignment = Alignment(choices, Narrowed(asks, far), kept or not demand.require)
+            if alignment.kept and not far and offer.grants == plain.grants:
+                return alignment
             spans = [machine.span(grant.cpus) for grant in offer.grants]
             numa, *rest = [sum(level) for level in zip(*spans, strict=True)] or [0]
-            ranked.append(
-                ((not kept, numa + far, far, rest), Alignment(choices, Narrowed(asks, far), kept))
-            )
-            if kept and not far and offer.grants == plain.grants:
-                break
-        return min(ranked, key=lambda each: each[0])[1]
+            ranked.append(((not alignment.kept, numa + far, far, rest), alignment))
+        return min(ranked, key=itemgetter(0))[1]
 
     def _candidates(
         self, asked: Asked, first: tuple[Choice, ...], ledger: Ledger, plain: Offer
@@ -123,28 +115,21 @@ class Aligner:
         machine, whole = ledger.policy.machine, wishes.problem(devices, stock)
         assert isinstance(whole, Problem)
         cpus = {grant.container: grant.cpus for grant in plain.grants}
-        own = [
-            cpuset.union(
-                cpus.get(name, 0) for name in self._users(wishes.names[claim], ways[c.option].name)
-            )
-            for (claim, ways), c in zip(wishes.requests, first, strict=True)
-        ]
+        users = [self._users(wishes.names[claim], ways[0].name) for claim, ways in wishes.requests]
+        own = [cpuset.union(cpus.get(name, 0) for name in names) for names in users]
+        # Each place gives some CPUs for each request's devices to be beside.
         places = [own, [_widened(machine, each) for each in own]]
         if ledger.policy.takes_proposals:
             places += [[group] * len(own) for level in machine.levels[:2] for group in level]
-        nears = list(
-            dict.fromkeys(tuple(_near(devices, machine, c) for c in each) for each in places)
-        )
+        nears = dict.fromkeys(tuple(_near(devices, machine, c) for c in each) for each in places)
         # An earlier alternative is what the user prefers, so only a requirement may override that.
-        options = [[each.option] for each in first]
-        for numbers in (options, None) if self._demand.require else (options,):
+        for kept in (first, None) if self._demand.require else (first,):
             for near in nears:
-                if not isinstance(
-                    found := search(_only(whole, numbers, near), stock, (), _STEPS), Stop
-                ):
+                found = search(_only(whole, kept, near), stock, (), _STEPS)
+                if not isinstance(found, Stop):
                     yield found
-        anywhere = _only(whole, options, (-1,) * len(own))
-        if not isinstance(found := search(anywhere, stock, nears[0], _STEPS), Stop):
+        found = search(_only(whole, first, (-1,) * len(own)), stock, next(iter(nears)), _STEPS)
+        if not isinstance(found, Stop):
             yield found
         yield first
 
@@ -191,20 +176,21 @@ class BesideDevices(Filter):
         asked, (choices, narrowed, _) = self._allocatable.on(info), self._aligner.on(info)
         offer = info.ledger and info.ledger.offer(narrowed.demand)
         assert info.ledger and isinstance(offer, Offer)
-        warnings = self._aligner.warnings(asked, choices, info.ledger.policy.machine, offer)
-        return reason._replace(detail="; ".join(f"at best, {text}" for _, text in warnings))
+        far, _ = self._aligner.faults(asked, choices, info.ledger, offer)
+        details = [f"at best, {text}" for texts in far.values() for text in texts]
+        return reason._replace(detail="; ".join(details))
 
 
-def _far(uses: list[Use], asked: Asked, machine: Machine, offer: Offer) -> list[tuple[Use, str]]:
-    """Each use, with each container, for which the offer has no CPU beside the device."""
+def _far(uses: list[Use], devices: NodeDevices, machine: Machine, offer: Offer) -> set[object]:
+    """Each container, with each NUMA node on which it has a device and no CPU."""
     cpus = {grant.container: grant.cpus for grant in offer.grants}
-    return [
-        (use, name)
+    return {
+        (name, home)
         for use in uses
-        if (home := machine.cpus_on(asked.devices.numa[use.device]))
+        if (home := machine.cpus_on(devices.numa[use.device]))
         for name in use.containers
         if cpus.get(name) and not cpus[name] & home
-    ]
+    }
 
 
 def _beside(demand: Demand, uses: list[Use], devices: NodeDevices) -> Demand:
@@ -228,15 +214,15 @@ def _widened(machine: Machine, cpus: int) -> int:
     return cpuset.union(socket for socket in machine.levels[1] if socket & cpus)
 
 
-def _only(problem: Problem, numbers: list[list[int]] | None, near: tuple[int, ...]) -> Problem:
-    """The problem with only these alternatives of each request, and only these devices for it."""
+def _only(problem: Problem, kept: Sequence[Choice] | None, near: tuple[int, ...]) -> Problem:
+    """The problem with only these devices for each request and, if given, the kept alternatives."""
     requests = []
     for index, (claim, options) in enumerate(problem.requests):
         narrowed = []
         for number, option in enumerate(options):
             # `All` leaves no choice. A device that a selector fails on is merely passed over.
             matching = option.matching & (near[index] if option.size else -1)
-            is_open = numbers is None or number in numbers[index]
+            is_open = kept is None or number == kept[index].option
             narrowed.append(option._replace(matching=matching * is_open, faulty=0))
         requests.append((claim, tuple(narrowed)))
     return problem._replace(requests=tuple(requests))

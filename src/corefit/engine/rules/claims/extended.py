@@ -46,6 +46,11 @@ def serving_classes(store: Store, requests: Mapping[str, int]) -> dict[str, str]
     return found
 
 
+def unoffered(served: Mapping[str, str], info: NodeInfo) -> dict[str, str]:
+    """Those of the resources for which the node has no device plugin."""
+    return {name: each for name, each in served.items() if not info.node.allocatable.get(name)}
+
+
 def extended_claim(spec: PodSpec, classes: Mapping[str, str]) -> ExtendedClaim:
     """Each container has a request for each resource. An init container borrows later ones'."""
     requests, mappings = [], []

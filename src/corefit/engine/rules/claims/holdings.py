@@ -37,6 +37,7 @@ class ClaimReservation(Reservation, frozen=True):
     uid: str  # none for a claim that has yet to be made
     allocation: Allocation
     warnings: tuple[str, ...] = ()
+    is_far: bool = False  # whether one of the devices is away from its container's CPUs
     extended: ExtendedClaim | None = None  # if it is for the scheduler to make the claim
 
     def is_settled_by(self, latest: ApiObject) -> bool:
