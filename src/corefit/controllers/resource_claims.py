@@ -26,12 +26,10 @@ def released(pod: Pod, find: Callable[[str], ResourceClaim | None]) -> Iterator[
             yield replace(claim, reserved_for=others) if others else claim.deallocated()
 
 
-def slices_like(model: str, node: str, slices: Iterable[ResourceSlice]) -> Iterator[ResourceSlice]:
-    """What its drivers would publish for a new node that is like the model."""
-    for each in slices:
-        if each.spec.node_name == model:
-            pool = replace(each.spec.pool, name=f"{each.spec.pool.name}/{node}")
-            yield ResourceSlice(f"{each.key}-{node}", replace(each.spec, node_name=node, pool=pool))
+def slice_for(node: str, model: ResourceSlice) -> ResourceSlice:
+    """What the driver of another node's slice would publish for a new node like that one."""
+    pool = replace(model.spec.pool, name=f"{model.spec.pool.name}/{node}")
+    return ResourceSlice(f"{model.key}-{node}", replace(model.spec, node_name=node, pool=pool))
 
 
 def notes_on_claims(objects: Iterable[ApiObject]) -> Iterator[str]:

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 from corefit import limits
 from corefit.controllers.control_plane import play
 from corefit.controllers.replicas import moved
+from corefit.controllers.resource_claims import slice_for
 from corefit.engine import Bind, Wait
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import HOSTNAME, ZONE, Node
 from corefit.objects.pod import Pod
 from corefit.objects.policies import LimitRange, PriorityClass, RuntimeClass
+from corefit.objects.resource_slices import ResourceSlice
 from corefit.objects.storage import PersistentVolumeClaim, StorageClass
 from corefit.objects.workloads import Workload
 from corefit.planner.capacity.search import Failure, fewest
@@ -59,6 +61,8 @@ class _Grower:
         self._pool, self._pods, self._cluster, self._engine = pool, pods, cluster, cluster.engine
         nodes = [info.node for info in cluster.engine.nodes().values()]
         self._models = _models([node for node in nodes if pool_of(node, scenario.pools) is pool])
+        slices = self._engine.all(ResourceSlice)
+        self._slices = [[s for s in slices if s.spec.node_name == m.name] for m in self._models]
         self._for_daemons = _for_daemons(scenario)
         known = {(w.namespace, w.name) for _, w in self._for_daemons if isinstance(w, Workload)}
         # Where the input has a daemon's pod but not its DaemonSet, the pod itself is the pattern.
@@ -116,11 +120,14 @@ class _Grower:
         return Failure(f"without {loss.lost}, {pod} needs a node of another pool")
 
     def _add(self, count: int) -> list[str]:
-        """New nodes, with their DaemonSets' pods on them."""
+        """New nodes, with their devices, and their DaemonSets' pods on them."""
         nodes = list(islice(self._new_nodes(), count))
         for node in nodes:
             self._engine.put(node)
             self._engine.set_ledger(node.name, self._pool.ledger(node))
+        for node, slices in zip(nodes, cycle(self._slices)):
+            for each in slices:
+                self._engine.put(slice_for(node.name, each))
         if self._for_daemons:
             loaded = [WatchEvent("LOADED", node) for node in nodes]
             made = [each for _, each in play(self._for_daemons + loaded)]

@@ -12,7 +12,7 @@ from corefit.engine.rules.claims.answers import Allocatable, Asked
 from corefit.engine.rules.claims.holdings import DEVICES
 from corefit.engine.rules.claims.pools import NodeDevices
 from corefit.engine.rules.claims.search import Choice, Problem, Stop, search
-from corefit.engine.rules.claims.wishes import Failure
+from corefit.engine.rules.claims.wishes import Unserved
 from corefit.engine.state.cluster import Cluster
 from corefit.engine.state.columns import Column, Mask, Rows
 from corefit.engine.state.node_info import NO_PODS, NodeInfo, PodSet
@@ -85,8 +85,8 @@ class Aligner:
         return far, unchecked
 
     def _best(self, asked: Asked, ledger: Ledger | None) -> Alignment:
-        demand, first = self._demand, () if isinstance(asked.answer, Failure) else asked.answer
-        is_open = not isinstance(asked.answer, Failure) and any(asked.devices.numa)
+        demand, first = self._demand, () if isinstance(asked.answer, Unserved) else asked.answer
+        is_open = not isinstance(asked.answer, Unserved) and any(asked.devices.numa)
         if not (is_open and ledger and isinstance(plain := ledger.offer(demand), Offer)):
             return Alignment(first, Narrowed(demand))
         machine = ledger.policy.machine

@@ -11,7 +11,7 @@ from corefit.engine.rules.claims.holdings import DEVICES, Holdings
 from corefit.engine.rules.claims.pools import NodeDevices
 from corefit.engine.rules.claims.search import MOST_STEPS, Stock
 from corefit.engine.rules.claims.shortfalls import shortfall
-from corefit.engine.rules.claims.wishes import GAVE_UP, NO_DEVICES, Answer, Failure, Wishes
+from corefit.engine.rules.claims.wishes import GAVE_UP, NO_DEVICES, Answer, Unserved, Wishes
 from corefit.engine.state.cluster import Cluster
 from corefit.engine.state.columns import Column, Ints, Mask, Rows
 from corefit.engine.state.node_info import NodeInfo, PodSet
@@ -60,13 +60,13 @@ class Allocatable(Filter):
     def reasons(self, failing: Ints) -> Iterator[tuple[Reason, Ints]]:
         rows: dict[str, list[int]] = {}
         for row in failing.tolist():
-            if isinstance(answer := self._asked[row].answer, Failure):
+            if isinstance(answer := self._asked[row].answer, Unserved):
                 rows.setdefault(NO_DEVICES if answer.fatal else answer.text, []).append(row)
         return ((Reason(text), np.array(some)) for text, some in rows.items())
 
     def explain(self, reason: Reason, info: NodeInfo) -> Reason:
         wishes, devices, stock, answer = self.on(info)
-        assert isinstance(answer, Failure)
+        assert isinstance(answer, Unserved)
         detail, objects = shortfall(wishes, answer, devices, stock, self._holdings)
         return reason._replace(detail=detail, objects=objects)
 
@@ -80,7 +80,7 @@ class Allocatable(Filter):
             steps = MOST_STEPS if len(self._given_up) < _MOST_GIVEN_UP else _FEW_STEPS
             answer = wishes.answer(devices, stock, steps)
             self._asked[info.row] = Asked(wishes, devices, stock, answer)
-        if not isinstance(answer, Failure):
+        if not isinstance(answer, Unserved):
             return wishes.rank(answer)
         if answer.text == GAVE_UP:
             self._given_up.add(info.row)

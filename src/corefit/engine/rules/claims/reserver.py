@@ -17,7 +17,7 @@ from corefit.engine.rules.claims.extended import (
     unoffered,
 )
 from corefit.engine.rules.claims.holdings import ClaimReservation
-from corefit.engine.rules.claims.wishes import Failure
+from corefit.engine.rules.claims.wishes import Unserved
 from corefit.engine.state.node_info import NodeInfo
 from corefit.objects.pod import Pod
 from corefit.objects.resource_claims import Allocation
@@ -32,7 +32,7 @@ class Reserver(NamedTuple):
 
     def on(self, info: NodeInfo, pod: Pod, offer: Offer | None) -> Iterator[ClaimReservation]:
         wishes, devices, _, choices = asked = self.allocatable.on(info)
-        assert not isinstance(choices, Failure)
+        assert not isinstance(choices, Unserved)
         far: dict[str, list[str]] = {}
         unchecked: dict[str, list[str]] = {}
         if self.aligner and info.ledger and offer:
@@ -55,7 +55,7 @@ class Reserver(NamedTuple):
 
     def error_on(self, info: NodeInfo) -> str:
         wishes, _, _, failure = self.allocatable.on(info)
-        assert isinstance(failure, Failure)
+        assert isinstance(failure, Unserved)
         name = wishes.names[wishes.requests[failure.request].claim]
         source = next((each.source for each in self.claims if each.name == name), name)
         return failure.text.replace("{claim}", source, 1)

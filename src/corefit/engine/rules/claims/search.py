@@ -67,7 +67,7 @@ class _Stopped(Exception):
     pass
 
 
-class _Position(NamedTuple):
+class _SoFar(NamedTuple):
     stock: Stock
     taken: int  # by this search
     allowed: tuple[int, ...]  # by each constraint
@@ -81,7 +81,7 @@ def search(
 ) -> tuple[Choice, ...] | Stop:
     """`preferred` gives, for each request, the devices to try before the others."""
     walk = _Walk(problem, preferred, steps)
-    start = _Position(stock, 0, tuple(sum(each.groups) for each in problem.constraints))
+    start = _SoFar(stock, 0, tuple(sum(each.groups) for each in problem.constraints))
     try:
         found = walk.requests_from(0, start) if walk.adds_up(stock) else None
     except _Stopped as stopped:
@@ -124,7 +124,7 @@ class _Walk:
                     return False
         return True
 
-    def requests_from(self, index: int, at: _Position) -> tuple[Choice, ...] | None:
+    def requests_from(self, index: int, at: _SoFar) -> tuple[Choice, ...] | None:
         requests = self._problem.requests
         if index == len(requests):
             return ()
@@ -141,9 +141,7 @@ class _Walk:
                         return Choice(number, devices), *rest
         return None
 
-    def _all(
-        self, index: int, number: int, at: _Position
-    ) -> Iterator[tuple[tuple[int, ...], _Position]]:
+    def _all(self, index: int, number: int, at: _SoFar) -> Iterator[tuple[tuple[int, ...], _SoFar]]:
         option = self._problem.requests[index][1][number]
         for device in members(option.matching):
             free = self._free(option, at) & ~option.tainted
@@ -155,8 +153,8 @@ class _Walk:
         yield tuple(members(option.matching)), at
 
     def _some(
-        self, index: int, number: int, at: _Position, chosen: tuple[int, ...] = (), passed: int = 0
-    ) -> Iterator[tuple[tuple[int, ...], _Position]]:
+        self, index: int, number: int, at: _SoFar, chosen: tuple[int, ...] = (), passed: int = 0
+    ) -> Iterator[tuple[tuple[int, ...], _SoFar]]:
         """Each set of devices comes once, and none comes that is just like an earlier one."""
         option = self._problem.requests[index][1][number]
         if not (wanted := (option.size or 0) - len(chosen)):
@@ -179,16 +177,16 @@ class _Walk:
                 yield from self._some(index, number, after, (*chosen, device), passed)
             tried.add(self._likeness(device, at))
 
-    def _free(self, option: Option, at: _Position) -> int:
+    def _free(self, option: Option, at: _SoFar) -> int:
         return ~at.own if option.admin else ~(at.taken | at.stock.busy)
 
-    def _allowed(self, option: Option, at: _Position) -> int:
+    def _allowed(self, option: Option, at: _SoFar) -> int:
         allowed = -1
         for each in option.constraints:
             allowed &= at.allowed[each]
         return allowed
 
-    def _take(self, index: int, option: Option, device: int, at: _Position) -> _Position | None:
+    def _take(self, index: int, option: Option, device: int, at: _SoFar) -> _SoFar | None:
         """None if a counter or the device's capacity would run out."""
         self._steps -= 1
         if self._steps < 0:
@@ -209,9 +207,9 @@ class _Walk:
             group = next((group for group in groups if group & bit), 0)
             allowed[each] &= ~group if distinct else group
         bit &= ~problem.shareable
-        return _Position(stock, at.taken | bit, tuple(allowed), at.in_claim + 1, at.own | bit)
+        return _SoFar(stock, at.taken | bit, tuple(allowed), at.in_claim + 1, at.own | bit)
 
-    def _likeness(self, device: int, at: _Position) -> object:
+    def _likeness(self, device: int, at: _SoFar) -> object:
         """If the search fails with one device, it fails with any other of the same likeness."""
         problem = self._problem
         if self._may_err or problem.shareable >> device & 1:

@@ -4,14 +4,14 @@ from corefit.engine.rules.claims.holdings import Holdings
 from corefit.engine.rules.claims.pools import NodeDevices
 from corefit.engine.rules.claims.search import Option, Problem, Stock, members
 from corefit.engine.rules.claims.selectors import compiled
-from corefit.engine.rules.claims.wishes import NO_DEVICES, Failure, Wishes, barring
+from corefit.engine.rules.claims.wishes import NO_DEVICES, Unserved, Wishes, barring
 from corefit.objects.resource_claims import ExactRequest
 
 _MOST_NAMED = 8
 
 
 def shortfall(
-    wishes: Wishes, failure: Failure, devices: NodeDevices, stock: Stock, holdings: Holdings
+    wishes: Wishes, failure: Unserved, devices: NodeDevices, stock: Stock, holdings: Holdings
 ) -> tuple[str, tuple[str, ...]]:
     """An account of it, and the claims that hold the devices which would have done."""
     claim, alternatives = wishes.requests[failure.request]

@@ -24,7 +24,7 @@ NO_DEVICES = "cannot allocate all claims"
 GAVE_UP = "gave up trying to allocate devices"
 
 
-class Failure(NamedTuple):
+class Unserved(NamedTuple):
     """Why a node cannot serve the claims."""
 
     text: str  # `{claim}` stands for the key of the request's claim
@@ -32,7 +32,7 @@ class Failure(NamedTuple):
     fatal: bool = False  # kube-scheduler then fails the pod, whatever the other nodes say
 
 
-Answer: TypeAlias = tuple[Choice, ...] | Failure
+Answer: TypeAlias = tuple[Choice, ...] | Unserved
 
 
 class Wish(NamedTuple):
@@ -62,14 +62,14 @@ class Wishes:
     def answer(self, devices: NodeDevices, stock: Stock, steps: int) -> Answer:
         """What kube-scheduler would allocate."""
         problem = self.problem(devices, stock)
-        if isinstance(problem, Failure):
+        if isinstance(problem, Unserved):
             return problem
         found = search(problem, stock, steps=steps)
         return self._failure(found, devices) if isinstance(found, Stop) else found
 
-    def problem(self, devices: NodeDevices, stock: Stock) -> Problem | Failure:
+    def problem(self, devices: NodeDevices, stock: Stock) -> Problem | Unserved:
         found = devices.problems.recall(self, lambda: self._problem(devices))
-        if isinstance(found, Failure) or not found.shareable:
+        if isinstance(found, Unserved) or not found.shareable:
             return found
         requests = [
             (claim, tuple(_within(stock, each) for each in options))
@@ -85,7 +85,7 @@ class Wishes:
         for number, each in enumerate(request.selectors):
             yield f"claim {{claim}}: selector #{number}", each.cel.expression
 
-    def _problem(self, devices: NodeDevices) -> Problem | Failure:
+    def _problem(self, devices: NodeDevices) -> Problem | Unserved:
         requests, least = [], [0] * len(self.specs)
         for index, (claim, alternatives) in enumerate(self.requests):
             options = tuple(self._option(claim, each, devices) for each in alternatives)
@@ -97,7 +97,7 @@ class Wishes:
             is_last = all(each.claim != claim for each in self.requests[index + 1 :])
             if is_last and least[claim] > MOST_DEVICES:
                 excess = f"{least[claim]} exceeds the claim limit of {MOST_DEVICES}"
-                return Failure(
+                return Unserved(
                     f"claim {{claim}}: number of requested devices {excess}", index, True
                 )
         partitions = [
@@ -120,7 +120,7 @@ class Wishes:
             verdict = self._verdict(request, each)
             amounts = consumed(request, each) if verdict is True else None
             matching |= (amounts is not None) << number
-            faulty |= isinstance(verdict, Failure) << number
+            faulty |= isinstance(verdict, Unserved) << number
             tainted |= bool(each.device.taints and barring(request, each)) << number
             draws.append(
                 tuple((devices.budgets[each.id, k], n) for k, n in (amounts or {}).items())
@@ -135,22 +135,22 @@ class Wishes:
         admin = request.admin_access
         return Option(count, matching, tainted, faulty, admin, tuple(constraints), shares)
 
-    def _verdict(self, request: ExactRequest, listed: Listed, index: int = 0) -> bool | Failure:
+    def _verdict(self, request: ExactRequest, listed: Listed, index: int = 0) -> bool | Unserved:
         if listed.fault:
-            return Failure(listed.fault, index, True)
+            return Unserved(listed.fault, index, True)
         for place, expression in self.selectors(request):
             verdict = compiled(expression).verdict(listed.id[0], listed.device)
             if isinstance(verdict, str):
-                return Failure(f"{place}: {verdict}", index, True)
+                return Unserved(f"{place}: {verdict}", index, True)
             if not verdict:
                 return False
         if field := listed.device.unjudged:
-            return Failure(f"node(s) had a device whose field {field} corefit cannot judge", index)
+            return Unserved(f"node(s) had a device whose field {field} corefit cannot judge", index)
         return True
 
     def _unlisted(
         self, index: int, request: ExactRequest, option: Option, devices: NodeDevices
-    ) -> Failure | None:
+    ) -> Unserved | None:
         """Why there is no telling which devices are `All`, if there is none."""
         faulty = next((devices.devices[each] for each in members(option.faulty)), None)
         for pool, state in devices.unsettled:
@@ -158,19 +158,19 @@ class Wishes:
                 why = (
                     f"asks for all devices, but resource pool {'/'.join(pool)} is currently {state}"
                 )
-                return Failure(f"{_place(request)}: {why}", index, True)
+                return Unserved(f"{_place(request)}: {why}", index, True)
         verdict = faulty and self._verdict(request, faulty, index)
-        return verdict if isinstance(verdict, Failure) else None
+        return verdict if isinstance(verdict, Unserved) else None
 
-    def _failure(self, stop: Stop, devices: NodeDevices) -> Failure:
+    def _failure(self, stop: Stop, devices: NodeDevices) -> Unserved:
         if stop.cause in ("unmet", "gave up"):
-            return Failure(NO_DEVICES if stop.cause == "unmet" else GAVE_UP, stop.request)
+            return Unserved(NO_DEVICES if stop.cause == "unmet" else GAVE_UP, stop.request)
         request = self.requests[stop.request].alternatives[stop.option]
         listed = devices.devices[stop.device]
-        if isinstance(verdict := self._verdict(request, listed, stop.request), Failure):
+        if isinstance(verdict := self._verdict(request, listed, stop.request), Unserved):
             return verdict
         why = f"cannot add device {'/'.join(listed.id)} because a claim constraint"
-        return Failure(f"{_place(request)}: {why} would not be satisfied", stop.request, True)
+        return Unserved(f"{_place(request)}: {why} would not be satisfied", stop.request, True)
 
     def rank(self, choices: Sequence[Choice]) -> int:
         """The points for the alternatives that were chosen. The first of at most eight is best."""
