@@ -135,6 +135,14 @@ async def test_a_forbidden_listing_is_not_taken_for_an_empty_one(tmp_path, caplo
 
 
 @run_async
+async def test_an_optional_kind_that_is_forbidden_holds_nothing_up(tmp_path, caplog):
+    async with serving(tmp_path, Script(status(403, "Forbidden"), page(5, pod("a", 1)))) as client:
+        reader = Reader(Watch(client, Selection(PODS._replace(optional=True))))
+        assert await reader.take(3) == ["listed", "ADDED ns/a", "listed"]
+    assert "until they may be listed" in caplog.text
+
+
+@run_async
 async def test_relist_interrupts_a_quiet_watch_and_outdates_a_listing_under_way(tmp_path):
     async def interrupt(request):
         await asyncio.sleep(0.02)

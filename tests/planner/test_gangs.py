@@ -184,6 +184,15 @@ def test_what_cannot_be_judged_leaves_it_pending(plan):
     assert "'many'" in plan([node("a"), pod("p", 1, metadata={"labels": labels})])["p"]["message"]
 
 
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [({"minMembers": 2}, "write minMember"), ({"minMember": -1}, "spec.minMember")],
+)
+def test_a_slip_in_a_group_is_an_error(ask, spec, words):
+    result = ask.run("plan", [node("a"), group("g", **spec)], machine=None)
+    assert result.exit_code == 2 and words in result.stderr
+
+
 def test_the_rest_of_a_half_bound_gang_goes_first(plan):
     rival = pod("rival", 4, priority=9, preemptionPolicy="Never")
     objects = [node("a", 12), rival, *started(gang("g", 3), "a")]

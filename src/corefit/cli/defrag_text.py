@@ -18,7 +18,7 @@ def show(found: Defrag) -> RenderableType:
         [*_lines("Then fits", "green", [f"{pod}, on {nodes[pod]}" for pod in found.helped])],
         [*_lines("Not helped", "red", [f"{each.pod}: {each.reason}" for each in found.unhelped])],
         [Text(_headline(found), "bold")],
-        ["To make them, run:", *map(printable, found.commands)] if found.commands else [],
+        ["To make them, run:", *map(printable, found.commands), ""] if found.commands else [],
     ]
     return Group(*[line for part in parts if part for line in ("", *part)][1:])
 

@@ -14,6 +14,7 @@ from msgspec import Raw
 
 from corefit.errors import InputError
 from corefit.objects import quantity
+from corefit.objects.gangs import GANG_KINDS
 from corefit.objects.pod import Pod
 from corefit.objects.workloads import Workload
 
@@ -23,7 +24,7 @@ _Layout: TypeAlias = dict[str, "_Layout | None"]
 _BEARING = """
     affinity allocatable annotations containers initContainers labels limits namespace nodeName
     nodeSelector parallelism priorityClassName replicas requests resources taints tolerations
-    topologySpreadConstraints unschedulable cpu memory
+    topologySpreadConstraints unschedulable cpu memory minMember minTaskMember minCount
 """
 _OPEN = "*"  # A layout that holds this leaves its other fields unjudged.
 _WATCHED = tuple(_BEARING.split())
@@ -40,7 +41,12 @@ _METADATA = _holding("namespace labels annotations")
 _POD = _holding("", metadata=_METADATA, spec=_POD_SPEC)
 _JOB = _holding("parallelism", template=_POD)
 _REPLICAS = _holding("", metadata=_METADATA, spec=_holding("replicas", template=_POD))
+_GANG = _holding("", gang=_holding("minCount"))
+_GROUP = _holding(
+    "", metadata=_METADATA, spec=_holding("minMember minTaskMember", schedulingPolicy=_GANG)
+)
 _LAYOUTS = {
+    **{each.kind: _GROUP for each in GANG_KINDS},
     "Pod": _POD,
     "Node": _holding(
         "",

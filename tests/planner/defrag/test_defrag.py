@@ -148,6 +148,18 @@ def test_gpus_are_gathered_on_one_node(ask):
     assert moves(answer) == [("b-gpu", "b", "a")]
 
 
+def test_gpus_are_gathered_on_one_numa_node(defrag, tmp_path):
+    """Each node has two GPUs free, but one on each NUMA node."""
+    gpus = [{"id": f"gpu-{n}", "numa": [n // 2]} for n in range(4)]
+    (devices := tmp_path / "devices.json").write_text(json.dumps({GPU: gpus}))
+    objects = [node(name, more={GPU: 4}) for name in "ab"]
+    for name in "ab":
+        objects += [running(f"{name}{n}", 4, name, started=n, more={GPU: 1}) for n in range(2)]
+        objects.append(running(f"{name}-cpu", 1, name, started=2))
+    answer = defrag([*objects, pod("wide", 1, more={GPU: 2})], "--devices", devices)
+    assert (len(answer["moves"]), answer["helped"], answer["proven"]) == (1, ["default/wide"], True)
+
+
 def test_a_pod_that_repels_the_waiting_one_is_moved(ask):
     objects = [node("a", 8), node("b", 2), running("x", 1, "a"), running("y", 1, "a")]
     named(objects, "y")["metadata"]["labels"] = {"app": "noisy"}

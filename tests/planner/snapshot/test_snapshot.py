@@ -5,6 +5,7 @@ import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.error import HTTPError
 
 import pytest
 import yaml
@@ -38,12 +39,12 @@ def front(cluster, tmp_path):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             configz = self.path.endswith("/proxy/configz")
-            body = (
-                json.dumps(CONFIGZ).encode()
-                if configz
-                else cluster.fetch(cluster.server + self.path)
-            )
-            self.send_response(200)
+            status, body = 200, json.dumps(CONFIGZ).encode()
+            try:
+                body = body if configz else cluster.fetch(cluster.server + self.path)
+            except HTTPError as error:  # The cluster lacks some kinds, such as PodGroups.
+                status, body = error.code, error.read()
+            self.send_response(status)
             self.end_headers()
             self.wfile.write(body)
 

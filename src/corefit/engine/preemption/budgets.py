@@ -1,6 +1,5 @@
 """Disruption budgets."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -115,15 +114,4 @@ class Budgets:
 
 
 def _disruptions(allowance: Allowance) -> int:
-    """Without a status, every running pod is taken to be healthy."""
-    spec = allowance.budget.spec
-    if allowance.running is None:
-        return allowance.budget.status.disruptions_allowed or 0
-    running = allowance.running.by_row.total()
-
-    def count(amount: int | str) -> int:
-        return amount if isinstance(amount, int) else math.ceil(int(amount[:-1]) * running / 100)
-
-    if spec.max_unavailable is not None:
-        return count(spec.max_unavailable)
-    return max(0, running - count(spec.min_available or 0))
+    return allowance.budget.allows(allowance.running.by_row.total() if allowance.running else 0)

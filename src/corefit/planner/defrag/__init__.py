@@ -11,7 +11,7 @@ from corefit.planner.caveats import Caveats, qualified
 from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.defrag.commands import kubectl_commands
 from corefit.planner.defrag.remedy import Remedy
-from corefit.planner.defrag.trials import Eviction, play
+from corefit.planner.defrag.trials import TriedMove, play
 from corefit.planner.progress import Progress, silently
 from corefit.planner.results import Placement, answer
 from corefit.planner.scenario import Scenario
@@ -83,7 +83,7 @@ def find_moves(
     return DefragAnswer(qualified(found, [before, plan], scenario.skipped), notes)
 
 
-def _move(eviction: Eviction) -> Move:
+def _move(eviction: TriedMove) -> Move:
     pod, before, after = eviction.pod, eviction.before, eviction.after
     bind = eviction.replacement.decision
     assert isinstance(bind, Bind)

@@ -46,7 +46,7 @@ class Goal(NamedTuple):
         return None
 
 
-class Found(NamedTuple):
+class BestMoves(NamedTuple):
     moves: Keys | None
     proven: bool  # No smaller set would do or, with no moves, none within the limit.
 
@@ -72,7 +72,7 @@ class Search:
         keys = dict.fromkeys([*(pod.key for pod in goal.joined), *others])
         return [self._movable.pods[key] for key in keys]
 
-    def extend(self, moves: Keys, goal: Goal, waiting: list[Pod]) -> Found:
+    def extend(self, moves: Keys, goal: Goal, waiting: list[Pod]) -> BestMoves:
         """Moves that reach the goal. Those given reach all of it but its last pod."""
         self._goal, self._waiting, self._best = goal, waiting, None
         start = moves.union(pod.key for pod in goal.joined)
@@ -81,7 +81,7 @@ class Search:
             while self._follow(start, width, set()):
                 width *= 4
         if goal.joined:
-            return Found(self._best and self._best[1], False)
+            return BestMoves(self._best and self._best[1], False)
         self._work, size = _WORK, 1
         with suppress(_Tired):
             sets = self._every_set(goal.placed[-1])
@@ -90,8 +90,8 @@ class Search:
                     self._try(keys, 0)
                 size += 1
         if not self._best:
-            return Found(None, size > min(self._limit, len(self._movable.pods)))
-        return Found(self._best[1], size >= len(self._best[1]))
+            return BestMoves(None, size > min(self._limit, len(self._movable.pods)))
+        return BestMoves(self._best[1], size >= len(self._best[1]))
 
     @property
     def _limit(self) -> int:

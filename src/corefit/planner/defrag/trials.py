@@ -12,7 +12,7 @@ from corefit.planner.drain import replacement
 from corefit.planner.plan import Outcome, Planner
 
 
-class Alignment(NamedTuple):
+class CpuSpread(NamedTuple):
     """What a pod's lasting containers span, added up."""
 
     numa: int
@@ -20,28 +20,28 @@ class Alignment(NamedTuple):
     excess: int  # the caches beyond the fewest that their sizes allow
 
 
-def alignment(ledger: Ledger | None, grants: Sequence[Grant]) -> Alignment | None:
+def alignment(ledger: Ledger | None, grants: Sequence[Grant]) -> CpuSpread | None:
     """None unless the grants are of CPUs that can be named."""
     sets = [grant.cpus for grant in grants if grant.cpus and grant.role != "init"]
     if not (sets and ledger and ledger.policy.names_cpus):
         return None
     machine = ledger.policy.machine
     numa, _, l3 = map(sum, zip(*map(machine.span, sets), strict=True))
-    return Alignment(numa, l3, l3 - sum(machine.fewest_caches(cpus.bit_count()) for cpus in sets))
+    return CpuSpread(numa, l3, l3 - sum(machine.fewest_caches(cpus.bit_count()) for cpus in sets))
 
 
-def alignment_of(pod: Pod, engine: Engine) -> Alignment | None:
+def alignment_of(pod: Pod, engine: Engine) -> CpuSpread | None:
     ledger = engine.ledger(pod.node)
     return alignment(ledger, ledger.held.get(pod.key, ()) if ledger else ())
 
 
-class Eviction(NamedTuple):
+class TriedMove(NamedTuple):
     pod: Pod  # as it runs now
-    before: Alignment | None
+    before: CpuSpread | None
     replacement: Outcome
 
     @property
-    def after(self) -> Alignment | None:
+    def after(self) -> CpuSpread | None:
         bind = self.replacement.decision
         if not (isinstance(bind, Bind) and bind.offer):
             return None
@@ -61,7 +61,7 @@ class Eviction(NamedTuple):
 
 class Trial(NamedTuple):
     waiting: dict[str, Outcome]
-    evictions: dict[str, Eviction]  # in the order that their replacements are placed
+    evictions: dict[str, TriedMove]  # in the order that their replacements are placed
 
 
 def play(cluster: SimulatedCluster, waiting: Sequence[Pod], evicted: Sequence[Pod]) -> Trial:
@@ -73,7 +73,7 @@ def play(cluster: SimulatedCluster, waiting: Sequence[Pod], evicted: Sequence[Po
     trial = Trial({each.pod.key: each for each in planner.place(waiting)}, {})
     for pod, was in zip(evicted, before, strict=True):
         [outcome] = planner.place([replacement(pod)])
-        trial.evictions[pod.key] = Eviction(pod, was, outcome)
+        trial.evictions[pod.key] = TriedMove(pod, was, outcome)
         if not outcome.placed:
             break
     return trial
