@@ -33,7 +33,7 @@ import msgspec
 import psutil
 
 from corefit.kube.client import connect
-from corefit.kube.resources import BY_KIND, EVENTS, PODS
+from corefit.kube.resources import BY_KIND, EVENTS, NODES, PODS
 from lab import round_robin
 from lab.control_plane import HOST, ControlPlane, free_ports
 
@@ -84,8 +84,6 @@ async def _load(plane, folder, scheduler_name):
         msgspec.json.decode((folder / name).read_bytes())["items"]
         for name in ("nodes.json", "pods.json")
     )
-    others = folder / "others.json"  # such as claims, which their pods need
-    others = msgspec.json.decode(others.read_bytes())["items"] if others.exists() else []
     for item in nodes + pods:
         item["metadata"].pop("resourceVersion", None)
     for pod in pods:
@@ -93,11 +91,8 @@ async def _load(plane, folder, scheduler_name):
     async with connect(plane.kubeconfig) as client:
         if (others := folder / "others.json").exists():
             await _create_others(client, msgspec.json.decode(others.read_bytes())["items"])
-        for items in nodes, others, pods:
-            paths = (
-                BY_KIND[each["kind"]].path(each["metadata"].get("namespace")) for each in items
-            )
-            requests = zip(paths, items, strict=True)
+        for resource, items in ((NODES, nodes), (PODS, pods)):
+            requests = ((resource.path(item["metadata"].get("namespace")), item) for item in items)
             await round_robin.create_all(client, requests, 16)
         listing = json.loads(await client.get(PODS.path(), query={"limit": "1"}))
     pending = sum("nodeName" not in pod["spec"] for pod in pods)

@@ -57,6 +57,7 @@ CSI_CAPACITIES = Resource("CSIStorageCapacity", _STORAGE, "csistoragecapacities"
 ATTACHMENTS = Resource("VolumeAttachment", _STORAGE, "volumeattachments")
 DEVICE_CLASSES = Resource("DeviceClass", _DRA, "deviceclasses")
 RESOURCE_SLICES = Resource("ResourceSlice", _DRA, "resourceslices")
+TAINT_RULES = Resource("DeviceTaintRule", _DRA, "devicetaintrules")
 RESOURCE_CLAIMS = Resource("ResourceClaim", _DRA, "resourceclaims", namespaced=True)
 CLAIM_TEMPLATES = Resource("ResourceClaimTemplate", _DRA, "resourceclaimtemplates", namespaced=True)
 EVENTS = Resource("Event", "events.k8s.io/v1", "events", namespaced=True)

@@ -80,6 +80,7 @@ KINDS = {
     storage.Attachment.kind: KnownKind(_STORAGE, storage.read_attachment, storage.AttachmentFields),
     slices.DeviceClass.kind: KnownKind(slices.GROUP, slices.read_device_class, slices.SpecFields),
     slices.ResourceSlice.kind: KnownKind(slices.GROUP, slices.read_slice, slices.SpecFields),
+    slices.DeviceTaintRule.kind: KnownKind(slices.GROUP, slices.read_taint_rule, slices.SpecFields),
     claims.ResourceClaim.kind: KnownKind(
         slices.GROUP, claims.read_resource_claim, claims.ResourceClaimFields
     ),

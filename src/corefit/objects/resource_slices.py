@@ -158,6 +158,41 @@ def read_slice(document: bytes | Raw) -> ResourceSlice:
     return ResourceSlice(given.key, replace(spec, devices=tuple(devices)) if unknown else spec)
 
 
+class _TaintSelector(Closed, frozen=True):
+    driver: str = ""
+    pool: str = ""
+    device: str = ""
+
+
+class _TaintRuleSpec(Closed, frozen=True):
+    taint: DeviceTaint
+    device_selector: _TaintSelector | None = None  # none selects no device
+
+
+class DeviceTaintRule(msgspec.Struct, frozen=True):
+    """An administrator's taint, on devices whose slices do not show it."""
+
+    kind: ClassVar[str] = "DeviceTaintRule"
+    key: str
+    spec: _TaintRuleSpec
+    unjudged: tuple[str, ...] = ()
+
+    def applied_to(self, device: SliceDevice, driver: str, pool: str) -> SliceDevice:
+        chosen = self.spec.device_selector
+        if not chosen or chosen.driver not in ("", driver) or chosen.pool not in ("", pool):
+            return device
+        if chosen.device not in ("", device.name):
+            return device
+        if self.unjudged:
+            return replace(device, unjudged=f"{self.unjudged[0]} of {self.kind} {self.key}")
+        return replace(device, taints=(*device.taints, self.spec.taint))
+
+
+def read_taint_rule(document: bytes | Raw) -> DeviceTaintRule:
+    given = documents.decode(document, SpecFields)
+    return DeviceTaintRule(given.key, *read_spec(msgspec.json.encode(given.spec), _TaintRuleSpec))
+
+
 class CelSelector(Closed, frozen=True):
     expression: str
 

@@ -128,6 +128,23 @@ def test_counters_may_be_in_a_slice_of_their_own_and_devices_may_pick_their_node
     assert "2 cannot allocate" in outcome(engine, asking(engine, exact(), name="q"))
 
 
+def test_a_taint_rule_bars_the_devices_that_it_selects_for_as_long_as_it_exists():
+    def rule(name, **spec):
+        return dra.manifest("DeviceTaintRule", name, spec={"taint": taint, **spec})
+
+    taint = {"key": "worn", "effect": "NoSchedule"}
+    engine = engine_with(resource_slice("a", gpus(2)), rule("selects-nothing"))
+    pod = asking(engine, exact(2))
+    assert outcome(engine, pod, commit=False) == "a gpu-0 gpu-1"
+    engine.put(read(rule("r", deviceSelector={"driver": dra.DRIVER, "device": "gpu-0"})))
+    assert outcome(engine, pod) == NONE
+    assert outcome(engine, asking(engine, exact(), name="q"), commit=False) == "a gpu-1"
+    tolerant = exact(tolerations=[{"key": "worn", "operator": "Exists"}])
+    assert outcome(engine, asking(engine, tolerant, name="q"), commit=False) == "a gpu-0"
+    engine.delete("DeviceTaintRule", "r")
+    assert outcome(engine, pod) == "a gpu-0 gpu-1"
+
+
 def test_distinct_holds_among_the_devices_of_one_request():
     engine = engine_with(resource_slice("a", gpus(6, numa_nodes=3)))
     pod = asking(engine, exact(3), constraints=[{"distinctAttribute": dra.NUMA}])

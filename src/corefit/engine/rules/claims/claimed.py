@@ -71,7 +71,8 @@ def find(store: Store, holdings: Holdings, pod: Pod, entry: PodClaim) -> Claimed
         return Veto(f"ResourceClaim {key} was not created for pod {pod.key}", quiet=True)
     if name:
         return Veto(f'could not find ResourceClaim "{key}"', quiet=True)
-    return Veto(f"ResourceClaim not created yet from ResourceClaimTemplate {template}", quiet=True)
+    unmade = f"ResourceClaim not created yet from ResourceClaimTemplate {template}"
+    return Veto(unmade, f"the input lacks that template in namespace {pod.namespace}", quiet=True)
 
 
 def obstacles(claims: Sequence[Claimed], classes: Mapping[str, DeviceClass]) -> Iterator[str]:

@@ -18,7 +18,7 @@ from corefit.objects.meta import ApiObject
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 from corefit.objects.resource_claims import AllocatedDevice, Allocation, ResourceClaim
-from corefit.objects.resource_slices import ResourceSlice
+from corefit.objects.resource_slices import DeviceTaintRule, ResourceSlice
 
 T = TypeVar("T")
 
@@ -55,6 +55,7 @@ class Holdings:
         self._allocations: dict[str, Allocation] = {}  # by claim, whether written or reserved
         self._slices: dict[PoolId, dict[str, ResourceSlice]] = {}
         self._pools: dict[str, set[PoolId]] = {}  # by node
+        self._rules: dict[str, DeviceTaintRule] = {}
         self._devices: dict[str, NodeDevices] = {}  # by node
         self._stocks: dict[str, Stock] = {}  # by node
         cluster.on_object.append(self._object_changed)
@@ -65,7 +66,8 @@ class Holdings:
         if not (found := self._devices.get(info.name)):
             pools = {*self._pools.get(info.name, ()), *self._pools.get(_SHARED, ())}
             slices = [(pool, list(self._slices[pool].values())) for pool in pools]
-            found = self._devices[info.name] = NodeDevices(info.node, slices)
+            rules = [rule for _, rule in sorted(self._rules.items())]
+            found = self._devices[info.name] = NodeDevices(info.node, slices, rules)
         return found
 
     def stock_of(self, info: NodeInfo) -> Stock:
@@ -105,6 +107,10 @@ class Holdings:
     def _object_changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
         if isinstance(changed := old or new, ResourceClaim | ClaimReservation):
             self._claim_changed(changed.key)
+        elif isinstance(changed, DeviceTaintRule):
+            self._rules.pop(changed.key, None)
+            self._rules |= {new.key: new} if isinstance(new, DeviceTaintRule) else {}
+            self._forget(self._cluster.named)
         elif isinstance(changed, ResourceSlice):
             for each, present in (old, False), (new, True):
                 if isinstance(each, ResourceSlice):
@@ -132,10 +138,7 @@ class Holdings:
         pool, node = (changed.spec.driver, changed.spec.pool.name), changed.spec.node_name
         slices = self._slices.setdefault(pool, {})
         slices[changed.key] = changed
-        for name in (nodes := self._nodes_of(pool)):
-            self._devices.pop(name, None)
-        self._touch(nodes)
-        self._cluster.store.news.add(DEVICES)
+        self._forget(self._nodes_of(pool))
         if present:
             self._pools.setdefault(node, set()).add(pool)
             return
@@ -148,6 +151,13 @@ class Holdings:
     def _nodes_of(self, pool: PoolId) -> Iterable[str]:
         names = {each.spec.node_name for each in self._slices.get(pool, {}).values()}
         return self._cluster.named if _SHARED in names else names
+
+    def _forget(self, nodes: Iterable[str]) -> None:
+        """These nodes' devices have themselves changed."""
+        for name in nodes:
+            self._devices.pop(name, None)
+        self._touch(nodes)
+        self._cluster.store.news.add(DEVICES)
 
     def _touch(self, nodes: Iterable[str]) -> None:
         for name in nodes:

@@ -13,6 +13,7 @@ from corefit.objects import quantity
 from corefit.objects.node import Node
 from corefit.objects.resource_slices import (
     DeviceAttribute,
+    DeviceTaintRule,
     NodeSelection,
     ResourceSlice,
     SliceDevice,
@@ -54,9 +55,14 @@ class Listed(NamedTuple):
 
 
 class NodeDevices:
-    """It changes only with the node's labels and its pools' slices, not with what is in use."""
+    """It changes with the node, its slices and the taint rules, but not with what is in use."""
 
-    def __init__(self, node: Node, pools: Iterable[tuple[PoolId, Sequence[ResourceSlice]]]) -> None:
+    def __init__(
+        self,
+        node: Node,
+        pools: Iterable[tuple[PoolId, Sequence[ResourceSlice]]],
+        rules: Sequence[DeviceTaintRule],
+    ) -> None:
         self.devices: list[Listed] = []
         self.unsettled: list[tuple[PoolId, str]] = []  # the pools that are not whole, and why
         self.budgets: dict[Hashable, int] = {}  # the number of each counter and shared capacity
@@ -64,7 +70,7 @@ class NodeDevices:
         # What each device takes of the counters, even one that only other nodes can use.
         self.counters: dict[DeviceId, Draws] = {}
         self.problems = Memo(64)  # for what depends on nothing else but a pod's claims
-        self.node = node
+        self.node, self._rules = node, rules
         for pool, slices in sorted(pools, key=lambda each: each[0]):
             self._add(pool, [each.spec for each in sorted(slices, key=lambda each: each.key)])
 
@@ -109,6 +115,8 @@ class NodeDevices:
             for device in each.devices:
                 reach = device if each.per_device_node_selection else each
                 if reach is each or self._is_within(reach):
+                    for rule in self._rules:
+                        device = rule.applied_to(device, *pool)
                     self.devices.append(listed := Listed((*pool, device.name), device, reach))
                     for name in device.capacity if device.allow_multiple_allocations else ():
                         self._add_budget((listed.id, name), device.capacity[name].value)

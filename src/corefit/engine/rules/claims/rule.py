@@ -31,7 +31,7 @@ from corefit.engine.state.cluster import Cluster
 from corefit.engine.state.node_info import NodeInfo
 from corefit.objects.pod import Pod
 from corefit.objects.resource_claims import ResourceClaim
-from corefit.objects.resource_slices import DeviceClass, ResourceSlice
+from corefit.objects.resource_slices import DeviceClass, DeviceTaintRule, ResourceSlice
 from corefit.objects.spec import PodSpec
 
 
@@ -41,7 +41,7 @@ class DynamicResources(Rule):
     name = "DynamicResources"
     points = "preEnqueue+preFilter+filter+reserve+preBind postFilter score"
     # Templates are left out. A live scheduler waits for the controller to make claims of them.
-    kinds = (DeviceClass.kind, ResourceSlice.kind, ResourceClaim.kind)
+    kinds = (DeviceClass.kind, ResourceSlice.kind, DeviceTaintRule.kind, ResourceClaim.kind)
     weight = 2
     preference = True
 
