@@ -33,7 +33,7 @@ spec:
       containers:
         - name: query
           image: example.com/query
-          resources: {limits: {cpu: 8, memory: 16Gi}}
+          resources: {limits: {cpu: 9, memory: 16Gi}}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from corefit.planner.api import (
+        Advice,
         Capacity,
         Comparison,
         Defrag,
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
         Machine,
         Pinning,
         Plan,
+        advise,
         capacity,
         compare,
         defrag,
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "Advice",
     "Capacity",
     "Comparison",
     "Defrag",
@@ -34,6 +37,7 @@ __all__ = [
     "Machine",
     "Pinning",
     "Plan",
+    "advise",
     "capacity",
     "compare",
     "defrag",

@@ -13,7 +13,7 @@ from corefit.cli import main
 from tests.agent.node_files import Node
 from tests.docs.manual import PAGES, ROOT, blocks, column, inline, tokens
 
-OFFLINE = {"topology", "pin", "plan", "explain", "compare", "capacity", "defrag"}
+OFFLINE = {"topology", "pin", "plan", "explain", "compare", "capacity", "advise", "defrag"}
 LIVE = {"--cluster", "--kubeconfig", "--context"}
 
 

@@ -47,11 +47,13 @@ def test_options(name):
 # How many levels under each key are named by the data, such as by node and then by rule.
 BY_NAME = {"cpus": 1, "memoryNodes": 1, "spans": 1, "scores": 2, "totals": 1, "candidates": 1}
 BY_NAME |= {"numa": 1, "memory": 1, "distances": 1, "hugepages": 2, "devices": 4}
+BY_NAME |= {"kubeletConfig": 9, "changes": 9, "agentSettings": 9, "resources": 2}
 ROME = "--pools", ROOT / "examples/pools.yaml"
 SHOP, SALE, CLUSTER = (("-f", ROOT / f"examples/{n}.yaml") for n in ("shop", "sale", "cluster"))
 FRAGMENTED = "-f", ROOT / "examples/fragmented.yaml", "--pools", ROOT / "examples/small-pool.yaml"
 DATABASE = "-f", ROOT / "examples/database.yaml"
 ZONES = "--pools", ROOT / "examples/three-zones.yaml"
+TO_TRY = "--machine", "aws:r7a.8xlarge", "--machine", "aws:r7a.large"
 FLOCK = {"apiVersion": "example.com/v1", "kind": "Flock", "metadata": {"name": "skipped"}}
 FLOCK["spec"] = {"template": {"spec": {"containers": [{"name": "bird"}]}}}
 
@@ -85,7 +87,8 @@ def test_json_keys(corefit, tmp_path, name):
             ["Summary", "Spans"],
         ),
         "explain": ([[*SALE, *ROME], CLUSTER], ["Spans"]),
-        "compare": ([CLUSTER], ["Summary"]),
+        "compare": ([CLUSTER, [*SHOP, *ROME]], ["Summary"]),
+        "advise": ([[*DATABASE, *TO_TRY], [*DATABASE, *ZONES, "--survive", "zone"]], ["Summary"]),
         "capacity": ([[*SHOP, *SALE, *ROME], [*DATABASE, *ZONES, "--survive", "zone"]], []),
         "defrag": ([[*FRAGMENTED, "--max-moves", n] for n in (0, 1)], []),
         "audit": ([["--root", tmp_path]], ["Spans"]),

@@ -84,8 +84,9 @@ def test_bad_input(options, message):
 
 def test_the_public_names_and_no_others():
     assert dir(api) == [
-        *("Capacity", "Comparison", "Defrag", "Explanations", "InputError", "Machine", "Pinning"),
-        *("Plan", "capacity", "compare", "defrag", "explain", "pin", "plan", "read_machine"),
+        *("Advice", "Capacity", "Comparison", "Defrag", "Explanations", "InputError", "Machine"),
+        *("Pinning", "Plan", "advise", "capacity", "compare", "defrag", "explain", "pin", "plan"),
+        "read_machine",
     ]
     assert all(getattr(api, name) for name in api.__all__)
     assert not hasattr(api, "SimulatedCluster")

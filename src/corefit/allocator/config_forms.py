@@ -26,12 +26,12 @@ def layered(files: Sequence[Fields], flags: Sequence[str]) -> Fields:
     """The file with its defaults, patched by each drop-in in turn, and then by the flags."""
     fields, *drop_ins = [dict(each) for each in files] or [{}]
     if fields.get("evictionHard") is None or fields.get("mergeDefaultEvictionSettings"):
-        fields["evictionHard"] = _patched(_DEFAULT_EVICTION, fields.get("evictionHard") or {})
+        fields["evictionHard"] = patched(_DEFAULT_EVICTION, fields.get("evictionHard") or {})
     for drop_in in drop_ins:
-        fields = _patched(fields, drop_in)
+        fields = patched(fields, drop_in)
     overrides = fields_from(flags)
     gates = {"featureGates": overrides.pop("featureGates")} if "featureGates" in overrides else {}
-    result: Fields = _patched({}, _patched(fields, gates) | overrides)
+    result: Fields = patched({}, patched(fields, gates) | overrides)
     return result
 
 
@@ -59,10 +59,10 @@ def configurations(document: Any) -> Iterator[Fields]:
             yield document
 
 
-def _patched(base: Any, patch: Any) -> Any:
+def patched(base: Any, patch: Any) -> Any:
     """A JSON merge patch: maps merge, null deletes, and all else replaces."""
     if not isinstance(patch, dict):
         return patch
     base = base if isinstance(base, dict) else {}
-    changed = {key: _patched(base.get(key), value) for key, value in patch.items()}
+    changed = {key: patched(base.get(key), value) for key, value in patch.items()}
     return {key: value for key, value in (base | changed).items() if value is not None}

@@ -1,6 +1,6 @@
 """A comparison, for a person."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -8,23 +8,23 @@ from rich.text import Text
 from corefit.cli import markdown
 from corefit.cli.output import printable
 from corefit.cli.tables import numbers, table
-from corefit.planner.compare import WAYS, Way
+from corefit.planner.compare import WAYS, KubeletOption, Way
 from corefit.planner.figures import figures, verdict
 from corefit.planner.run import Run
 
 
-def show(runs: Mapping[Way, Run]) -> RenderableType:
+def show(runs: Mapping[Way, Run], options: Sequence[KubeletOption]) -> RenderableType:
     shown = table("", *numbers(*runs))
     for row in figures([run.plan for run in runs.values()]):
         shown.add_row(row.label, *row.shown)
     key = [Text(f"{way}: {meaning}.", "dim") for way, meaning in WAYS.items()]
     failures = [Text.assemble((ways, "red"), printable(why)) for ways, why in _failures(runs)]
-    headline = Text(verdict({way: run.plan.summary for way, run in runs.items()}), "bold")
+    headline = Text(verdict({way: run.plan.summary for way, run in runs.items()}, options), "bold")
     return Group(shown, "", *key, "", *failures, *[""] * bool(failures), headline)
 
 
-def in_markdown(runs: Mapping[Way, Run]) -> Iterator[str]:
-    yield markdown.strong(verdict({way: run.plan.summary for way, run in runs.items()}))
+def in_markdown(runs: Mapping[Way, Run], options: Sequence[KubeletOption]) -> Iterator[str]:
+    yield markdown.strong(verdict({way: run.plan.summary for way, run in runs.items()}, options))
     rows = figures([run.plan for run in runs.values()])
     yield markdown.table(["", *runs], [[row.label, *row.shown] for row in rows])
     yield " ".join(f"`{way}`: {meaning}." for way, meaning in WAYS.items())

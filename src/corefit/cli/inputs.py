@@ -24,6 +24,7 @@ from corefit.cli.options import (
 from corefit.errors import InputError
 
 if TYPE_CHECKING:
+    from corefit.objects.meta import WatchEvent
     from corefit.planner.question import Question
     from corefit.planner.scenario import Scenario
 
@@ -37,7 +38,7 @@ connection_options = together(
     click.option("--context", metavar="NAME", help="Read the cluster of this context."),
 )
 
-_options = together(
+_input_options = together(
     click.option(
         "-f",
         "--filename",
@@ -58,12 +59,25 @@ _options = together(
         type=PATH,
         help="The machine and settings of each pool of nodes.",
     ),
-    click.option(
-        "--machine",
-        metavar="SOURCE",
-        type=PATH,
-        help="The machine of every other node, as for `corefit topology`, or `auto` by its label.",
-    ),
+)
+
+_machine_option = click.option(
+    "--machine",
+    metavar="SOURCE",
+    type=PATH,
+    help="The machine of every other node, as for `corefit topology`, or `auto` by its label.",
+)
+
+_machines_option = click.option(
+    "--machine",
+    "machines",
+    metavar="SOURCE",
+    type=PATH,
+    multiple=True,
+    help="A machine to try, or a pattern such as 'aws:*7a.*'. May be repeated.",
+)
+
+_node_options = together(
     click.option(
         "--kubelet-config",
         metavar="PATH",
@@ -78,7 +92,7 @@ _options = together(
         metavar="N",
         type=click.IntRange(0),
         default=0,
-        help="Add N nodes of that machine.",
+        help="Add N nodes of that machine. `advise` tries at most N.",
     ),
     click.option(
         "--config",
@@ -99,20 +113,37 @@ def scenario_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**options: Any) -> None:
-        # Nearly all that is read lives to the end, so looking for garbage in it is time lost.
-        gc.set_threshold(1 << 20)
-        atexit.register(gc.freeze)  # Nor is it worth taking apart at the end.
-        from corefit.planner.question import Question
-
-        asked = Question(**{name: options.pop(name) for name in Question._fields})
+        asked = _question(options)
         command(scenario=_read(options.pop("files"), asked), **options)
 
-    return _options(run)
+    return together(_input_options, _machine_option, _node_options)(run)
+
+
+def machines_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The same with any number of machines. The command gets `files`, `machines` and `asked`."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        options["machine"] = None
+        command(asked=_question(options), **options)
+
+    return together(_input_options, _machines_option, _node_options)(run)
+
+
+def _question(options: dict[str, Any]) -> "Question":
+    """It takes the shared options out of the command's."""
+    # Nearly all that is read lives to the end, so looking for garbage in it is time lost.
+    gc.set_threshold(1 << 20)
+    atexit.register(gc.freeze)  # Nor is it worth taking apart at the end.
+    from corefit.planner.question import Question
+
+    asked = Question(**{name: options.pop(name) for name in Question._fields})
+    if not (options["files"] or asked.is_live):
+        raise click.UsageError("Give some objects with -f, or read them with --cluster.")
+    return asked
 
 
 def _read(files: tuple[str, ...], asked: "Question") -> "Scenario":
-    if not (files or asked.is_live):
-        raise click.UsageError("Give some objects with -f, or read them with --cluster.")
     if asked.machine is None:
         if asked.kubelet_config or asked.nodes:
             option = "--nodes" if asked.nodes else "--kubelet-config"
@@ -123,8 +154,18 @@ def _read(files: tuple[str, ...], asked: "Question") -> "Scenario":
             raise click.UsageError("--policy needs --machine or --pools.")
 
     from corefit.cli.progress import progress
+    from corefit.planner.question import scenario_of
+
+    given, notes = read_given(files, asked)
+    scenario = scenario_of(asked, given, output.notes, progress)
+    return scenario._replace(notes=[*notes, *scenario.notes])
+
+
+def read_given(files: tuple[str, ...], asked: "Question") -> "tuple[list[WatchEvent], list[str]]":
+    """The objects in the files, and the notes that were printed in reading them."""
+    from corefit.cli.progress import progress
     from corefit.objects.manifests import read_files
-    from corefit.planner.question import OBJECTS, POOLS, scenario_of
+    from corefit.planner.question import OBJECTS, POOLS
 
     for each in files:
         if all(os.path.isfile(f"{each}/{name}") for name in (OBJECTS, POOLS)):  # noqa: PTH113
@@ -135,5 +176,4 @@ def _read(files: tuple[str, ...], asked: "Question") -> "Scenario":
     with nullcontext() if "-" in files and sys.stdin.isatty() else progress("Reading", None):
         given = read_files(files, notes.append, asked.namespace)
     output.notes(notes)  # They are printed now, since they may explain an error.
-    scenario = scenario_of(asked, given, output.notes, progress)
-    return scenario._replace(notes=[*notes, *scenario.notes])
+    return given, notes

@@ -18,10 +18,14 @@ from corefit.hardware import native
 from corefit.hardware.native import Description as Machine
 from corefit.objects.manifests import events_in, read_files
 from corefit.objects.meta import WatchEvent
+from corefit.planner import advise as advising
 from corefit.planner import capacity as capacities
 from corefit.planner import compare as comparisons
 from corefit.planner import explain as explanations
 from corefit.planner import machines, run
+from corefit.planner.advise import Advice
+from corefit.planner.advise.least import kubelet_options
+from corefit.planner.advise.question import sites_of
 from corefit.planner.capacity import Capacity
 from corefit.planner.caveats import Caveats, in_brief
 from corefit.planner.cluster import SimulatedCluster
@@ -34,6 +38,7 @@ from corefit.planner.results import Plan
 from corefit.planner.scenario import Scenario, SchedulerName
 
 __all__ = [
+    "Advice",
     "Capacity",
     "Comparison",
     "Defrag",
@@ -42,6 +47,7 @@ __all__ = [
     "Machine",
     "Pinning",
     "Plan",
+    "advise",
     "capacity",
     "compare",
     "defrag",
@@ -136,8 +142,10 @@ def explain(
 
 def compare(*inputs: _Input, retry: bool = True, **options: Unpack[_ClusterOptions]) -> Comparison:
     """All pods placed three times: by Kubernetes, by our scheduler, and with cachefit too."""
-    runs = comparisons.compare(_scenario(inputs, options), _checked("retry", retry, bool))
-    return _given(comparisons.compared(runs), (n for each in runs.values() for n in each.notes))
+    scenario, retry = _scenario(inputs, options), _checked("retry", retry, bool)
+    runs = comparisons.compare(scenario, retry)
+    answer = comparisons.compared(runs, kubelet_options(scenario, runs, retry))
+    return _given(answer, (n for each in runs.values() for n in each.notes))
 
 
 def capacity(
@@ -149,6 +157,35 @@ def capacity(
     """How many more replicas fit, how many nodes to add, and what a lost zone would leave down."""
     survive = _checked("survive", survive, str | None)
     return _given(*capacities.capacity(_scenario(inputs, options, scheduler), survive=survive))
+
+
+def advise(
+    *inputs: _Input,
+    machines: Sequence[Machine | _Path] | _Path = (),
+    survive: str | None = None,
+    **options: Unpack[_ClusterOptions],
+) -> Advice:
+    """Which of the machines to run the pods on, with which settings, and on how many nodes."""
+    named = list(machines) if isinstance(machines, list | tuple) else [machines]
+    sources: list[str | hardware.Machine] = []
+    for each in filter(None, [options.pop("machine", None), *named]):
+        one, described = _question(
+            {"machine": each, "devices": options.get("devices")}, _NodeOptions
+        )
+        sources.append(described or one.machine or "")
+    asked, survive = (
+        _question(options, _ClusterOptions)[0],
+        _checked("survive", survive, str | None),
+    )
+    told: list[str] = []
+    try:
+        sites = sites_of(
+            asked, list(_events(inputs, asked.namespace)), sources, survive, told.extend
+        )
+    finally:
+        _tell(told)
+    found, notes = advising.advise(sites, survive)
+    return _given(found, (each for each in notes if each not in told))
 
 
 def defrag(

@@ -1,9 +1,12 @@
 """Play one scenario three ways: as Kubernetes would, with our scheduler, and with cachefit too."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
+import msgspec
+
+from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import emptied
 from corefit.engine import start_order
 from corefit.objects.meta import WatchEvent
@@ -15,7 +18,7 @@ from corefit.planner.plan import Outcome, Planner
 from corefit.planner.progress import Progress, silently
 from corefit.planner.results import Summary
 from corefit.planner.run import Run, concluded
-from corefit.planner.scenario import Scenario
+from corefit.planner.scenario import Scenario, SchedulerName
 
 Way: TypeAlias = Literal["stock", "scheduler", "cachefit"]
 WAYS: dict[Way, str] = {
@@ -25,35 +28,55 @@ WAYS: dict[Way, str] = {
 }
 
 
-class Comparison(Caveats, frozen=True):
+class KubeletOption(msgspec.Struct, frozen=True, rename="camel"):
+    """What the same pods come to with a change to the kubelets, and no agent."""
+
+    changes: dict[str, Any]
+    scheduler: SchedulerName
+    summary: Summary
+    as_good: bool  # It does as well as the best of the three ways.
+
+
+class Comparison(Caveats, frozen=True, rename="camel"):
     stock: Summary
     scheduler: Summary
     cachefit: Summary
+    kubelet_options: list[KubeletOption] = []
 
 
-def compared(runs: Mapping[Way, Run]) -> Comparison:
-    plans = [runs[way].plan for way in WAYS]
-    return qualified(Comparison(*(plan.summary for plan in plans)), plans, plans[0].skipped)
+def compared(runs: Mapping[Way, Run], options: Sequence[KubeletOption] = ()) -> Comparison:
+    stock, scheduler, cachefit = plans = [runs[way].plan for way in WAYS]
+    answer = Comparison(stock.summary, scheduler.summary, cachefit.summary, list(options))
+    return qualified(answer, plans, stock.skipped)
 
 
 def compare(
     scenario: Scenario, retry: bool = True, progress: Progress = silently
 ) -> dict[Way, Run]:
-    scenario, runs = _afresh(scenario), {}
+    scenario, runs = afresh(scenario), {}
     for way in WAYS:
         instead = partial(emptied, name="cachefit" if way == "cachefit" else "kubelet")
-        cluster = SimulatedCluster(
-            scenario.under("stock" if way == "stock" else "corefit"), instead
-        )
-        with progress(f"Placing pods: {way}", cluster.arrivals) as tick:
-            outcomes = Planner(cluster, retry, tick).run()
-        for outcome in outcomes:
-            _follow_to_the_end(outcome)
-        runs[way] = concluded(outcomes, cluster, crowded=_crowded(cluster))
+        under = scenario.under("stock" if way == "stock" else "corefit")
+        runs[way] = played(under, instead, retry, progress, way)
     return runs
 
 
-def _follow_to_the_end(outcome: Outcome) -> None:
+def played(
+    scenario: Scenario,
+    instead: Callable[[Ledger], Ledger],
+    retry: bool,
+    progress: Progress,
+    title: str,
+) -> Run:
+    cluster = SimulatedCluster(scenario, instead)
+    with progress(f"Placing pods: {title}", cluster.arrivals) as tick:
+        outcomes = Planner(cluster, retry, tick).run()
+    for outcome in outcomes:
+        follow_to_the_end(outcome)
+    return concluded(outcomes, cluster, crowded=_crowded(cluster))
+
+
+def follow_to_the_end(outcome: Outcome) -> None:
     """A pod that was preempted counts where it ends up, if it is made again at all."""
     last = outcome
     while last.replacement:
@@ -72,7 +95,7 @@ def _may_shun(pod: Pod) -> bool:
     return bool(spec.topology_spread_constraints or spec.affinity.pod_anti_affinity.preferred)
 
 
-def _afresh(scenario: Scenario) -> Scenario:
+def afresh(scenario: Scenario) -> Scenario:
     """Running pods arrive one by one in start order, and then those that were pending."""
     loaded, later = list[WatchEvent](), list[WatchEvent]()
     running, waiting = list[Pod](), list[Pod]()

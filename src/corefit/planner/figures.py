@@ -1,9 +1,9 @@
 """The headline figures of plans, in the words that the terminal and the page share."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from corefit.planner.compare import Way
+from corefit.planner.compare import KubeletOption, Way
 from corefit.planner.results import Plan, Summary
 
 
@@ -42,7 +42,41 @@ def _counts(plan: Plan) -> dict[str, int]:
     }
 
 
-def verdict(summaries: Mapping[Way, Summary]) -> str:
+def verdict(summaries: Mapping[Way, Summary], options: Sequence[KubeletOption] = ()) -> str:
+    """What a kubelet option would give comes first, since it needs less to be installed."""
+    said = [_credit(each, summaries) for each in options]
+    steps = _steps(summaries)
+    return (
+        " ".join([*said, f"With the kubelets as they are: {steps[0].lower()}{steps[1:]}"])
+        if said
+        else steps
+    )
+
+
+def in_words(patch: Mapping[str, Any]) -> str:
+    """A feature gate is only a means to an option, so it is left out."""
+    said: list[str] = []
+    for key, value in patch.items():
+        if key != "featureGates" and value is not None:
+            said += value if isinstance(value, dict) else [f"{key}: {value}"]
+    return " and ".join(said)
+
+
+def _credit(option: KubeletOption, summaries: Mapping[Way, Summary]) -> str:
+    setting = in_words(option.changes)
+    if option.scheduler == "stock":
+        gain = _change(summaries["stock"], option.summary)
+        enough = ", which is as good as corefit" * option.as_good
+        return f"With nothing installed, the kubelet's {setting} {gain}{enough}."
+    gain = (
+        "does as well as cachefit"
+        if option.as_good
+        else _change(summaries["scheduler"], option.summary)
+    )
+    return f"Under corefit's scheduler, {setting} {gain}."
+
+
+def _steps(summaries: Mapping[Way, Summary]) -> str:
     """What each step changes, for better or worse."""
     stock, scheduler, cachefit = summaries["stock"], summaries["scheduler"], summaries["cachefit"]
     first, second = _change(stock, scheduler), _change(scheduler, cachefit)

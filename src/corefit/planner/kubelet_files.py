@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from corefit import documents
 from corefit.allocator import checkpoints
 from corefit.allocator.config import assumed_settings, for_version
-from corefit.allocator.config_flags import FLAGS
+from corefit.allocator.config_flags import FLAGS, Fields
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import BY_CACHE, PolicyName, Settings
@@ -19,7 +19,7 @@ from corefit.errors import InputError, within
 from corefit.hardware.machine import Machine
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
-from corefit.planner.kubelet_setups.combined import chosen, combined
+from corefit.planner.kubelet_setups.combined import chosen, combined, fields_in
 from corefit.planner.kubelet_setups.forms import setups_in
 from corefit.planner.kubelet_setups.setup import KubeletSetup
 from corefit.planner.reconcile import reconciled
@@ -39,6 +39,11 @@ def read_kubelet(
             machine, settings = combined(setups, machine, policy)
     doubts = *settings.assumptions, *machine.assumptions, *_doubtful_ids(machine, settings)
     return machine, replace(settings, assumptions=doubts)
+
+
+def read_fields(path: str | None, machine: Machine) -> Fields | None:
+    """All the fields in a file or folder, even those that do not bear on placement."""
+    return None if path is None else fields_in(_read_setups(path), machine)
 
 
 def _read_setups(path: str) -> list[KubeletSetup]:

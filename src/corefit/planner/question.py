@@ -58,17 +58,33 @@ def scenario_of(
     machine: Machine | None = None,
 ) -> Scenario:
     """Notes are told as they arise, since they may explain an error that follows."""
-    written, notes = [*read_kinds(asked.kinds), *given], list[str]()
-    if asked.is_live:
-        from corefit.planner.live import read_cluster
+    written, notes = gathered(asked, given, progress)
+    reported = any(isinstance(each, NodeResourceTopology) for _, each in written)
+    if asked.is_live and not (reported or asked.pools or asked.machine or machine):
+        notes.append("no node reports its topology; `corefit snapshot` writes a --pools file")
+    tell(notes)
+    scenario = scenario_from(asked, written, machine)
+    tell(scenario.notes)
+    return scenario._replace(notes=[*notes, *scenario.notes])
 
-        objects = [each for _, each in written]
-        items, notes = read_cluster(asked.kubeconfig, asked.context, progress, objects)
-        written = [WatchEvent("LOADED", item.object) for item in items] + written
-        reported = any(isinstance(each, NodeResourceTopology) for _, each in written)
-        if not (reported or asked.pools or asked.machine or machine):
-            notes.append("no node reports its topology; `corefit snapshot` writes a --pools file")
-        tell(notes)
+
+def gathered(
+    asked: Question, given: Sequence[WatchEvent], progress: Progress
+) -> tuple[list[WatchEvent], list[str]]:
+    """The objects given, on top of the live cluster's if those were asked for, and notes."""
+    written = [*read_kinds(asked.kinds), *given]
+    if not asked.is_live:
+        return written, []
+    from corefit.planner.live import read_cluster
+
+    objects = [each for _, each in written]
+    items, notes = read_cluster(asked.kubeconfig, asked.context, progress, objects)
+    return [WatchEvent("LOADED", item.object) for item in items] + written, notes
+
+
+def scenario_from(
+    asked: Question, written: Sequence[WatchEvent], machine: Machine | None = None
+) -> Scenario:
     hardware = machine if asked.machine is None else read_unless_auto(asked.machine, asked.devices)
     scenario = pose(
         written,
@@ -79,13 +95,16 @@ def scenario_of(
         asked.nodes,
         asked.config,
     )
-    tell(scenario.notes)
     version = asked.kubelet_version
     return scenario._replace(
         pools=[p._replace(kubelet_version=p.kubelet_version or version) for p in scenario.pools],
         profile=with_volume_limits(scenario.profile, asked.legacy_volume_limits),
-        notes=[*notes, *scenario.notes],
     )
+
+
+def profile_of(asked: Question) -> Profile:
+    profile = _read_profile(asked.config) if asked.config else Profile()
+    return with_volume_limits(profile, asked.legacy_volume_limits)
 
 
 def pose(

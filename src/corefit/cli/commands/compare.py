@@ -32,14 +32,16 @@ def command(
       corefit compare -f cluster.yaml --machine lscpu.txt --kubelet-config kubelet.yaml
     """
     from corefit.cli.progress import progress
+    from corefit.planner.advise.least import kubelet_options
     from corefit.planner.compare import compare, compared
     from corefit.planner.gate import breaches
 
     runs = compare(scenario, not no_retry, progress)
+    options = kubelet_options(scenario, runs, not no_retry, progress)
     if report:
         from corefit.planner.report.plans import of_comparison
 
-        write_report(report, of_comparison(runs, scenario.notes))
+        write_report(report, of_comparison(runs, scenario.notes, options))
     whole = {
         way: [f"{each} (under {way})" for each in breaches(run, fail_on)]
         for way, run in runs.items()
@@ -48,12 +50,12 @@ def command(
     if form != "json":  # A program need not wait for rich to load.
         from corefit.cli import compare_text
     answer.deliver(
-        compared(runs),
+        compared(runs, options),
         scenario,
         form,
         succeeded=bool(whole),
         notes=(note for run in runs.values() for note in run.notes),
-        as_text=lambda: compare_text.show(runs),
-        as_markdown=lambda: compare_text.in_markdown(runs),
+        as_text=lambda: compare_text.show(runs, options),
+        as_markdown=lambda: compare_text.in_markdown(runs, options),
         breaches=min(whole.values(), key=len, default=[]),
     )

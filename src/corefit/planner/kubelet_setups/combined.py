@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from functools import reduce
 
 import msgspec
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from corefit.allocator import config_forms
 from corefit.allocator.allocatable import node_memory
 from corefit.allocator.config import settings_from
-from corefit.allocator.config_flags import FLAGS, fields_from
+from corefit.allocator.config_flags import FLAGS, Fields, fields_from
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import PolicyName, Settings
 from corefit.errors import InputError
@@ -71,6 +72,16 @@ def combined(
     except InputError as error:  # A misspelling or a missing file is often the cause.
         raise InputError(str(error) + "".join(f" ({doubt})" for doubt in doubts)) from None
     return machine, replace(settings, assumptions=(*settings.assumptions, *dict.fromkeys(doubts)))
+
+
+def fields_in(setups: Sequence[KubeletSetup], machine: Machine) -> Fields:
+    """One KubeletConfiguration that says all that the files and flags do."""
+    layers = [setup.fields for setup in setups if setup.fields is not None]
+    flags = [word for setup in setups for word in setup.flags]
+    if platform := next((setup.platform for setup in setups if setup.platform), ""):
+        layers.insert(0, platforms.defaults(platform, machine, config_forms.layered(layers, flags)))
+    fields: Fields = reduce(config_forms.patched, [*layers, fields_from(flags)], {})
+    return {key: value for key, value in fields.items() if key != "running"}
 
 
 def _without(machine: Machine, offline: int) -> Machine:

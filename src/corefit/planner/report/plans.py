@@ -8,7 +8,7 @@ from corefit.allocator.offer import Grant, Policy
 from corefit.engine import Bind, NodeInfo, is_ideal
 from corefit.hardware import cpuset
 from corefit.planner.caveats import Caveats, in_brief, qualified
-from corefit.planner.compare import WAYS, Way
+from corefit.planner.compare import WAYS, KubeletOption, Way
 from corefit.planner.figures import figures, verdict
 from corefit.planner.report.page import Finding, Holder, Page, Tile, View
 from corefit.planner.run import Run
@@ -24,8 +24,10 @@ def of_plan(run: Run, notes: Sequence[str]) -> Page:
     return Page("plan", headline, _views([("", "", run)]), _notes([run], notes), "planned pods")
 
 
-def of_comparison(runs: Mapping[Way, Run], notes: Sequence[str]) -> Page:
-    headline = verdict({way: run.plan.summary for way, run in runs.items()})
+def of_comparison(
+    runs: Mapping[Way, Run], notes: Sequence[str], options: Sequence[KubeletOption] = ()
+) -> Page:
+    headline = verdict({way: run.plan.summary for way, run in runs.items()}, options)
     views = _views([(way, WAYS[way], run) for way, run in runs.items()])
     return Page("compare", headline, views, _notes(list(runs.values()), notes))
 

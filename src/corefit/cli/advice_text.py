@@ -1,0 +1,133 @@
+"""Advice, for a person."""
+
+import re
+from collections.abc import Iterator
+
+import yaml
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from corefit.cli import loss_text, markdown
+from corefit.cli.output import counted, printable
+from corefit.cli.tables import ROWS, and_more, numbers, table
+from corefit.planner.advise import Advice, AdvisedOption
+from corefit.planner.advise.workloads import WorkloadAdvice
+from corefit.planner.figures import in_words
+
+_TITLES = "Machine", "Nodes", "CPUs", "Idle", "Placed", "Ideal", "Needs"
+_MOST_UNFIT = 3
+_LONG_WORDS = re.compile(
+    r"prefer-align-cpus-by-|\w+ManagerPolicy: "
+)  # A table has no room for them.
+_FIGURES = {
+    "placed": "placed",
+    "pinned": "pinned",
+    "ideal": "ideal",
+    "caches": "L3 caches for one",
+    "on_shared_cores": "on shared cores",
+    "across_numa": "across NUMA nodes",
+    "nodes": "nodes in all",
+}
+
+
+def show(advice: Advice) -> RenderableType:
+    blocks: list[RenderableType] = [Text(printable(_headline(advice)), "bold")]
+    if advice.options:
+        best = advice.options[0]
+        first, *counts, last = map(str.upper, _TITLES)
+        shown = table(first, *numbers(*counts), last, left_out=len(advice.options) - ROWS)
+        for option in advice.options[:ROWS]:
+            shown.add_row(*map(printable, _cells(option)))
+        blocks.append(shown)
+        blocks += [loss_text.show(best.survive)] if best.survive else []
+    if unfit := list(_unfit(advice)):
+        more = [and_more(len(unfit) - _MOST_UNFIT)] * (len(unfit) > _MOST_UNFIT)
+        blocks.append(Text("\n".join([*map(printable, unfit[:_MOST_UNFIT]), *more])))
+    for each in advice.workloads[:ROWS]:
+        why, *rest = map(printable, _advised(each))
+        blocks.append(Group(why, Padding("\n".join(rest), (0, 0, 0, 2), expand=False)))
+    if advice.options:
+        blocks += (Text(f"# {title}\n{text}") for title, text in _files(best))
+    return Group(*[part for block in blocks for part in ("", block)][1:])
+
+
+def in_markdown(advice: Advice) -> Iterator[str]:
+    yield markdown.strong(_headline(advice))
+    yield markdown.table(_TITLES, list(map(_cells, advice.options)))
+    for best in advice.options[:1]:
+        if best.survive:
+            yield from loss_text.in_markdown(best.survive)
+        for title, text in _files(best):
+            # Nothing in an indented block can end it, as a line of backticks would end a fence.
+            yield f"#### {title}\n\n" + "\n".join(f"    {line}" for line in text.splitlines())
+    yield markdown.section("Workloads", (" ".join(_advised(each)) for each in advice.workloads))
+    yield markdown.section("Machines that cannot hold every pod", _unfit(advice))
+
+
+def _headline(advice: Advice) -> str:
+    if not advice.options:
+        return "No machine holds the pods on as few nodes as are allowed."
+    best = advice.options[0]
+    summary, nodes = best.summary, counted(best.nodes, "node")
+    where = f"Use {nodes} of {best.machine}" if best.machine else f"Run the {nodes}"
+    how = {"nothing": "as they are" if best.machine is None else "with the settings below"}
+    needs = _needs(best)
+    said = [f"{where}, {how.get(needs, f'with {needs}')}."]
+    if summary.placed < summary.pods:
+        left = counted(summary.pods - summary.placed, "pod")
+        said.append(f"That is the best, but it leaves out {left}. {best.message}")
+    elif summary.pinned:
+        said.append(
+            f"Every pod is placed, and {summary.ideal:,} of the {summary.pinned:,} pinned ones "
+            "span the fewest L3 caches."
+        )
+    else:
+        said.append("Every pod is placed, and none is pinned.")
+    if best.policy == "kubelet" and summary.pinned:
+        ours = "scheduler and agent" if best.scheduler == "stock" else "agent"
+        said.append(f"corefit's {ours} would do no better.")
+    return " ".join(said)
+
+
+def _needs(option: AdvisedOption) -> str:
+    if option.policy == "cachefit":
+        return "corefit's scheduler and agent"
+    ours = ["corefit's scheduler"] * (option.scheduler == "corefit")
+    return " and ".join(filter(None, [in_words(option.changes), *ours])) or "nothing"
+
+
+def _cells(option: AdvisedOption) -> list[str]:
+    summary = option.summary
+    return [
+        option.machine or "(yours)",
+        *(f"{n:,}" for n in (option.nodes, option.cpus, option.idle_cpus, summary.placed)),
+        f"{100 * summary.ideal // summary.pinned}%" if summary.pinned else "-",
+        _LONG_WORDS.sub("", _needs(option)),
+    ]
+
+
+def _unfit(advice: Advice) -> Iterator[str]:
+    return (f"On {each.machine}, {each.message}" for each in advice.unfit)
+
+
+def _advised(advice: WorkloadAdvice) -> list[str]:
+    sizes = "; ".join(
+        ", ".join(f"{key}: {value}" for key, value in amounts.items()) + f" in container {name}"
+        for name, amounts in advice.resources.items()
+    )
+    figures = ", ".join(
+        f"{words} {before:,} -> {after:,}"
+        for field, words in _FIGURES.items()
+        if (before := getattr(advice.before, field)) != (after := getattr(advice.after, field))
+    )
+    change = f"Set requests and limits to {sizes}." if sizes else "Remove spec.resources."
+    replicas = counted(advice.replicas, "replica")
+    return [f"{advice.workload}: {advice.message}.", change, f"Tried on {replicas}: {figures}."]
+
+
+def _files(option: AdvisedOption) -> Iterator[tuple[str, str]]:
+    yield "The kubelet's configuration", yaml.safe_dump(option.kubelet_config, sort_keys=False)
+    if option.agent_settings is not None:
+        settings = {"cachefit": {"clusterSettings": option.agent_settings}}
+        yield "The agent's configuration", yaml.safe_dump(settings, sort_keys=False)

@@ -1,0 +1,107 @@
+"""Which machine, which settings, how many nodes, and what size to ask for."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from corefit.allocator.config import gates_needed
+from corefit.allocator.settings import BY_CACHE, PolicyName
+from corefit.planner.advise.configuration import changes_under, for_the_agent
+from corefit.planner.advise.search import OptionSearch, merit_of
+from corefit.planner.advise.setups import Setup
+from corefit.planner.advise.sites import Site
+from corefit.planner.advise.trials import Rehearsal, why_left_out
+from corefit.planner.advise.workloads import WorkloadAdvice, advice_for_workloads
+from corefit.planner.capacity.survival import Loss
+from corefit.planner.caveats import Caveats, Judgement, qualified
+from corefit.planner.progress import Progress, silently
+from corefit.planner.results import Summary
+from corefit.planner.scenario import SchedulerName
+
+
+class AdvisedOption(msgspec.Struct, frozen=True, rename="camel"):
+    """One way to run the pods. docs/json.md says what each field means."""
+
+    machine: str | None
+    nodes: int
+    scheduler: SchedulerName
+    policy: PolicyName
+    kubelet_config: dict[str, Any]
+    summary: Summary
+    cpus: int
+    idle_cpus: int
+    changes: dict[str, Any]
+    agent_settings: dict[str, Any] | None
+    message: str
+    survive: list[Loss] | UnsetType = UNSET
+
+
+class UnfitMachine(msgspec.Struct, frozen=True):
+    machine: str
+    message: str
+
+
+class Advice(Caveats, frozen=True):
+    options: list[AdvisedOption]  # The best comes first.
+    workloads: list[WorkloadAdvice]
+    unfit: list[UnfitMachine]
+    works: bool  # The first option places every pod, and breaks no budget in any loss.
+
+
+class AdviceAnswer(NamedTuple):
+    advice: Advice
+    notes: list[str]
+
+
+def advise(
+    sites: Sequence[Site], survive: str | None = None, progress: Progress = silently
+) -> AdviceAnswer:
+    search = OptionSearch(sites, survive)
+    found = search.best_first(progress)
+    unfit = [UnfitMachine(s.name, why) for s, why in search.unfit.items() if why and s.name]
+    if not found:
+        skipped = sites[0].scenario(Setup(), sites[0].least).skipped
+        return AdviceAnswer(qualified(Advice([], [], unfit, False), [], skipped), [])
+    best = found[0]
+    notes = [*best.cluster.scenario.notes, *best.run.notes, *_untried(best)]
+    notes += best.outages.notes if best.outages else ()
+    workloads = advice_for_workloads(best, progress, notes)
+    merit = merit_of(best)
+    answer = Advice(
+        list(map(_option, found)), workloads, unfit, not (merit.left_out or merit.budgets)
+    )
+    parts: list[Judgement] = [each.run.plan for each in found]
+    parts += filter(None, (each.outages for each in found))
+    return AdviceAnswer(qualified(answer, parts, best.cluster.scenario.skipped), notes)
+
+
+def _option(tried: Rehearsal) -> AdvisedOption:
+    site, setup = tried.site, tried.setup
+    change = changes_under(setup, site.ledgers)
+    nodes = tried.cluster.engine.nodes().values()
+    idle = sum(max(0, n.node.allocatable.get("cpu", 0) - n.requested["cpu"]) for n in nodes)
+    return AdvisedOption(
+        machine=site.name,
+        nodes=tried.nodes,
+        scheduler=setup.scheduler,
+        policy=setup.policy,
+        kubelet_config=change.whole(site.fields),
+        summary=tried.run.plan.summary,
+        cpus=site.size(tried.nodes)[0],
+        idle_cpus=idle // 1000,
+        changes=change.patch,
+        agent_settings=for_the_agent(change.after) if setup.policy == "cachefit" else None,
+        message=why_left_out(tried),
+        survive=tried.losses if tried.outages else UNSET,
+    )
+
+
+def _untried(best: Rehearsal) -> list[str]:
+    versions = {each.policy.settings.kubelet_version for each in best.site.ledgers}
+    return [
+        f"kubelet {version} lacks {BY_CACHE}, so that was not tried on it"
+        for version in sorted(versions)
+        if gates_needed(BY_CACHE, version) is None and (best.missed or best.setup.effort > 1)
+    ]

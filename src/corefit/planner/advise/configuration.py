@@ -1,0 +1,108 @@
+"""From settings back to the fields of a KubeletConfiguration."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from corefit.allocator.config import gates_needed
+from corefit.allocator.config_flags import Fields
+from corefit.allocator.config_forms import KIND, patched
+from corefit.allocator.ledger import Ledger
+from corefit.allocator.settings import CLOSEST_NUMA, MAX_NUMA_NODES, Settings
+from corefit.hardware import cpuset
+from corefit.objects import quantity
+from corefit.planner.advise.setups import Setup
+
+_HEADER = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": KIND}
+_DEFAULT = Settings()
+# The agent will not start beside a kubelet that pins CPUs or memory itself.
+_BESIDE_THE_AGENT = {
+    "cpuManagerPolicy": "none",
+    "cpuManagerPolicyOptions": None,
+    "memoryManagerPolicy": None,
+    "reservedMemory": None,
+}
+
+
+class Reconfiguration(NamedTuple):
+    before: Settings
+    after: Settings
+
+    @property
+    def patch(self) -> Fields:
+        """What to change in the kubelet's file, as a merge patch, in which null removes a field."""
+        old = fields_of(self.before)
+        if self.after.policy == "cachefit":
+            return {key: new for key, new in _BESIDE_THE_AGENT.items() if old.get(key) != new}
+        return _added(old, fields_of(self.after))
+
+    def whole(self, given: Fields | None) -> Fields:
+        """The user's own fields are kept, if we have them."""
+        fields: Fields = patched(_HEADER | (given or fields_of(self.before)), self.patch)
+        return fields
+
+
+def changes_under(setup: Setup, ledgers: Iterable[Ledger]) -> Reconfiguration:
+    """Of several kinds of node, it is that of the first that has the most to change."""
+    each_kind = (
+        Reconfiguration(Setup().ledger(each).policy.settings, setup.ledger(each).policy.settings)
+        for each in ledgers
+    )
+    return max(each_kind, key=lambda each: len(each.patch))
+
+
+def for_the_agent(settings: Settings) -> Fields:
+    """The agent's `clusterSettings`."""
+    ignored = "cpuManagerPolicy", "featureGates", "maxPods", "podsPerCore"
+    return {key: value for key, value in fields_of(settings).items() if key not in ignored}
+
+
+def fields_of(settings: Settings) -> Fields:
+    """Those that bear on placement, where they are not the kubelet's defaults."""
+    cpu_options = dict.fromkeys(sorted(settings.cpu_options), "true")
+    topology_options = {CLOSEST_NUMA: "true"} if settings.closest_numa else {}
+    if settings.max_numa_nodes != _DEFAULT.max_numa_nodes:
+        topology_options[MAX_NUMA_NODES] = str(settings.max_numa_nodes)
+    gates: dict[str, bool] = {}
+    for option in *cpu_options, *topology_options:
+        gates |= gates_needed(option, settings.kubelet_version) or {}
+    reserved = {"cpu": settings.reserved_millicpus, "memory": settings.reserved_bytes}
+    fields: dict[str, Any] = {
+        "cpuManagerPolicy": settings.cpu_policy,
+        "cpuManagerPolicyOptions": cpu_options,
+        "reservedSystemCPUs": settings.reserved_cpus and cpuset.show(settings.reserved_cpus),
+        "kubeReserved": {name: quantity.show(name, n) for name, n in reserved.items() if n},
+        "evictionHard": _eviction(settings),
+        "topologyManagerPolicy": settings.topology_policy != "none" and settings.topology_policy,
+        "topologyManagerScope": settings.topology_scope == "pod" and "pod",
+        "topologyManagerPolicyOptions": topology_options,
+        "memoryManagerPolicy": settings.static_memory and "Static",
+        "reservedMemory": [
+            {"numaNode": node, "limits": {name: quantity.show(name, size)}}
+            for node, name, size in settings.reserved_memory
+        ],
+        "maxPods": settings.max_pods != _DEFAULT.max_pods and settings.max_pods,
+        "podsPerCore": settings.pods_per_core,
+        "featureGates": gates,
+    }
+    return {key: value for key, value in fields.items() if value}
+
+
+def _eviction(settings: Settings) -> dict[str, str]:
+    if settings.eviction_bytes == _DEFAULT.eviction_bytes:
+        return {}
+    amount = settings.eviction_bytes and quantity.show("memory", settings.eviction_bytes)
+    # Setting one threshold turns off the rest, so the kubelet's defaults for them are spelled out.
+    return {
+        "memory.available": amount or f"{settings.eviction_percent:g}%",
+        "nodefs.available": "10%",
+        "nodefs.inodesFree": "5%",
+        "imagefs.available": "15%",
+    }
+
+
+def _added(old: Fields, new: Fields) -> Fields:
+    return {
+        key: _added(old.get(key, {}), value) if isinstance(value, dict) else value
+        for key, value in new.items()
+        if old.get(key) != value
+    }

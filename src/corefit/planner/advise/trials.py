@@ -1,0 +1,132 @@
+"""Play the pods on one site under one setup, as `plan` would, on the fewest nodes that work."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from corefit.engine import Bind, Wait, shape_key
+from corefit.objects.meta import WatchEvent
+from corefit.objects.pod import Pod
+from corefit.planner.advise.setups import Setup
+from corefit.planner.advise.sites import Site
+from corefit.planner.capacity.search import Failure, fewest
+from corefit.planner.capacity.spares import obstacles, spares_like
+from corefit.planner.capacity.survival import Loss, Outages
+from corefit.planner.cluster import SimulatedCluster
+from corefit.planner.compare import follow_to_the_end
+from corefit.planner.plan import Planner
+from corefit.planner.run import Run, concluded
+
+# So many placements may go on trying every number of nodes in turn. Then the search strides.
+EFFORT = 400
+
+
+@dataclass
+class Rehearsal:
+    site: Site
+    setup: Setup
+    nodes: int
+    survive: str | None = None
+    edit: Callable[[Pod], Pod] | None = None  # It changes the pods before they are placed.
+
+    def __post_init__(self) -> None:
+        scenario = self.site.scenario(self.setup, self.nodes).under(self.setup.scheduler)
+        if edit := self.edit:
+            events = [
+                WatchEvent(change, edit(each) if isinstance(each, Pod) else each)
+                for change, each in scenario.events
+            ]
+            scenario = scenario._replace(events=events)
+        self.cluster = SimulatedCluster(scenario, self.setup.ledger)
+        self._planner = Planner(self.cluster)
+        self.outcomes = self._planner.run()
+        for each in self.outcomes:
+            follow_to_the_end(each)
+        self.left = [each for each in self.outcomes if not each.placed]
+
+    @cached_property
+    def run(self) -> Run:
+        return concluded(self.outcomes, self.cluster)
+
+    @cached_property
+    def outages(self) -> Outages | None:
+        if self.survive is None:
+            return None
+        _ = self.run  # It must be read before the cluster moves on.
+        self._planner.end_inits()
+        return Outages(self.cluster, self.outcomes, self.survive)
+
+    @cached_property
+    def losses(self) -> list[Loss]:
+        return list(self.outages.losses()) if self.outages else []
+
+    @cached_property
+    def missed(self) -> int:
+        """How many pods ask to be pinned, and do not end up ideal."""
+        return sum(asks_for_cpus(each.pod) for each in self.outcomes) - self.run.plan.summary.ideal
+
+    @cached_property
+    def hopeless(self) -> dict[str, str]:
+        """The pods left out that no further node would take, each with the reason."""
+        # More nodes could leave more room beside the pods that an affinity asks for.
+        pods = [e.pod for e in self.left if not e.pod.spec.affinity.pod_affinity.required]
+        samples = {shape_key(pod): pod for pod in pods}
+        spares = spares_like(self.cluster, self.cluster.engine.nodes()) if pods else []
+        found = obstacles(self.cluster, spares, samples.values()) if pods else {}
+        return {
+            pod.key: ", ".join(dict.fromkeys(each.text for each in reasons))
+            for pod in pods
+            if (reasons := found.get(samples[shape_key(pod)].key)) is not None
+        }
+
+    @property
+    def lacks_nodes(self) -> bool:
+        if any(each.pod.key not in self.hopeless for each in self.left):
+            return True
+        return self.outages is not None and any(e.lacks_nodes for e in self.outages.losses())
+
+    @property
+    def fails_by_count(self) -> bool:
+        """kube-scheduler ran out of room, and no kubelet had a say in that."""
+        rejected = any(isinstance(each.decision, Bind) for each in self.left)
+        waiting = any(isinstance(each.decision, Wait) for each in self.left)
+        return self.setup.scheduler == "stock" and waiting and not rejected
+
+
+def asks_for_cpus(pod: Pod) -> bool:
+    demand = pod.spec.demand
+    return demand is not None and any(n.cpus and n.role != "init" for n in demand.containers)
+
+
+def on_fewest_nodes(
+    rehearse: Callable[[int], Rehearsal | None], least: int, most: int, pods: int, whole: bool
+) -> Rehearsal | str:
+    """The rehearsal that no more nodes would improve, or else why there is none.
+
+    `rehearse` gives None for a number that is known to be too few. If only the `whole` of the pods
+    will do, the search ends at the first that no node could take.
+    """
+    working: dict[int, Rehearsal] = {}
+    reason = ""
+
+    def attempt(nodes: int) -> Failure | None:
+        nonlocal reason
+        if (tried := rehearse(nodes)) is None:
+            return Failure()
+        if whole and tried.hopeless:
+            return Failure(reason := why_left_out(tried))
+        if tried.lacks_nodes:
+            return Failure()
+        working[nodes] = tried
+        return None
+
+    found = fewest(attempt, least, most, max(1, EFFORT // max(pods, 1)))
+    return reason if isinstance(found, Failure) else working[found.works]
+
+
+def why_left_out(rehearsal: Rehearsal) -> str:
+    if rehearsal.hopeless:
+        pod, reason = next(iter(rehearsal.hopeless.items()))
+        return f"{pod} fits no node: {reason}"
+    failed = (each for each in rehearsal.run.plan.results if not each.node)
+    return next((f"{each.pod}: {each.message}" for each in failed), "")

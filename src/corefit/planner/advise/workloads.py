@@ -1,0 +1,157 @@
+"""What would help each workload. Every change is played, and only one that helps is named."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import msgspec
+
+from corefit.allocator.allocatable import node_memory
+from corefit.engine import Bind, is_ideal
+from corefit.objects.pod import Pod
+from corefit.planner.advise.resizing import Resize, Sizes, Topic, resizes
+from corefit.planner.advise.sites import NewNodes
+from corefit.planner.advise.trials import Rehearsal, on_fewest_nodes
+from corefit.planner.capacity.running import WorkloadName, workload_of
+from corefit.planner.plan import Outcome
+from corefit.planner.progress import Progress
+
+MOST_ADVISED = 50  # Each piece of advice costs a plan, so only the largest workloads get any.
+
+
+class Standing(msgspec.Struct, frozen=True, rename="camel"):
+    """How a workload's replicas fare, and on how many nodes everything runs."""
+
+    nodes: int
+    placed: int
+    pinned: int
+    ideal: int
+    caches: int  # This is the most that one of its containers spans.
+    on_shared_cores: int
+    across_numa: int  # Their CPUs or their memory cannot be on one NUMA node.
+
+
+class WorkloadAdvice(msgspec.Struct, frozen=True):
+    workload: str
+    kind: str
+    replicas: int
+    topic: Topic
+    message: str
+    resources: Sizes
+    before: Standing
+    after: Standing
+
+
+def advice_for_workloads(
+    best: Rehearsal, progress: Progress, notes: list[str]
+) -> list[WorkloadAdvice]:
+    groups = _by_workload(best)
+    proposed = [(name, tries) for name, own in groups.items() if (tries := _proposals(best, own))]
+    if len(proposed) > MOST_ADVISED:
+        notes.append(f"other sizes were tried only for the {MOST_ADVISED} largest workloads")
+        proposed.sort(key=lambda each: -_millicpus(groups[each[0]]))
+    found: list[WorkloadAdvice] = []
+    with progress("Trying other sizes", len(proposed[:MOST_ADVISED])) as tick:
+        for name, tries in proposed[:MOST_ADVISED]:
+            found += _advice(best, name, groups[name], tries)
+            tick()
+    return found
+
+
+def _by_workload(tried: Rehearsal) -> dict[WorkloadName, list[Outcome]]:
+    groups: dict[WorkloadName, list[Outcome]] = {}
+    for each in tried.outcomes:
+        groups.setdefault(workload_of(each.pod, tried.cluster.engine), []).append(each)
+    return groups
+
+
+def _millicpus(own: list[Outcome]) -> int:
+    return sum(each.pod.spec.requests.get("cpu", 0) for each in own)
+
+
+def _proposals(best: Rehearsal, own: list[Outcome]) -> list[Resize]:
+    """An operator's pods may be of several sizes. The largest is the one that is advised on."""
+    largest = max(own, key=lambda each: each.pod.spec.requests.get("cpu", 0))
+    bound = largest.decision.ledger if isinstance(largest.decision, Bind) else None
+    policy = (bound or best.setup.ledger(best.site.ledgers[0])).policy
+    now = _standing(best, own)
+    return list(resizes(largest.pod.spec, policy, troubled=now.ideal < len(own)))
+
+
+def _advice(
+    best: Rehearsal, name: WorkloadName, own: list[Outcome], tries: list[Resize]
+) -> Iterator[WorkloadAdvice]:
+    """There is at most one piece on each topic: the first that helps."""
+    model = max((each.pod for each in own), key=lambda pod: pod.spec.requests.get("cpu", 0))
+    before, settled = _standing(best, own), set[Topic]()
+    for resize in tries:
+        if resize.topic in settled:
+            continue
+        tried = _resized(best, model, resize)
+        after = _standing(tried, _by_workload(tried).get(name, []))
+        # Pinning is what the workload asked for, so it is named whatever it costs.
+        unharmed = len(tried.left) <= len(best.left) and tried.missed <= best.missed
+        if _helps(resize.topic, before, after) and (unharmed or resize.topic == "pinning"):
+            settled.add(resize.topic)
+            yield WorkloadAdvice(
+                name.name, name.kind, len(own), *resize[:3], before=before, after=after
+            )
+
+
+def _resized(best: Rehearsal, model: Pod, resize: Resize) -> Rehearsal:
+    def edit(pod: Pod) -> Pod:
+        ours = (pod.namespace, pod.owner or pod.key) == (model.namespace, model.owner or model.key)
+        alike = ours and pod.spec.containers == model.spec.containers
+        return pod.replace(spec=resize.applied(pod.spec)) if alike else pod
+
+    site, nodes = best.site, best.nodes
+    rehearse = partial(Rehearsal, site, best.setup, survive=best.survive, edit=edit)
+    tried = rehearse(nodes)
+    if not isinstance(site, NewNodes):
+        return tried
+    pods = len(best.outcomes)
+    if tried.lacks_nodes:
+        grows = resize.topic == "pinning" or best.left
+        more = on_fewest_nodes(rehearse, nodes + 1, site.most, pods, False) if grows else ""
+        return tried if isinstance(more, str) else more
+    step = 1
+    while resize.saves_nodes and step and tried.nodes > 1:
+        fewer = rehearse(max(1, tried.nodes - step))
+        worse = len(fewer.left) > len(tried.left) or fewer.missed > tried.missed
+        tried, step = (tried, step // 2) if worse or fewer.lacks_nodes else (fewer, step * 2)
+    return tried
+
+
+def _helps(topic: Topic, before: Standing, after: Standing) -> bool:
+    if after.placed != before.placed and topic != "pinning":
+        return after.placed > before.placed
+    return {
+        "pinning": after.pinned > before.pinned,
+        "cache": after.ideal > before.ideal
+        or after.caches < before.caches
+        or after.nodes < before.nodes,
+        "cores": after.on_shared_cores < before.on_shared_cores,
+        "memory": after.across_numa < before.across_numa,
+    }[topic]
+
+
+def _standing(tried: Rehearsal, own: list[Outcome]) -> Standing:
+    pinned = ideal = caches = sharing = across = 0
+    for bind in (each.decision for each in own if each.placed):
+        if not (isinstance(bind, Bind) and bind.ledger and bind.offer and bind.pod.spec.demand):
+            continue
+        policy, grants = bind.ledger.policy, bind.offer.grants
+        if (verdict := is_ideal(policy, grants)) is None:
+            continue
+        machine, lasting = policy.machine, [g for g in grants if g.cpus and g.role != "init"]
+        memory = {n.name: dict(n.memory).get("memory", 0) for n in bind.pod.spec.demand.containers}
+        pinned, ideal = pinned + 1, ideal + verdict
+        caches = max(caches, *(machine.span(grant.cpus).l3 for grant in lasting))
+        sharing += any(0 < core & g.cpus < core for g in lasting for core in machine.cores)
+        across += any(
+            len(near := [node for node in machine.memory_nodes if node.cpus & grant.cpus]) > 1
+            or any(len(block.nodes) > 1 for block in grant.blocks)
+            or any(n.memory and node_memory(n)["memory"] < memory[grant.container] for n in near)
+            for grant in lasting
+        )
+    placed = sum(each.placed for each in own)
+    return Standing(tried.nodes, placed, pinned, ideal, caches, sharing, across)
