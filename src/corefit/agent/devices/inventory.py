@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from corefit.hardware.machine import Device
 
 
-class Inventory:
+class DeviceInventory:
     def __init__(self) -> None:
         self.capacity: Mapping[str, int] = {}  # as in the Node's status
         self._healthy: list[Device] = []

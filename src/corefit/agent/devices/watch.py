@@ -14,7 +14,7 @@ from corefit import documents
 from corefit.agent import kubelet
 from corefit.agent.cgroups import Cgroup
 from corefit.agent.devices.checkpoint import CheckpointFile, DeviceCheckpoint
-from corefit.agent.devices.inventory import Inventory
+from corefit.agent.devices.inventory import DeviceInventory
 from corefit.agent.source import PodChange, Report, doubted
 from corefit.allocator.device_holders import DeviceHolder, with_devices
 from corefit.allocator.ledger import Ledger
@@ -35,7 +35,7 @@ class DeviceWatch:
     def __init__(self, root: Path, cgroup_root: str, changed: Callable[[], None]) -> None:
         self._root, self._cgroup_root, self._changed = root, cgroup_root, changed
         self._file, self._top = CheckpointFile(root), Cgroup.top(root)
-        self._inventory = Inventory()
+        self._inventory = DeviceInventory()
         self._socket: Path | None = None
         self._fault = ""  # Why the socket did not answer last time.
         self._asked_about: Mapping[str, frozenset[str]] = {}  # What was registered at that time.
