@@ -1,6 +1,6 @@
 """The devices that DRA drivers publish, and the classes that sort them."""
 
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 from msgspec import Raw
@@ -15,6 +15,7 @@ from corefit.objects.quantity import Quantity
 from corefit.objects.selectors import Labels, NodeSelector
 
 GROUP = "resource.k8s.io"
+_Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 
 class SpecFields(Global, frozen=True):
@@ -24,7 +25,7 @@ class SpecFields(Global, frozen=True):
 class DeviceAttribute(Closed, frozen=True):
     """One field is set. Two attributes are equal if they have the same type and value."""
 
-    integer: int | None = msgspec.field(default=None, name="int")
+    integer: _Int64 | None = msgspec.field(default=None, name="int")
     boolean: bool | None = msgspec.field(default=None, name="bool")
     string: str | None = None
     version: str | None = None
@@ -150,6 +151,9 @@ def read_slice(document: bytes | Raw) -> ResourceSlice:
         if isinstance(device, dict) and isinstance(device.get("basic"), dict):
             device |= device.pop("basic")  # In v1beta1, all but the name is one level down.
     spec, unknown = read_spec(msgspec.json.encode(given.spec), SliceSpec)
+    is_placed = spec.node_name or spec.node_selector or spec.all_nodes
+    if spec.devices and not (is_placed or spec.per_device_node_selection or unknown):
+        raise InputError("spec: give nodeName, nodeSelector, allNodes or perDeviceNodeSelection")
     devices = list(spec.devices)
     for path in reversed(unknown):
         index, _, field = path.removeprefix("spec.devices[").partition("].")
