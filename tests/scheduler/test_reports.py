@@ -164,3 +164,11 @@ def test_a_proposal_that_a_pod_wrote_itself_does_not_survive_its_bind():
     sim = Simulation(node("a", 15), pod("p", 4, pinned=True, metadata=forged))
     sim.run()
     assert sim.binds["p"].annotations == {"corefit.dev/cpus": "{}"}
+
+
+def test_a_pod_that_is_bound_elsewhere_after_all_leaves_no_hole_in_the_prediction():
+    sim = Simulation(node("a", 15), report("a"), pod("p", 3, pinned=True), pod("q", 3, pinned=True))
+    sim.run(confirm=False)
+    sim.put(node("b"))
+    sim.update("p", spec={"nodeName": "b"})
+    assert sim.state.engine.ledger("a").holders == {"default/q": cpuset.parse("1-3")}

@@ -56,7 +56,7 @@ def headroom(cycle: Cycle, pod: Pod) -> Headroom:
     total = int(copies.sum())
     for limit in () if coupled else limiting:
         domain = limit.domain[rows]
-        room = np.bincount(domain, copies, int(limit.domain.max()) + 1).astype(np.int64)
+        room = np.bincount(domain, copies, int(limit.domain.max(initial=0)) + 1).astype(np.int64)
         excess = (room - limit.allowed(room)).clip(0) * (np.arange(len(room)) > 0)
         total -= int(excess.sum())
         cut = (excess[domain] > 0) & (copies > 0)

@@ -13,15 +13,16 @@ from corefit.engine.framework.ranking import CacheStats
 from corefit.engine.gangs.attempt import VerdictsOf
 from corefit.engine.gangs.placing import Gangs
 from corefit.engine.gangs.roster import Roster
+from corefit.engine.objections import objection
+from corefit.engine.pod_keeper import PodKeeper
 from corefit.engine.preemption.search import Preemption
 from corefit.engine.state.cluster import Cluster, Transaction
-from corefit.engine.state.node_info import ABSENT, NodeInfo, PodSet
+from corefit.engine.state.node_info import ABSENT, NodeInfo
 from corefit.engine.state.nominations import Nominations
 from corefit.engine.state.reservations import Reservation, Reservations
 from corefit.engine.state.store import ROOM, Kind, Topic
 from corefit.engine.topology.ledgers import Ledgers, Reporting, packed
 from corefit.engine.topology.pinning import Topology
-from corefit.engine.topology.replay import replayed, resized
 from corefit.engine.vacancy import Vacancies
 from corefit.objects.gangs import Gang
 from corefit.objects.kinds import NodeResourceTopology
@@ -44,6 +45,13 @@ class Engine:
         self._cluster = cluster = Cluster()
         self._nominations, self._reservations = Nominations(cluster), Reservations(cluster)
         self._ledgers = Ledgers(cluster, self._nominations.all, reporting or Reporting())
+        self._pods = PodKeeper(
+            cluster,
+            self._nominations,
+            self._reservations,
+            self._ledgers,
+            lambda pod: self.on_leaving(pod),
+        )
         if not isinstance(profiles, Mapping):
             profiles = {"": profiles or Profile()}
         self._roster = Roster(cluster, self._nominations.all)
@@ -61,7 +69,7 @@ class Engine:
     def put(self, new: ApiObject) -> None:
         """Add or update an object. A pod counts while it is bound or nominated, and unfinished."""
         if isinstance(new, Pod):
-            self._put_pod(new)
+            self._pods.put(new)
         elif isinstance(new, Node):
             self._cluster.set_node(new.name, new)
         else:
@@ -71,8 +79,7 @@ class Engine:
 
     def delete(self, kind: str, key: str) -> None:
         if kind == Pod.kind:
-            self._nominations.drop(key)
-            self._remove_pod(key)
+            self._pods.delete(key)
         elif kind == Node.kind:
             self._cluster.set_node(key, ABSENT)
         else:
@@ -149,7 +156,7 @@ class Engine:
         nominated, and its victims are for the caller to evict.
         """
         if isinstance(decision, Bind):
-            self._assume(decision)
+            self._pods.assume(decision)
             return ()
         if isinstance(decision, Preempt):
             pod, (node, victims, _) = decision.wait.pod, decision.candidate
@@ -164,19 +171,7 @@ class Engine:
 
     def objection(self, bind: Bind) -> str:
         """Why a committed bind had better not be sent after all, if there is a reason."""
-        pod, cycle = bind.pod, self._cycle(bind.pod)
-        info = self._cluster.named.get(pod.node)
-        if not info or info.node is ABSENT:
-            return "the node has gone"
-        if cycle.demand(pod) and info.ledger and pod.key not in info.ledger.held:
-            return "the node's latest report leaves no room for the pod"
-        if info.disturbances != bind.disturbances:
-            itself = PodSet([info.pods[pod.key]])
-            # The other filters weigh the pod against those that were placed after it.
-            for check in (each for each in cycle.prepare(pod).filters if each.local):
-                if check.fails_on(info, itself):
-                    return "the node has changed, and no longer takes the pod"
-        return ""
+        return objection(self._cycle(bind.pod), bind)
 
     def transaction(self) -> Transaction:
         self._ledgers.refresh()
@@ -253,8 +248,7 @@ class Engine:
 
     def pod(self, key: str) -> Pod | None:
         """The pod, if it is bound."""
-        info = self._cluster.located.get(key)
-        return info.pods[key] if info and key not in self._nominations.all else None
+        return self._pods.bound(key)
 
     def pods_on(self, node: str) -> list[Pod]:
         pods = info.pods if (info := self._cluster.named.get(node)) else {}
@@ -269,46 +263,3 @@ class Engine:
     def _cycle(self, pod: Pod) -> Cycle:
         self._ledgers.refresh()
         return self._cycles.get(pod.spec.scheduler_name, self._first_cycle)
-
-    def _assume(self, bind: Bind) -> None:
-        pod, cluster = bind.pod, self._cluster
-        self._nominations.drop(pod.key)
-        ledger = cluster.named[pod.node].ledger
-        if ledger and bind.rejection:
-            return cluster.set_ledger(pod.node, ledger.after_rejection(bind.rejection.partial))
-        if ledger and bind.offer:
-            ledger = ledger.commit(pod.key, bind.offer)
-        if bind.reservations:
-            self._reservations.reserve(pod.key, bind.reservations)
-        return cluster.set_pod(pod.node, pod.key, pod, ledger)
-
-    def _put_pod(self, pod: Pod) -> None:
-        cluster, counts = self._cluster, bool(pod.node) and not pod.finished
-        if (old := self.pod(pod.key)) and counts and _is_same_pod(old, pod):
-            info = cluster.named[pod.node]
-            info.disturbances += pod.spec is not old.spec
-            ledger = info.ledger and resized(info.ledger, old, pod, info.origin.reported)
-            return cluster.set_pod(pod.node, pod.key, pod, ledger)
-        if old:
-            self._remove_pod(pod.key)
-        self._nominations.set(pod, "" if pod.node or pod.finished else pod.nominated)
-        if counts:
-            info = cluster.info(pod.node)
-            info.disturbances += 1
-            if pod.spec.demand:  # The node's report may have come before the pod did.
-                self._ledgers.read_again(info)
-            ledger = info.ledger and replayed(info.ledger, pod, info.origin.reported)
-            cluster.set_pod(pod.node, pod.key, pod, ledger)
-        return None
-
-    def _remove_pod(self, key: str) -> None:
-        if info := self._cluster.located.get(key):
-            pod = info.pods[key]
-            self._cluster.set_pod(info.name, key, None, info.ledger and info.ledger.release(key))
-            self._reservations.give_back(key)
-            self.on_leaving(pod)
-
-
-def _is_same_pod(old: Pod, new: Pod) -> bool:
-    """A pod's node and volumes never change, and one from a manifest has no UID to go by."""
-    return (old.uid, old.node, old.spec.volumes) == (new.uid, new.node, new.spec.volumes)

@@ -14,19 +14,31 @@ class NotSent(ApiError):
 class Refused(ApiError):
     """The server said no, with a status below 500, so nothing changed."""
 
-    def __init__(self, message: str, status: int, reason: str = "") -> None:
+    def __init__(
+        self, message: str, status: int, reason: str = "", fields: tuple[str, ...] = ()
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.reason = reason
+        self.fields = fields  # the paths of those that it found invalid
 
 
 class OutcomeUnknown(ApiError):
     """A time-out, a lost connection or a server's fault. A write may have landed: read again."""
 
 
+class _StatusCause(msgspec.Struct):
+    field: str = ""
+
+
+class _StatusDetails(msgspec.Struct):
+    causes: tuple[_StatusCause, ...] = ()
+
+
 class _FailureStatus(msgspec.Struct):
     reason: str = ""
     message: str = ""
+    details: _StatusDetails | None = None
 
 
 def from_answer(request: str, status: int, body: bytes) -> Refused | OutcomeUnknown:
@@ -35,4 +47,7 @@ def from_answer(request: str, status: int, body: bytes) -> Refused | OutcomeUnkn
     except ValueError:  # A proxy in between may answer with plain text or a page.
         said = _FailureStatus(message=body[:200].decode(errors="replace").strip())
     message = f"{request}: {status} {said.message}"
-    return Refused(message, status, said.reason) if status < 500 else OutcomeUnknown(message)
+    fields = tuple(cause.field for cause in said.details.causes) if said.details else ()
+    return (
+        Refused(message, status, said.reason, fields) if status < 500 else OutcomeUnknown(message)
+    )

@@ -140,8 +140,7 @@ class Planner:
             return self._queue.add(outcome.pod)  # As live, a more urgent pod may take it first.
         engine.commit(wait)
         outcome.pod = pod.replace(nominated="") if pod.nominated else pod
-        # A gang that is not all there has yet to be judged even once.
-        if self._retry or (wait.veto and wait.veto.rule == "Gang"):
+        if self._retry or wait.untried:
             return self._queue.park(pod, wait.helped_by)
         return self._queue.remove(pod.key)
 

@@ -98,10 +98,10 @@ def park(
 def objection(state: SchedulerState, bind: Bind, now: float) -> str:
     """Why an assumed pod had better not be bound after all, going by what has been seen since."""
     record = state.rejections.of(bind.pod)
+    if why := state.engine.objection(bind):
+        return why
     rejected = record and (bind.node in record.barred or now < record.paused_until)
-    return state.engine.objection(bind) or "a kubelet has just rejected a pod like this one" * bool(
-        rejected
-    )
+    return "a kubelet has just rejected a pod like this one" if rejected else ""
 
 
 def bound(state: SchedulerState, binding: Binding, now: float) -> None:

@@ -62,7 +62,7 @@ class Backlog:
         self._queue.wake(news)
 
     def retry_overdue(self, now: float) -> None:
-        for queued in takewhile(lambda t: self.waiting[t] + RETRY_ANYWAY <= now, self.waiting):
+        for queued in takewhile(lambda q: self.waiting[q] + RETRY_ANYWAY <= now, self.waiting):
             if queued.not_before <= now:
                 self._queue.retry(queued.pod.key)
 

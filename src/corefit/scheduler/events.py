@@ -57,14 +57,14 @@ def preempted(victim: Pod, by: Pod) -> PodEvent:
     return PodEvent("Preempted", "Preempting", victim, note, by)
 
 
-def body(event: PodEvent, nanoseconds: int, host: str) -> dict[str, object]:
+def body(event: PodEvent, nanoseconds: int, hostname: str) -> dict[str, object]:
     controller, suffix = (event.related or event.pod).spec.scheduler_name, f".{nanoseconds:x}"
     when = datetime.fromtimestamp(nanoseconds / 1e9, UTC)
     return {
         "metadata": {"name": event.pod.name[: _LONGEST_NAME - len(suffix)].rstrip(".-") + suffix},
         "eventTime": when.isoformat(timespec="microseconds"),
         "reportingController": controller,
-        "reportingInstance": f"{controller}-{host}"[:128],
+        "reportingInstance": f"{controller}-{hostname}"[:128],
         "type": "Warning" if event.reason in ("FailedScheduling", "NotPinned") else "Normal",
         "reason": event.reason,
         "action": event.action,
@@ -81,9 +81,9 @@ def _reference(pod: Pod) -> dict[str, str]:
 
 class Recorder:
     def __init__(
-        self, client: Client, host: str, dropped: Counter, binds_wait: Callable[[], bool]
+        self, client: Client, hostname: str, dropped: Counter, binds_wait: Callable[[], bool]
     ) -> None:
-        self._client, self._host, self._dropped = client, host, dropped
+        self._client, self._hostname, self._dropped = client, hostname, dropped
         self._binds_wait = binds_wait
         self._backlog: asyncio.Queue[tuple[PodEvent, int]] = asyncio.Queue(BACKLOG)
 
@@ -106,7 +106,7 @@ class Recorder:
             event, when = await self._backlog.get()
             try:
                 path = EVENTS.path(event.pod.namespace)
-                await self._client.create(path, body(event, when, self._host))
+                await self._client.create(path, body(event, when, self._hostname))
             except ApiError as error:
                 self._dropped.inc()
                 log.warning("an event is dropped: %s", error)

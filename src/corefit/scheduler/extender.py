@@ -111,16 +111,16 @@ class Extender:
         return {each.host: each.score * weight * _POINTS for each in scores or ()}
 
     async def preempt(
-        self, pod: Pod, plans: Sequence[Candidate], residents: Mapping[str, Mapping[str, Pod]]
+        self, pod: Pod, candidates: Sequence[Candidate], residents: Mapping[str, Mapping[str, Pod]]
     ) -> list[Candidate]:
-        """`residents` holds the pods on each plan's node, by UID."""
+        """`residents` holds the pods on each candidate's node, by UID."""
         brief = self.settings.node_cache_capable
         victims = {
-            plan.node: {
-                "Pods": [{"UID": v.uid} if brief else self._document(v) for v in plan.victims],
-                "NumPDBViolations": plan.violations,
+            candidate.node: {
+                "Pods": [{"UID": v.uid} if brief else self._document(v) for v in candidate.victims],
+                "NumPDBViolations": candidate.violations,
             }
-            for plan in plans
+            for candidate in candidates
         }
         question = {
             "Pod": self._document(pod),

@@ -44,13 +44,13 @@ class Extenders:
         return bonus
 
     async def preempt(
-        self, plans: list[Candidate], residents: Mapping[str, Mapping[str, Pod]]
+        self, candidates: list[Candidate], residents: Mapping[str, Mapping[str, Pod]]
     ) -> list[Candidate]:
         for each in self.members:
-            if plans and each.settings.preempt_verb:
+            if candidates and each.settings.preempt_verb:
                 with _excused(each.settings.ignorable):
-                    plans = await each.preempt(self._pod, plans, residents)
-        return sorted(plans, key=harm)
+                    candidates = await each.preempt(self._pod, candidates, residents)
+        return sorted(candidates, key=harm)
 
     async def bind(self) -> bool:
         """False leaves the bind to us."""

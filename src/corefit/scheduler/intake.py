@@ -166,6 +166,8 @@ class Intake:
         if ours and queued and not foreseen and self.sole_binder:
             log.warning("late bind: %s was bound to %s, but not by this leader", pod.key, pod.node)
             state.metrics.late_binds.inc()
+        if queued and queued.node and not foreseen:
+            self._engine.take_back(pod.key)
         self._engine.put(pod)
 
     def _finished(self, pod: Pod, ours: bool, now: float) -> None:

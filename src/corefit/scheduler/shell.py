@@ -136,9 +136,7 @@ class Scheduler:
                     break
                 await self._take_turn(queued)
                 room -= 1
-                if (
-                    queued in state.backlog.aside
-                ):  # Its search has paused for the event loop's sake.
+                if queued in state.backlog.aside:  # It has paused for the event loop's sake.
                     self._stirred.set()
                     break
             if state.unshown:

@@ -81,7 +81,7 @@ def is_outdated(error: ApiError) -> bool:
     if not isinstance(error, Refused):
         return False
     # A patch that names a UID, sent to a successor of the same name, is taken for a change of UID.
-    replaced = error.status == 422 and "metadata.uid" in str(error)
+    replaced = error.status == 422 and "metadata.uid" in error.fields
     return replaced or error.status in (404, 409)
 
 

@@ -76,3 +76,19 @@ def test_a_search_that_is_taken_up_again_ends_as_a_whole_one_does():
         except Unfinished:
             pauses += 1
     assert 0 < pauses < 20
+
+
+def test_a_node_is_not_skipped_where_sparing_a_gang_leads_to_fewer_victims():
+    """kube-scheduler's choice on b is three small pods, which would hide its one large pod."""
+    gang = {"labels": {"scheduling.x-k8s.io/pod-group": "g"}}
+    objects = [
+        read("PodGroup.scheduling.x-k8s.io", "default/g", spec={"minMember": 1}),
+        node("a", 3),
+        node("b", 6),
+        *(pod(f"a{n}", on="a", cpu="1500m") for n in range(2)),
+        pod("large", on="b", cpu=3),
+        *(pod(f"small{n}", on="b", cpu=1) for n in range(2)),
+        pod("small2", on="b", cpu=1, metadata=gang),
+    ]
+    preempt = engine_of(*objects).schedule(pod("p", cpu=3, priority=1))
+    assert [each.name for each in preempt.candidate.victims] == ["large"]

@@ -4,7 +4,7 @@ import pytest
 
 from corefit.engine import Bind
 from tests.engine.churn import Churn
-from tests.engine.making import decide, engine_of, node, place, pod
+from tests.engine.making import apart, decide, engine_of, node, place, pod, term
 from tests.engine.storage_churn import StorageChurn
 
 
@@ -68,3 +68,15 @@ def test_a_dropped_nomination_keeps_no_room():
         engine.commit(engine.schedule(pod("urgent", cpu=4, priority=5)))
         assert not isinstance(decide(engine, pod("small", cpu=1)), Bind)
     assert decide(engine, pod("small", cpu=1)).node == "a"
+
+
+def test_a_waiting_pod_still_hears_of_those_that_repel_it_after_a_trial_without_them():
+    guards = [pod(f"guard-{name}", on=name, affinity=apart(term("web"))) for name in "ab"]
+    engine = engine_of(*map(node, "ab"), *guards)
+    wait = decide(engine, pod("web", labels={"app": "web"}))
+    with engine.transaction():
+        for each in guards:
+            engine.evict(each)
+    engine.news()
+    engine.evict(guards[0])
+    assert engine.news() & wait.helped_by

@@ -51,3 +51,10 @@ def test_a_pod_whose_resize_is_not_granted_is_replayed_at_its_allocated_size(rea
     )
     engine.set_ledger("a", ledger("kubelet"))
     assert cpus_of_y(engine).bit_count() == 2
+
+
+def test_a_new_label_does_not_change_the_order_of_replay():
+    engine = engine_of(node("a"), first := running("x", 3), running("y", 3))
+    engine.put(first.replace(labels={"role": "leader"}))
+    engine.set_ledger("a", ledger("kubelet"))
+    assert cpuset.show(cpus_of_y(engine)) == "4-6"

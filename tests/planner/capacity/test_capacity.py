@@ -199,3 +199,14 @@ def test_statuses_and_notes(ask):
     unknown = ask.run("capacity", [node("a"), workload("w", 2, 15)], machine=None)
     assert unknown.exit_code == 1
     assert "give --machine or --pools" in unknown.stderr
+
+
+def test_room_that_is_kept_for_a_workloads_own_replicas_counts_as_its_room(ask):
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "controller": True}
+    nominees = [pod(f"web-{n}", 4) | {"status": {"nominatedNodeName": "a"}} for n in range(3)]
+    for each in nominees:
+        each["metadata"]["ownerReferences"] = [owner | {"uid": "1"}]
+    with_room_kept = counts(ask("capacity", [node("a"), *nominees]))
+    assert with_room_kept == counts(
+        ask("capacity", [node("a"), *(each | {"status": {}} for each in nominees)])
+    )

@@ -24,7 +24,7 @@ _POINTS = {
 _ESSENTIAL = {"SchedulingGates": "preEnqueue", "PrioritySort": "queueSort", "DefaultBinder": "bind"}
 _PREPARED_BY = {"filter": "preFilter", "score": "preScore"}
 # These steps do the same unprepared. The others fail, or change their answers.
-_UNPREPARED = {("NodeResourcesFit", "score"), ("NodeAffinity", "score"), ("VolumeBinding", "score")}
+_UNPREPARED = {(rule.name, "score") for rule in RULES if rule.scores_unprepared}
 
 
 class PluginEntry(Fields, frozen=True, forbid_unknown_fields=True):

@@ -76,6 +76,7 @@ class Wait(NamedTuple):
     leaving: tuple[Pod, ...] = ()  # the victims that it still waits for, on its nominated node
     remedy: ApiObject | None = None  # an object as it should become, to let the pod in
     preface: str = ""  # what its gang has to do with it
+    untried: bool = False  # whether its gang is not yet ready to be judged
 
     @property
     def message(self) -> str:

@@ -87,9 +87,8 @@ class Queue:
         line = self._line_of[pod.key] = self._lines.setdefault(shape, _Line(shape))
         line.pods[pod.key] = None
         self._listen(line, helped_by)
-        self._ready.discard(
-            pod.key
-        )  # A gang's members are parked together, some before their turn.
+        # A gang's members are parked together, some before their turn.
+        self._ready.discard(pod.key)
 
     def wake(self, news: Iterable[Topic]) -> None:
         for topic in news:

@@ -215,7 +215,7 @@ class ShareOfBest(Score):
 
     def __init__(self, raw: Ints, reverse: bool = False) -> None:
         self._raw, self._reverse = raw, reverse
-        self._best = raw.min() if reverse else raw.max()
+        self._best = (raw.min() if reverse else raw.max()) if len(raw) else 0
 
     def is_highest(self, info: NodeInfo) -> bool:
         return bool(self._raw[info.row] == self._best)
@@ -246,6 +246,7 @@ class Rule:
     # These are kube-scheduler's extension points for the rule, at which a profile may turn it off.
     # Points that are joined by + work only together.
     points: ClassVar[str] = ""
+    scores_unprepared: ClassVar[bool] = False  # whether its score is the same with preScore off
     kinds: ClassVar[tuple[str, ...]] = ()  # the objects that it reads, besides nodes and pods
     weight: ClassVar[int] = 0
     # A pinned pod heeds only the scores that express a preference about where it should run.

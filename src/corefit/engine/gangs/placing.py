@@ -38,7 +38,7 @@ class Gangs:
 
         def held(why: str) -> list[Decision]:
             topics, veto = _topics(gang), Reason(f"the gang {gang} {why}", rule="Gang")
-            return [Wait(pod, cycle.cluster.size, {}, topics | {NODES}, veto)]
+            return [Wait(pod, cycle.cluster.size, {}, topics | {NODES}, veto, untried=True)]
 
         if not (terms := self._roster.terms(gang, pod)):
             return held(f"waits for its {gang.kind and gang.kind.kind}, which does not exist")

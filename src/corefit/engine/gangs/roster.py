@@ -26,6 +26,9 @@ class Roster:
         found = self._cluster.store.peek(gang.kind, gang.key) if gang.kind else None
         return (found and found.terms(gang.part)) or stated_terms(member, gang)
 
+    def has_any(self, info: NodeInfo) -> bool:
+        return not self._gangs.keys().isdisjoint(info.pods)
+
     def size(self, gang: Gang) -> int:
         return len(self._members.get(gang, ()))
 

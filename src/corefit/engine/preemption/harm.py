@@ -20,6 +20,7 @@ from corefit.objects.pod import Pod
 
 _OFFSET = 1 << 31  # It makes every priority positive, so that each victim adds to the sum.
 _NOT_STARTED = 10**14
+_MOST_RESOURCES = 16  # that a table keeps from earlier searches, since a pod may name any
 
 
 class Harm(NamedTuple):
@@ -84,8 +85,8 @@ class Evictable:
 
     def catch_up(self, resources: list[str]) -> None:
         changed, (_, turns, size) = self._changes(), self._table.shape
-        if more := [name for name in resources if name not in self._resources]:
-            self._resources += more
+        if any(name not in self._resources for name in resources):
+            self._resources = list(dict.fromkeys(self._resources[:_MOST_RESOURCES] + resources))
             changed, size = None, 0
             self._table, self.counts_cpus = (
                 np.zeros((_REQUESTS + len(self._resources), turns, 0)),
@@ -98,7 +99,7 @@ class Evictable:
             self._fill(self._infos[row])
 
     def bounds(self, rows: Ints, lacking: dict[str, Floats], by_count: Mask) -> Floats:
-        """For each row, the numbers of a `Harm` that no plan there can beat, or NaN if hopeless.
+        """For each row, the numbers of a `Harm` that no victims there can beat, or NaN if hopeless.
 
         Where only counts matter, the bound is the harm itself.
         """

@@ -130,7 +130,10 @@ class Preemption:
         table.catch_up(list(lacking))
         if demand:
             by_count &= _only_counts_matter(demand, table, cluster)
-        bounds = table.bounds(rows, lacking, by_count[rows])
+        exact = by_count[rows]
+        if self._roster:  # Sparing a gang may lead to fewer victims than kube-scheduler would take.
+            exact &= ~columns.of_node_infos("has a gang", self._roster.has_any, bool).values[rows]
+        bounds = table.bounds(rows, lacking, exact)
         for index in np.lexsort(bounds[::-1]):
             if math.isnan(bounds[0, index]):
                 break

@@ -23,13 +23,13 @@ def skewed(
     pod: Pod,
     spread: SpreadConstraint,
     peers: PodSelector,
-    tally: DomainCount,
+    sums: DomainCount,
     reason: Reason,
     info: NodeInfo,
 ) -> Reason:
-    key, counts, of_row = spread.topology_key, tally.counts, tally.domains.of_row
+    key, counts, of_row = spread.topology_key, sums.counts, sums.domains.of_row
     here = [each for each in infos if of_row[each.row] and _together(key, each, info)]
-    count, eligible = int(counts[of_row[here[0].row]]) if here else 0, tally.domains.occupied
+    count, eligible = int(counts[of_row[here[0].row]]) if here else 0, sums.domains.occupied
     said = f"{_domain(key, info)} has {count} of the pods with {selector_words(peers.selector)}"
     if len(eligible) < spread.min_domains:
         said += f", maxSkew is {spread.max_skew}, and the least counts as 0 while there are "

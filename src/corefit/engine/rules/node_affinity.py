@@ -17,6 +17,7 @@ from corefit.objects.wording import unmet_affinity, unmet_selection
 class NodeAffinityRule(Rule):
     name = "NodeAffinity"
     points = "preFilter+filter preScore score"
+    scores_unprepared = True
     weight = 2
     preference = True
 

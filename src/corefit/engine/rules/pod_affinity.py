@@ -74,36 +74,37 @@ class InterPodAffinity(Rule):
             yield from self._undescribed({pod.namespace})
         if attracting := [term for term in own if term.effect == "attracts"]:
             peers = self._peers(pod, *attracting)
-            near = _Near(peers, [self._tally(peers, t) for t in attracting], peers.include(pod))
+            near = _Near(peers, [self._sums_of(peers, t) for t in attracting], peers.include(pod))
             yield near.explained_by(culprits.absent, self.cluster.infos, attracting, peers)
             if peers.include(pod):
                 yield Coupling()
         for term in (term for term in own if term.effect == "repels"):
             peers = self._peers(pod, term)
             reason = "node(s) didn't match pod anti-affinity rules"
-            tally = self._tally(peers, term)
-            alone = _OneToANode if tally.domains.are_single_nodes else _OneToADomain
-            apart = (alone if peers.include(pod) else _Apart)(tally, peers.among, reason)
+            sums = self._sums_of(peers, term)
+            alone = _OneToANode if sums.domains.are_single_nodes else _OneToADomain
+            apart = (alone if peers.include(pod) else _Apart)(sums, peers.among, reason)
             yield apart.explained_by(
                 culprits.repelling, self.cluster.infos, term, peers.among, "and this pod's"
             )
-        for term, tally in theirs:
+        for term, sums in theirs:
             if term.effect == "repels":
                 reason = "node(s) didn't satisfy existing pods anti-affinity rules"
-                apart = _Apart(tally, among := partial(_carrying, term), reason)
+                apart = _Apart(sums, among := partial(_carrying, term), reason)
+                apart.helped_by = (term,)
                 yield apart.explained_by(
                     culprits.repelling, self.cluster.infos, term, among, "whose"
                 )
         wishes = [(term, self._peers(pod, term)) for term in own if term.weight]
-        pulls = [(term.weight, self._tally(peers, term)) for term, peers in wishes]
-        shunned = [(self._tally(p, t), p.include(pod)) for t, p in wishes if t.weight < 0]
+        pulls = [(term.weight, self._sums_of(peers, term)) for term, peers in wishes]
+        shunned = [(self._sums_of(p, t), p.include(pod)) for t, p in wishes if t.weight < 0]
         if pulls or not self.profile.ignore_preferences_of_existing_pods:
             hard = self.profile.hard_pod_affinity_weight
-            pulls += [(hard if t.effect == "attracts" else t.weight, tally) for t, tally in theirs]
-        if pulls := [(weight, tally) for weight, tally in pulls if weight]:
+            pulls += [(hard if t.effect == "attracts" else t.weight, sums) for t, sums in theirs]
+        if pulls := [(weight, sums) for weight, sums in pulls if weight]:
             yield _Pull(pulls, shunned)
 
-    def _tally(self, peers: PodSelector, term: Term) -> DomainCount:
+    def _sums_of(self, peers: PodSelector, term: Term) -> DomainCount:
         return self.cluster.pod_index.pod_count(peers).by(self.cluster.domains(term.topology_key))
 
     def _peers(self, pod: Pod, *terms: Term) -> PodSelector:
@@ -153,40 +154,40 @@ def _widened(term: Term) -> Term:
     return term._replace(namespace_selector=()) if picks_all else term
 
 
-def _carrying(term: Term, load: PodSet) -> int:
-    return sum(terms_of(pod).count(term) for pod in load.pods.values())
+def _carrying(term: Term, some: PodSet) -> int:
+    return sum(terms_of(pod).count(term) for pod in some.pods.values())
 
 
 class _Apart(Filter):
     local = False
 
-    def __init__(self, tally: DomainCount, among: Callable[[PodSet], int], reason: str) -> None:
-        self._tally, self._among, self.reason = tally, among, reason
-        self.helped_by, self.domain = (tally.pod_count,), tally.domains.of_row
+    def __init__(self, sums: DomainCount, among: Callable[[PodSet], int], reason: str) -> None:
+        self._sums, self._among, self.reason = sums, among, reason
+        self.helped_by, self.domain = (sums.pod_count,), sums.domains.of_row
 
     def fails(self, rows: Rows) -> Mask:
-        return (self._tally.counts > 0).take(self._tally.domains.of_row[rows])
+        return (self._sums.counts > 0).take(self._sums.domains.of_row[rows])
 
     def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
-        here = int(self._tally.counts[self._tally.domains.of_row[info.row]])
+        here = int(self._sums.counts[self._sums.domains.of_row[info.row]])
         return here > 0 and here > self._among(gone)
 
     def swayed(self, failing: Mask) -> Mask:
-        return failing & self._tally.pod_count.on(len(failing))
+        return failing & self._sums.pod_count.on(len(failing))
 
 
 class _OneToADomain(_Apart, DomainLimit):
     """The pod repels its own replicas."""
 
     def allowed(self, room: Ints) -> Ints:
-        return np.asarray(self._tally.counts[: len(room)] == 0, np.int64)
+        return np.asarray(self._sums.counts[: len(room)] == 0, np.int64)
 
 
 class _OneToANode(_Apart, Divisible):
     """The pod repels its own replicas, and each domain is one node."""
 
     def copies(self, rows: Ints) -> dict[str, Ints]:
-        in_a_domain = self._tally.domains.of_row[rows] > 0
+        in_a_domain = self._sums.domains.of_row[rows] > 0
         return {self.reason: np.where(in_a_domain, ~self.fails(rows), limits.PODS)}
 
 
@@ -198,20 +199,20 @@ class _Near(Filter):
     curable = False
 
     def __init__(
-        self, peers: PodSelector, tallies: list[DomainCount], matches_itself: bool
+        self, peers: PodSelector, all_sums: list[DomainCount], matches_itself: bool
     ) -> None:
-        self._peers, self._tallies, self._matches_itself = peers, tallies, matches_itself
-        self.helped_by = (tallies[0].pod_count,)
+        self._peers, self._all_sums, self._matches_itself = peers, all_sums, matches_itself
+        self.helped_by = (all_sums[0].pod_count,)
 
     def fails(self, rows: Rows) -> Mask:
-        domains = [(tally.counts, tally.domains.of_row[rows]) for tally in self._tallies]
+        domains = [(sums.counts, sums.domains.of_row[rows]) for sums in self._all_sums]
         first = self._matches_itself and not any(counts.any() for counts, _ in domains)
         lacking = [(domain if first else counts[domain]) < 1 for counts, domain in domains]
         return reduce(or_, lacking)
 
     def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
         leaving = self._peers.among(gone)
-        domains = [(tally.counts, tally.domains.of_row[info.row]) for tally in self._tallies]
+        domains = [(sums.counts, sums.domains.of_row[info.row]) for sums in self._all_sums]
         if not all(domain for _, domain in domains):
             return True
         if all(counts[domain] > leaving for counts, domain in domains):
@@ -219,7 +220,7 @@ class _Near(Filter):
         return not (self._matches_itself and all(c.sum() == leaving for c, _ in domains))
 
     def swayed(self, failing: Mask) -> Mask:
-        return self._tallies[0].pod_count.on(len(failing))
+        return self._all_sums[0].pod_count.on(len(failing))
 
 
 class _Pull(Score):
@@ -237,11 +238,11 @@ class _Pull(Score):
 
     @property
     def skipped(self) -> bool:
-        return not any(tally.counts.any() for _, tally in self._pulls)
+        return not any(sums.counts.any() for _, sums in self._pulls)
 
     def points(self, feasible: Ints) -> Ints:
         raw = np.zeros(len(feasible), np.int64)
-        for weight, tally in self._pulls:
-            raw += weight * tally.counts[tally.domains.of_row[feasible]]
+        for weight, sums in self._pulls:
+            raw += weight * sums.counts[sums.domains.of_row[feasible]]
         raw -= raw.min()
         return (MAX_SCORE * (raw / max(1, int(raw.max())))).astype(np.int64)

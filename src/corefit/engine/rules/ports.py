@@ -27,7 +27,7 @@ class _PortsFree(Divisible):
     def __init__(self, columns: Columns, wanted: tuple[HostPort, ...], priority: int) -> None:
         self._wanted, self._priority = wanted, priority
         self._taken = columns.of_node_infos(
-            wanted, lambda h: _clash(wanted, _held(h.pods.values()))
+            wanted, lambda info: _clash(wanted, _held(info.pods.values()))
         )
 
     def fails(self, rows: Rows) -> Mask:
@@ -41,7 +41,8 @@ class _PortsFree(Divisible):
         # takes the port for free once every one of them that it may evict is gone.
         staying = [pod for pod in info.pods.values() if pod.key not in gone.pods]
         spared = _held(pod for pod in staying if pod.priority < self._priority)
-        return _clash(self._wanted, _held(staying) - _held(gone.pods.values()) | spared)
+        freed = _held(pod for pod in gone.pods.values() if pod.priority < self._priority)
+        return _clash(self._wanted, _held(staying) - freed | spared)
 
     def explain(self, reason: Reason, info: NodeInfo) -> Reason:
         clashes = [

@@ -26,7 +26,9 @@ class _TopologyKnown(Filter):
 
     def __init__(self, columns: Columns, exactly: bool) -> None:
         self._exactly = exactly
-        self._unknown = columns.of_node_infos(("unknown", exactly), lambda h: _unknown(h, exactly))
+        self._unknown = columns.of_node_infos(
+            ("unknown", exactly), lambda info: _unknown(info, exactly)
+        )
         known = "exactly known" if exactly else "known"
         self.reason = f"node(s) had no {known} topology, which {REQUIRE} needs"
 

@@ -28,6 +28,7 @@ _Part: TypeAlias = tuple[int, Usage, int]  # a resource's weight, and how much t
 class NodeResourcesFit(Rule):
     name = "NodeResourcesFit"
     points = "preFilter filter preScore score"
+    scores_unprepared = True
     weight = 1
 
     def key(self, pod: Pod) -> Hashable:

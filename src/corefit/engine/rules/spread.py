@@ -52,7 +52,7 @@ class _Counted(NamedTuple):
     spread: SpreadConstraint
     peers: PodSelector
     domain: Ints  # of each row
-    tally: DomainCount
+    sums: DomainCount
 
 
 class PodTopologySpread(Rule):
@@ -90,7 +90,7 @@ class PodTopologySpread(Rule):
                 itself = counted.peers.include(pod) and bool(counted.peers.selector)
                 kind = _Spreading if itself else _WithinSkew
                 check = kind(counted, counted.peers.include(pod), self.cluster.pod_index)
-                context = self.cluster.infos, pod, counted.spread, counted.peers, counted.tally
+                context = self.cluster.infos, pod, counted.spread, counted.peers, counted.sums
                 yield check.explained_by(culprits.skewed, *context)
         if soft := [each for each in constraints if each.when_unsatisfiable == "ScheduleAnyway"]:
             # The built-in constraints also spread over nodes that lack a zone.
@@ -165,22 +165,22 @@ class _WithinSkew(Filter):
 
     def __init__(self, counted: _Counted, counts_itself: bool, index: PodIndex) -> None:
         self._index = index
-        spread, self._peers, self.domain, self._tally = counted
+        spread, self._peers, self.domain, self._sums = counted
         self._slack = spread.max_skew - counts_itself
-        self._eligible = self._tally.domains.occupied
+        self._eligible = self._sums.domains.occupied
         self._too_few = len(self._eligible) < max(1, spread.min_domains)
-        self.helped_by = (self._tally.pod_count,)
+        self.helped_by = (self._sums.pod_count,)
 
     def _least(self) -> int:
-        return 0 if self._too_few else _lowest(self._tally.counts.take(self._eligible))
+        return 0 if self._too_few else _lowest(self._sums.counts.take(self._eligible))
 
     def fails(self, rows: Rows) -> Mask:
-        return (self._tally.counts > self._least() + self._slack).take(self.domain[rows])
+        return (self._sums.counts > self._least() + self._slack).take(self.domain[rows])
 
     def fails_on(self, info: NodeInfo, gone: PodSet) -> bool:
-        here = int(self._tally.counts[self.domain[info.row]])
+        here = int(self._sums.counts[self.domain[info.row]])
         least = self._least()
-        if gone.pods and self._tally.domains.of_row[info.row]:
+        if gone.pods and self._sums.domains.of_row[info.row]:
             here -= self._peers.among(gone)
             least = least if self._too_few else min(least, here)
         return here > least + self._slack
@@ -195,7 +195,7 @@ class _Spreading(_WithinSkew, DomainLimit):
 
     def allowed(self, room: Ints) -> Ints:
         # Replicas come until the domain that can reach the least is full.
-        counts = self._tally.counts
+        counts = self._sums.counts
         least = 0 if self._too_few else _lowest((counts[: len(room)] + room)[self._eligible])
         return (least + self._slack + 1 - counts[: len(room)]).clip(0)
 
@@ -217,28 +217,28 @@ class _Sparse(Score):
         return points
 
     def is_highest(self, info: NodeInfo) -> bool:
-        for _, _, domain, tally in self._constraints:
-            peers = tally.counts[domain[info.row]]
-            if peers and peers > _lowest(tally.counts[1:]):
+        for _, _, domain, sums in self._constraints:
+            peers = sums.counts[domain[info.row]]
+            if peers and peers > _lowest(sums.counts[1:]):
                 return False
         return not self._gaps and self._labelled is None
 
     def is_crowded(self, info: NodeInfo) -> bool:
         return not self.by_default and any(
             domain[info.row]
-            and len(occupied := tally.domains.occupied)
-            and tally.counts[domain[info.row]] - tally.counts[occupied].min() > spread.max_skew
-            for spread, _, domain, tally in self._constraints
+            and len(occupied := sums.domains.occupied)
+            and sums.counts[domain[info.row]] - sums.counts[occupied].min() > spread.max_skew
+            for spread, _, domain, sums in self._constraints
         )
 
     def _among(self, rows: Ints) -> Ints:
         crowding = np.zeros(len(rows))
-        for spread, _, domain, tally in self._constraints:
+        for spread, _, domain, sums in self._constraints:
             here = domain.take(rows)
             distinct = len(rows)
             if spread.topology_key != HOSTNAME:
                 distinct = int(np.count_nonzero(np.bincount(here)))
-            own = tally.counts.take(here) * math.log(distinct + 2)
+            own = sums.counts.take(here) * math.log(distinct + 2)
             if spread.max_skew > 1:
                 own += spread.max_skew - 1
             if self._gaps:

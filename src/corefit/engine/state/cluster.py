@@ -81,6 +81,8 @@ class Cluster:
             self.log.append(info.row)
             self.store.news.add(ROOM)
             self.has_had_ledgers = True
+        if (ledger and ledger.assumptions) != (info.ledger and info.ledger.assumptions):
+            info.disturbances += 1  # Its topology is known more surely, or less.
         info.ledger, info.origin = ledger, origin or info.origin
 
     def set_pod(self, name: str, key: str, new: Pod | None, ledger: Ledger | None) -> None:
@@ -106,12 +108,15 @@ class Cluster:
         else:
             del self.located[key]
         self.log.append(info.row)
+        order = list(info.pods) if old and new else None
         if old:
             self._count(old, info, -1)
         if new:
             self._count(new, info, +1)
         else:
             self._vacate_if_unused(info)
+        if order:
+            self._reorder(name, order)
 
     def on_undo(self, undo: Callable[..., object], *arguments: object) -> None:
         if self.journal is not None:
@@ -164,7 +169,7 @@ class Transaction:
     def __enter__(self) -> Self:
         cluster = self._cluster
         self._outer, cluster.journal = cluster.journal, []
-        self._news = set(cluster.store.news)
+        self._news, cluster.store.news = cluster.store.news, set()
         return self
 
     def __exit__(self, fault: type | None, *_: BaseException | TracebackType | None) -> None:
@@ -173,7 +178,8 @@ class Transaction:
         if fault or not self._kept:
             while journal:
                 journal.pop()()
-            cluster.store.news = self._news  # Nothing has really come or gone.
-        elif self._outer is not None:
-            self._outer += journal
-        cluster.journal = self._outer
+        else:
+            self._news |= cluster.store.news  # Only now has anything really come or gone.
+            if self._outer is not None:
+                self._outer += journal
+        cluster.journal, cluster.store.news = self._outer, self._news

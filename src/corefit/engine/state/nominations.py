@@ -8,7 +8,9 @@ standing between decisions, since the next pod mostly sees the same ones.
 from typing import NamedTuple
 
 from corefit.engine.state.cluster import Cluster
+from corefit.engine.state.terms import terms_of
 from corefit.objects.pod import Pod
+from corefit.objects.selectors import matches
 
 
 class Nomination(NamedTuple):
@@ -43,11 +45,14 @@ class Nominations:
             return
         store = self._cluster.store
         news, store.news = store.news, set()
-        # A nominee may never come, so it cannot be what another pod must be near.
-        attracted = pod and pod.spec.affinity.pod_affinity.required
+        sought = [
+            term.selector for term in (terms_of(pod) if pod else ()) if term.effect == "attracts"
+        ]
         for key, (nominee, _) in self.all.items():
             if pod and key != pod.key and nominee.priority >= pod.priority:
-                self._stand(key, nominee.replace(labels={}) if attracted else nominee)
+                # A nominee may never come, so it cannot be what another pod must be near.
+                attracts = sought and all(matches(each or (), nominee.labels) for each in sought)
+                self._stand(key, nominee.replace(labels={}) if attracts else nominee)
             else:
                 self._stand(key, None)
         store.news = news  # Nothing has really come or gone.

@@ -29,8 +29,8 @@ class PodSelector(NamedTuple):
             and matches(self.selector, pod.labels)
         )
 
-    def among(self, load: PodSet) -> int:
-        return sum(map(self.include, load.pods.values()))
+    def among(self, some: PodSet) -> int:
+        return sum(map(self.include, some.pods.values()))
 
 
 NOTHING_SELECTED = PodSelector(frozenset(), ())
@@ -68,14 +68,14 @@ class PodCount:
 
     def __init__(self, rows: Iterable[int] = ()) -> None:
         self.by_row = Counter(rows)
-        self._tallies: dict[Domains, weakref.ref[DomainCount]] = {}
+        self._all_sums: dict[Domains, weakref.ref[DomainCount]] = {}
 
     def by(self, domains: Domains) -> DomainCount:
         """The sums are kept up for as long as somebody holds it."""
-        if not (tally := (known := self._tallies.get(domains)) and known()):
-            tally, tallies = DomainCount(self, domains), self._tallies
-            tallies[domains] = weakref.ref(tally, lambda _: tallies.pop(domains, None))
-        return tally
+        if not (sums := (known := self._all_sums.get(domains)) and known()):
+            sums, all_sums = DomainCount(self, domains), self._all_sums
+            all_sums[domains] = weakref.ref(sums, lambda _: all_sums.pop(domains, None))
+        return sums
 
     def on(self, size: int) -> Mask:
         """The rows that have any."""
@@ -87,10 +87,10 @@ class PodCount:
         self.by_row[row] += sign
         if not self.by_row[row]:
             del self.by_row[row]
-        for domains, held in tuple(self._tallies.items()):
-            # A tally older than this row is about to be dropped with its shape.
-            if row < len(domains.of_row) and (domain := domains.of_row[row]) and (tally := held()):
-                tally.counts[domain] += sign
+        for domains, held in tuple(self._all_sums.items()):
+            # Sums that are older than this row are about to be dropped with their shape.
+            if row < len(domains.of_row) and (domain := domains.of_row[row]) and (sums := held()):
+                sums.counts[domain] += sign
 
 
 class PodIndex:

@@ -53,7 +53,11 @@ def _terms(spec: PodSpec, namespace: str) -> tuple[Term, ...]:
 
 
 class CarriedTerms:
-    """Each distinct term that running pods carry, with where they run."""
+    """Each distinct term that running pods carry, with where they run.
+
+    A term is in the news when a carrier leaves. Its count would not do as the topic, since a
+    dropped transaction can put a new count in its place.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -87,7 +91,7 @@ class CarriedTerms:
                     self._store.change((Term, anchor), helpful=False)
             carriers.count(info.row, sign)
             if sign < 0:
-                self._store.news.add(carriers)
+                self._store.news.add(term)
             if not carriers.by_row:
                 del self._carriers[term]
                 for anchor in self._index.remove(term):

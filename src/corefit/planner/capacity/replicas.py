@@ -31,39 +31,47 @@ class Count(NamedTuple):
 
 
 def count_replicas(pods: list[Pod], cluster: SimulatedCluster) -> Count:
+    with cluster.engine.transaction():
+        for pod in (each for each in pods if each.nominated):  # Its room is its workload's.
+            cluster.engine.delete(Pod.kind, pod.key)
+        return _count_or_place(
+            [pod.replace(nominated="") if pod.nominated else pod for pod in pods], cluster
+        )
+
+
+def _count_or_place(pods: list[Pod], cluster: SimulatedCluster) -> Count:
     engine, placed = cluster.engine, Counter[bool | None]()
     # The replicas of a StatefulSet differ in their claims, of which some may be bound already.
-    sample = [pod.replace(nominated="") for pod in pods[: None if pods[0].spec.volumes else 1]]
+    sample = pods if pods[0].spec.volumes else pods[:1]
     room = engine.headroom(sample[0])
     # kube-scheduler may choose a node that rejects a replica while others still have room.
     blind = cluster.scenario.profile.stock and pods[0].spec.demand and cluster.ledgers
     if not (blind or room.coupled or any(engine.headroom(pod).coupled for pod in sample[1:])):
         return _count(placed, room)
-    with engine.transaction():
-        starting: list[str] = []
-        for number, pod in enumerate(_replicas(pods, engine)):
-            if (
-                number == len(pods)
-                and pod.spec.volumes
-                and not blind
-                and not (room := engine.headroom(pod)).coupled
-            ):
-                return _count(placed, room)
+    starting: list[str] = []
+    for number, pod in enumerate(_replicas(pods, engine)):
+        if (
+            number == len(pods)
+            and pod.spec.volumes
+            and not blind
+            and not (room := engine.headroom(pod)).coupled
+        ):
+            return _count(placed, room)
+        decision = engine.schedule(pod)
+        if not isinstance(decision, Bind) and starting:
+            while starting:  # As in a plan, it waits for init containers.
+                engine.end_init(starting.pop())
             decision = engine.schedule(pod)
-            if not isinstance(decision, Bind) and starting:
-                while starting:  # As in a plan, it waits for init containers.
-                    engine.end_init(starting.pop())
-                decision = engine.schedule(pod)
-            if not isinstance(decision, Bind):
-                return _count(placed, engine.headroom(pod))
-            if decision.rejection:
-                cause = f"{decision.rejection.reason} on {decision.node}"
-                return _count(placed, None)._replace(limited_by=cause)
-            engine.commit(decision)
-            starting.append(pod.key)
-            ledger, offer = decision.ledger, decision.offer
-            placed[is_ideal(ledger.policy, offer.grants) if ledger and offer else None] += 1
-        return _count(placed, None)
+        if not isinstance(decision, Bind):
+            return _count(placed, engine.headroom(pod))
+        if decision.rejection:
+            cause = f"{decision.rejection.reason} on {decision.node}"
+            return _count(placed, None)._replace(limited_by=cause)
+        engine.commit(decision)
+        starting.append(pod.key)
+        ledger, offer = decision.ledger, decision.offer
+        placed[is_ideal(ledger.policy, offer.grants) if ledger and offer else None] += 1
+    return _count(placed, None)
 
 
 def _count(placed: Counter[bool | None], room: Headroom | None) -> Count:
@@ -76,7 +84,7 @@ def _count(placed: Counter[bool | None], room: Headroom | None) -> Count:
 
 def _replicas(pods: list[Pod], engine: Engine) -> Iterator[Pod]:
     """The pending pods, and then more like them, with any claims that a controller would make."""
-    first = pods[0].replace(nominated="", uid="")
+    first = pods[0].replace(uid="")
     more = replicas.alike(first, f"{first.name}#", limits.PODS, ())
     key = first.owner and workload_key(first.owner.kind, first.namespace, first.owner.name)
     owner = engine.get(Workload, key or "")

@@ -44,6 +44,7 @@ _REASONS = {
 class VolumeBinding(VolumeRule):
     name = "VolumeBinding"
     points = "preFilter+filter+reserve+preBind preScore score"
+    scores_unprepared = True
     kinds = (
         PersistentVolumeClaim.kind,
         PersistentVolume.kind,

@@ -35,7 +35,7 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True)
 class _Suits:
-    """Equal for equal terms, so that like claims share a inventory's verdicts."""
+    """Equal for equal terms, so that like claims share an inventory's verdicts."""
 
     terms: ClaimTerms
 
@@ -46,9 +46,8 @@ class _Suits:
 class Supply:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._store = cluster, cluster.store
-        self._inventories: dict[
-            tuple[str, str], Inventory[Any]
-        ] = {}  # by kind and class; each is a topic
+        # They are keyed by kind and class, and each is a topic.
+        self._inventories: dict[tuple[str, str], Inventory[Any]] = {}
         self._kept: dict[str, dict[str, PersistentVolume]] = {}  # by claim
         # A claim can be seen bound before its volume is, so its word counts too.
         self._taken: Counter[str] = Counter()
