@@ -94,6 +94,10 @@ def jobs(machine: Machine) -> list[dict]:
     return found
 
 
+def _limits(pod: dict) -> dict:
+    return pod["spec"]["containers"][0]["resources"]["limits"]
+
+
 def nodes(machine: Machine, count: int) -> list[dict]:
     found = [workloads.node(index, workloads.GENERAL) for index in range(count)]
     cpus = machine.online.bit_count()
@@ -158,10 +162,11 @@ def play(machine: Machine, topology_policy: str, way: str) -> Counter[str]:
 
 
 def speed() -> Iterator[Figure]:
-    """The whole of `corefit plan`, against kube-scheduler from its first bind to its last."""
+    """The whole of `corefit plan`, against kube-scheduler's cost as bench/plan.py takes it."""
     source = SHARED / "machines" / MACHINES["Trento"]
     machine = read_machine(str(source))
-    pods = jobs(machine)
+    # The race ends only when every pod is bound, so those that need the most GPUs go first.
+    pods = sorted(jobs(machine), key=lambda pod: -int(_limits(pod)[GPU]))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         workloads.write_list(folder / "nodes.json", nodes(machine, RACE_NODES))
@@ -178,7 +183,11 @@ def speed() -> Iterator[Figure]:
         ours = time.perf_counter() - started
         theirs = race(folder, timeout=500)
     placed = json.loads(done.stdout)["summary"]["placed"]
-    yield Figure("planned", placed, "pods", at_least=theirs["bound"])
+    yield Figure("planned", placed, "pods", at_least=len(pods))
     yield Figure("planning, end to end", ours, "s")
-    ratio = theirs["bound"] / theirs["pods_per_s"] / ours
+    each = min(
+        theirs["scheduling_algorithm_mean_ms"] / 1000, theirs["scheduler_steady_cpu_s_per_pod"]
+    )
+    ratio = each * len(pods) / ours
+    yield Figure("kube-scheduler, a pod", each * 1e6, "µs")
     yield Figure("planning, quicker than kube-scheduler", ratio, "x", at_least=10)

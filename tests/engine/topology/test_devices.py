@@ -124,3 +124,9 @@ def test_answers_are_the_same_without_caches(topology_policy, policy):
             gone = placed.pop(rng.randrange(len(placed)))
             for engine in engines:
                 engine.delete("Pod", gone)
+
+
+def test_where_the_kubelet_picks_from_anywhere_the_node_with_fewest_gpus_left_is_filled():
+    engine = cluster("a", "b", topology_policy="none")
+    run(engine, job("x", 1, 5, on="a"), job("y", 3, 1, on="b"))
+    assert place(engine, job("p", 1, 1)) == "b"

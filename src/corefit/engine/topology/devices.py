@@ -47,9 +47,10 @@ def at_best(
         ((group.devices & devices).bit_count(), (group.cpus & free).bit_count()) for group in groups
     ]
     if (with_any := sum(has > 0 for has, _ in spare)) > 1 and not policy.aligns_devices:
-        # The kubelet may pick from any of them, so the worst is assumed.
+        # The kubelet may pick from any of them, so the worst is assumed, and all are one hole.
         apart = cpus > 0 and not policy.follows_devices
-        return min(count + apart, with_any), Waste()
+        left = sum(has for has, _ in spare) - count
+        return min(count + apart, with_any), Waste(hole=max(left, 0))
     wastes = [
         Waste(
             max(group.stranded(has - count, beside - cpus) - group.stranded(has, beside), 0),
