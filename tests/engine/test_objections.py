@@ -4,6 +4,8 @@ import pytest
 
 from corefit.allocator.offer import Grant, Offer
 from corefit.hardware import cpuset
+from lab.dra import device_class, gpus, resource_slice
+from tests.engine import dra, storage
 from tests.engine.making import decide, engine_of, ledger, node, pinned, pod
 
 
@@ -40,3 +42,15 @@ def test_a_requirement_needs_the_topology_to_be_known_still():
     bind = committed(engine, pinned("ours", 4, "l3"))
     engine.set_ledger("a", None)
     assert engine.objection(bind)
+
+
+def test_what_a_pod_has_reserved_is_not_held_against_it():
+    served = device_class(extendedResourceName="example.com/gpu")
+    engine = dra.engine_with(served, resource_slice("a", gpus(1)))
+    for each in (storage.storage_class(), storage.volume("v", on="a"), storage.claim("data")):
+        engine.put(storage.read(each))
+    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    wanting = {"resources": {"limits": {"example.com/gpu": 1}}}
+    bind = committed(engine, pod("ours", container=wanting, volumes=volumes))
+    engine.put(pod("theirs", on="a"))
+    assert (len(bind.reservations), engine.objection(bind)) == (2, "")

@@ -25,9 +25,9 @@ def objection(cycle: Cycle, bind: Bind) -> str:
                 return f"the node can no longer pin the pod as {REQUIRE}: {level} asks"
     if info.disturbances != bind.disturbances:
         itself = PodSet([info.pods[pod.key]])
-        # The other filters weigh the pod against those that were placed after it.
-        for check in (each for each in cycle.prepare(pod).filters if each.local):
-            if check.fails_on(info, itself):
+        for check in cycle.prepare(pod).filters:
+            # A filter that is not local would weigh the pod against those placed after it.
+            if check.local and not check.reserved and check.fails_on(info, itself):
                 return "the node has changed, and no longer takes the pod"
     return ""
 

@@ -77,6 +77,8 @@ class Filter:
     local = True
     # Evicting pods from a node can cure a curable failure there.
     curable = True
+    # Once placed, the pod has reserved what this filter asks for, and so could not get it again.
+    reserved = False
     # These could turn a failure into a pass, as could a node or an object that the rule read.
     helped_by: Collection[Topic] = (ROOM,)
     _explainer: Callable[[Reason, NodeInfo], Reason] | None = None

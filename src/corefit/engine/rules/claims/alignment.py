@@ -161,6 +161,7 @@ class Aligner:
 class BesideDevices(Filter):
     reason = f"node(s) could not put the pod's CPUs beside its claimed devices, as {REQUIRE} asks"
     helped_by = (ROOM, TAKEN, DEVICES)
+    reserved = True
 
     def __init__(self, cluster: Cluster, aligner: Aligner, allocatable: Allocatable) -> None:
         self._aligner, self._allocatable = aligner, allocatable

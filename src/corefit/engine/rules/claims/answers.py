@@ -33,6 +33,7 @@ class Asked(NamedTuple):
 class Allocatable(Filter):
     curable = False  # Nothing is preempted for a device.
     helped_by = (DEVICES,)
+    reserved = True
 
     def __init__(
         self, cluster: Cluster, holdings: Holdings, wishes_on: Callable[[NodeInfo], Wishes]
