@@ -23,11 +23,21 @@ def test_a_storage_class_is_assumed_and_told_of():
         assert simulate(events(database(name)), MADE_UP).notes[0].startswith(told)
 
 
-def test_none_is_assumed_for_real_nodes_or_for_static_volumes():
+def test_it_is_assumed_beside_real_nodes_unless_their_classes_are_shown():
+    for shown, bound in (
+        (thing("RuntimeClass", "other"), True),
+        (thing("StorageClass", "other", provisioner="a.io"), False),
+        (thing("PriorityClass", "system-node-critical"), False),
+    ):
+        (claim,) = played(PersistentVolumeClaim, database("fast"), node("a"), shown)
+        assert claim.bound == bound
+
+
+def test_none_is_assumed_for_static_volumes():
     volume = thing(
         "PersistentVolume", "v", spec={"storageClassName": "fast", "volumeMode": "Block"}
     )
-    for items in (database("fast"), node("a")), (database("fast"), volume), (database(""),):
+    for items in (database("fast"), volume), (database(""),):
         assert [each.bound for each in played(PersistentVolumeClaim, *items)] == [False]
 
 

@@ -5,6 +5,7 @@ from tests.objects.written import (
     custom,
     events,
     new_pods,
+    node,
     owned,
     pod,
     sized,
@@ -26,6 +27,15 @@ def hook(when):
         custom("Flock", "a.io", driver={"cores": 1, "memory": "1g"}),
         custom("Flock", "a.io", replicas=3),
         custom("Service", "serving.knative.dev", template=sized(1)),
+        custom("SparkApplication", "sparkoperator.k8s.io", driver={"cores": 1, "memory": "1g"}),
+        workload("Deployment") | {"apiVersion": "apps.k8s.io/v1"},
+        custom("postgresql", "acid.zalan.do", numberOfInstances=3),
+        custom("RedisFailover", "databases.spotahome.com", redis={"replicas": 3}),
+        custom("Flock", "a.io", image="bird"),
+        custom("Flock", "a.io", resources={"cpu": 8}),
+        custom("InferenceService", "serving.kserve.io"),
+        custom("VerticalPodAutoscaler", "autoscaling.k8s.io"),
+        thing("HorizontalPodAutoscaler", "a", spec={"scaleTargetRef": {"name": "absent"}}),
         custom("NodePool", "karpenter.sh"),
         custom("HelmRelease", "helm.toolkit.fluxcd.io"),
         workload("Job", suspend=True),
@@ -49,6 +59,8 @@ def test_what_might_run_pods_is_named(item):
         custom(
             "DataVolume", "cdi.kubevirt.io", pvc={"resources": {"requests": {"storage": "1Gi"}}}
         ),
+        custom("VerticalPodAutoscaler", "autoscaling.k8s.io", updatePolicy={"updateMode": "Off"}),
+        custom("Certificate", "cert-manager.io", privateKey={"size": 2048}),
         custom("ClusterPolicy", "kyverno.io", pattern=sized(1)),
         custom("Certificate", "cert-manager.io", metadata={"labels": {"version": 1.2}}),
         workload(
@@ -87,3 +99,15 @@ def test_nor_is_any_other_pod_that_only_shares_the_labels(kind):
 def test_a_manifest_that_may_lack_its_namespace_gets_a_note():
     stored = workload("Deployment", metadata={"uid": "1", "namespace": "prod"})
     assert "give -n prod" in simulate(events(stored, workload("Deployment"))).notes[0]
+
+
+def test_a_kind_with_the_name_of_one_of_kubernetes_does_not_hide_it():
+    items = workload("StatefulSet", "x"), custom("StatefulSet", "apps.kruise.io", template=sized(1))
+    assert (list(new_pods(*items)), list(skipped(*items))) == (["x-0"], ["StatefulSet"])
+
+
+def test_a_daemon_set_that_suits_no_node_gets_a_note():
+    for disk, count in ("ssd", 0), ("sdd", 1):
+        daemon = workload("DaemonSet", pod_spec={"nodeSelector": {"disk": disk}})
+        notes = simulate(events(node("a", {"disk": "ssd"}), daemon)).notes
+        assert ["would run on no node" in each for each in notes] == [True] * count

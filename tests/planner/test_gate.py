@@ -1,6 +1,9 @@
-import pytest
+import json
 
-from corefit.cli import answer, markdown
+import pytest
+from click.testing import CliRunner
+
+from corefit.cli import answer, main, markdown
 from corefit.planner.gate import CONDITIONS
 from tests.planner.questions import ALIGNED, node, pod, running, workload
 
@@ -114,3 +117,33 @@ def test_memory_that_must_be_remote_is_warned_of(ask, memory, share):
     machine = "package:4 numa:1 core:4"
     (result,) = ask("plan", [node("a"), pod("db", 2, memory)], machine=machine)["results"]
     assert share in result["warnings"][0] if share else not result["warnings"]
+
+
+def test_a_hook_that_no_release_runs_is_named_but_fails_nothing(ask):
+    check = pod("check", 800, metadata={"annotations": {"helm.sh/hook": "test"}})
+    answer = ask.run("plan", [node("a"), check], "--fail-on", "skipped")
+    assert (answer.exit_code, "Not planned: Pod default/check" in answer.stdout) == (0, True)
+
+
+def test_replicas_that_name_their_node_must_fit_there(ask):
+    closed = node("a", taints=[{"key": "k", "effect": "NoSchedule"}])
+    answer = ask("plan", [closed, node("b"), workload("db", 2, 8, nodeName="a")])
+    assert [each["node"] for each in answer["results"]] == ["a", None]
+
+
+def test_pods_on_a_node_that_the_input_lacks_get_a_note(ask):
+    notes = ask.run("plan", [node("a"), running("db", 8, "b")]).stderr
+    assert "the input lacks take no room here: default/db" in notes
+
+
+def test_an_item_opens_no_block_and_makes_no_emoji_or_reference():
+    shown = markdown.section("T", ["# a", "> b", "12. c", "- d", ":tada: GH-7"]).splitlines()[2:]
+    assert shown == [r"- \# a", r"- \> b", r"- 12\. c", r"- \- d", "- :&#8203;tada: GH-&#8203;7"]
+
+
+@pytest.mark.parametrize("charset", ["ascii", "latin-1"])
+@pytest.mark.parametrize("form", ["text", "markdown"])
+def test_a_name_that_the_locale_cannot_encode_costs_no_answer(charset, form):
+    given = json.dumps([node("a"), pod("\u732b", 1)])
+    result = CliRunner(charset).invoke(main, ["plan", "-f", "-", "-o", form], input=given)
+    assert (result.exit_code, "Placed 1 of 1" in result.stdout) == (0, True)

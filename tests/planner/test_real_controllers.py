@@ -12,9 +12,10 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from corefit.controllers.template_settings import settings_differ
 from tests.cluster import until
 from tests.controllers.test_refusals import CASES as REFUSALS
-from tests.objects.written import workload
+from tests.objects.written import container, workload
 from tests.planner.questions import node
 from tests.planner.rollout_cases import CASES
 
@@ -141,3 +142,41 @@ def test_as_many_replicas_are_created_as_predicted(cluster, corefit):
         for name, item in manifests.items():
             put(cluster, name, {key: value for key, value in item.items() if key != "status"})
         settle(cluster, lambda pods: Counter(p["metadata"]["namespace"] for p in pods), predicted)
+
+
+def test_what_the_api_server_does_to_a_template_is_no_change(cluster):
+    probes = {"httpGet": {"port": 80}}, {"grpc": {"port": 81}}, {"exec": {"command": ["true"]}}
+    env = [
+        {"name": "A", "value": ""},
+        {"name": "B", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
+        {"name": "C", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu"}}},
+    ]
+    sources = {
+        "configMap": {"name": "a"},
+        "secret": {"secretName": "a", "optional": False},
+        "emptyDir": {"sizeLimit": "1024Mi"},
+        "hostPath": {"path": "/a"},
+        "projected": {"sources": [{"serviceAccountToken": {"path": "a"}}]},
+        "downwardAPI": {"items": [{"path": "a", "fieldRef": {"fieldPath": "metadata.name"}}]},
+    }
+    main = dict(zip(("livenessProbe", "readinessProbe", "startupProbe"), probes, strict=True)) | {
+        "env": env,
+        "ports": [{"containerPort": 80}],
+        "lifecycle": {"preStop": probes[0]},
+        "volumeMounts": [{"name": "secret", "mountPath": "/a", "readOnly": False}],
+    }
+    spec = {
+        "containers": [container("main", {"cpu": 0.5}, **main)],
+        "initContainers": [
+            container(f"init{n}", image=image)
+            for n, image in enumerate(["a:latest", "a.io:5000/a", "a:1", f"a@sha256:{'0' * 64}"])
+        ],
+        "volumes": [{"name": kind.lower(), kind: each} for kind, each in sources.items()],
+        "serviceAccountName": "web",
+    }
+    written = workload("Deployment", pod_spec=spec, replicas=0)
+    open_namespace(cluster, "defaults", [])
+    put(cluster, "defaults", {k: v for k, v in written.items() if v} | {"apiVersion": "apps/v1"})
+    (stored,) = (e for e in cluster.list("Deployment") if e["metadata"]["namespace"] == "defaults")
+    templates = (json.dumps(each["spec"]["template"]).encode() for each in (written, stored))
+    assert not settings_differ(*templates)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.objects.written import custom, event
 from tests.planner.questions import node, pod, running, workload
-from tests.planner.rollout_cases import CASES, RolloutCase, surge
+from tests.planner.rollout_cases import CASES, RolloutCase, partition, surge
 
 
 @pytest.fixture
@@ -146,10 +146,80 @@ def test_the_summary_for_a_person(ask):
     [
         ("Rollout", "argoproj.io", {"blueGreen": {}}, 1),
         ("Rollout", "argoproj.io", {"canary": {"maxSurge": 0, "maxUnavailable": 1}}, 0),
+        ("Rollout", "argoproj.io", {"canary": {"maxSurge": 0, "trafficRouting": {}}}, 1),
         ("DeploymentConfig", "apps.openshift.io", {}, 1),
+        ("DeploymentConfig", "apps.openshift.io", {"rollingParams": {"maxUnavailable": 1}}, 0),
         ("DeploymentConfig", "apps.openshift.io", {"type": "Recreate"}, 0),
     ],
 )
 def test_a_stand_in_for_a_deployment_surges_as_one(plan, kind, group, strategy, status):
     item = custom(kind, group, "web", **workload("web", 1, 12)["spec"], strategy=strategy)
     assert plan([node("a"), replica("old", 8), item], "--rollout")[0] == status
+
+
+@pytest.mark.parametrize(("dynamic", "status"), [(False, 1), (True, 0)])
+def test_a_routed_canary_keeps_its_old_pods_unless_they_scale_with_it(plan, dynamic, status):
+    canary = {"trafficRouting": {}, "dynamicStableScale": dynamic, "steps": [{"setWeight": 50}]}
+    spec = workload("web", 2, 5)["spec"]
+    item = custom("Rollout", "argoproj.io", "web", **spec, strategy={"canary": canary})
+    found = plan([node("a"), replica("x", 4), replica("y", 4), item], "--rollout")
+    assert (found[0], "assumed to pass its steps" in found[2]) == (status, True)
+
+
+def test_a_stateful_set_says_that_it_goes_one_by_one_whatever_it_allows(plan):
+    case = RolloutCase("StatefulSet", 1, 3, (2, 3), surge(None, 2, "updateStrategy"), (3, 0), False)
+    _, answer, notes = plan(changing(case), "--rollout")
+    assert (answer["results"][-1]["assumptions"] != [], "maxUnavailable" in notes) == (True, True)
+
+
+def test_a_partition_that_keeps_every_pod_is_named(plan):
+    case = RolloutCase("StatefulSet", 1, 2, (2, 800), partition(2), (0, 2), False)
+    assert "partition" in plan(changing(case), "--rollout")[1]["rollouts"][0]["message"]
+
+
+def test_a_note_says_when_a_change_could_be_missed(plan):
+    given = [node("a"), replica("old", 8), workload("web", 1, 8)]
+    for more, options, told in (
+        ([], [], False),
+        ([], ["--rollout"], True),
+        (given[2:], ["--rollout"], False),
+    ):
+        assert ("would be missed" in plan(given + more, *options)[2]) == told
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+def test_fewer_replicas_make_room(plan, kind):
+    owner = ("ReplicaSet", "web-abc") if kind == "Deployment" else (kind, "web")
+    given = [node("a"), *(replica(f"web-{n}", 6, owner=owner) for n in range(2)), pod("new", 8)]
+    statuses = [plan([*given, workload("web", n, 6, kind)], "--rollout")[0] for n in (1, 2, None)]
+    assert statuses == [0, 1, 1]
+
+
+def test_a_run_of_the_old_template_does_not_stand_in_for_a_changed_job(plan):
+    stored = workload("web", 1, 8, "Job")
+    stored["spec"]["template"]["metadata"]["labels"]["controller-uid"] = "1"
+    given = [node("a"), stored, replica("web-x", 8, owner=("Job", "web"))]
+    assert [plan([*given, workload("web", 1, cpu, "Job")])[0] for cpu in (8, 800)] == [0, 1]
+
+
+def test_a_changed_replica_set_is_told_of(plan):
+    given = [node("a"), replica("x", 8, owner=("ReplicaSet", "web"))]
+    _, answer, _ = plan([*given, workload("web", 1, 800, "ReplicaSet")], "--rollout")
+    assert "the new template was not tried" in answer["rollouts"][0]["message"]
+
+
+def test_a_new_size_is_seen_whatever_the_operator_calls_its_container(plan):
+    old = replica("x-connect-0", 8, owner=("StrimziPodSet", "x-connect"))
+    item = custom("KafkaConnect", "kafka.strimzi.io", resources={"limits": {"cpu": 800}})
+    assert plan([node("a"), old, item], "--rollout")[0] == 1
+
+
+def test_a_new_image_rolls_an_operators_pods(plan):
+    old, spec = replica("old", 8), workload("web", 1, 8)["spec"]
+    old["spec"]["containers"][0]["image"] = "web:1"
+    spec["template"]["spec"]["containers"][0]["image"] = "web:2"
+    assert plan([node("a"), old, custom("Rollout", "argoproj.io", "web", **spec)], "--rollout")[0]
+    triggered = custom(
+        "DeploymentConfig", "apps.openshift.io", "web", **spec, triggers=[{"type": "ImageChange"}]
+    )
+    assert plan([node("a"), old, triggered], "--rollout")[1]["rollouts"] == []

@@ -1,6 +1,7 @@
 """The `corefit` command."""
 
 import importlib
+import io
 import os
 import pkgutil
 import signal
@@ -58,3 +59,6 @@ def main() -> None:
     """
     # NumPy would start a thread for each CPU, and we would leave them all idle.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A name that the locale cannot encode must not cost the user the answer.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -10,8 +10,10 @@ _ROWS, _ITEMS = 40, 10
 _CELL, _LINE = 100, 600
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![a-zA-Z0-9])_|_(?![a-zA-Z0-9])")
-# Mentions and links are found in the rendered text, so a space of no width has to break them.
-_LINKED = re.compile(r"@|#(?=\d)|:(?=//)|www(?=\.)")
+# Mentions, links and emoji are found in the rendered text, so a space of no width breaks them.
+_LINKED = re.compile(r"@|#(?=\d)|(?i:GH-(?=\d)|www(?=\.))|:(?=//|[\w+\\-]+:)")
+# At the start of an item, these would open a heading, a quotation or another list.
+_BLOCK = re.compile(r"^(\d+(?=[.)])|(?=[#>+=-]))")
 
 
 def text(plain: str, most: int = _LINE) -> str:
@@ -37,7 +39,7 @@ def section(title: str, items: Iterable[str]) -> str:
     """A list under a heading, or nothing if there are no items."""
     if not (items := list(items)):
         return ""
-    shown = "\n".join(f"- {text(each)}" for each in items[:_ITEMS])
+    shown = "\n".join("- " + _BLOCK.sub(r"\1\\", text(each).lstrip()) for each in items[:_ITEMS])
     return f"#### {text(title)}\n\n{shown}{_more(len(items) - _ITEMS)}"
 
 

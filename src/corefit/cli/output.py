@@ -1,7 +1,5 @@
 """Results go to standard output, and notes about them to standard error."""
 
-import io
-import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -38,10 +36,6 @@ def print_json(document: object) -> None:
 def console() -> "Console":
     """Strings are printed as they are: style comes from `rich.text.Text`, never from markup."""
     from rich.console import Console
-
-    # A name that the locale cannot encode must not cost the user the answer.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
 
     class Output(Console):
         def on_broken_pipe(self) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from corefit.controllers.skipped import Skipped
 from corefit.objects.custom import CustomObject
 from corefit.objects.meta import ApiObject, WatchEvent
 from corefit.objects.policies import HorizontalPodAutoscaler, ScaledObject
@@ -12,7 +13,7 @@ from corefit.objects.workloads import Workload
 _Autoscaler = HorizontalPodAutoscaler | ScaledObject
 
 
-def autoscaled(events: list[WatchEvent]) -> Iterator[WatchEvent]:
+def autoscaled(events: list[WatchEvent], skipped: list[Skipped]) -> Iterator[WatchEvent]:
     """The events without their autoscalers, and with the replicas that those allow."""
     scalers = {
         _target(e): e for change, e in events if change == "LOADED" and isinstance(e, _Autoscaler)
@@ -35,6 +36,10 @@ def autoscaled(events: list[WatchEvent]) -> Iterator[WatchEvent]:
             yield WatchEvent(change, _bounded(each, scalers[key])) if key in scalers else event
         else:
             yield event
+    for (kind, namespace, name), scaler in scalers.items():
+        if (kind, namespace, name) not in targets and not scaler.metadata.uid:
+            reason = f"it scales {kind} {namespace}/{name}, which is not in the input"
+            skipped.append(Skipped(scaler.kind, scaler.key, reason))
 
 
 def _target(scaler: _Autoscaler) -> tuple[str, str, str]:

@@ -12,7 +12,7 @@ from corefit.controllers.quotas import Quotas
 from corefit.controllers.refusals import Gatekeeper
 from corefit.controllers.replicas import OperatorWorkload
 from corefit.controllers.resource_claims import notes_on_claims
-from corefit.controllers.rollouts import Rollout
+from corefit.controllers.rollouts import Rollout, notes_on_partly_compared
 from corefit.controllers.skipped import Skipped, idle_hook, notes_on
 from corefit.controllers.volumes import VolumeControllers
 from corefit.controllers.workloads import WorkloadControllers
@@ -30,6 +30,7 @@ class Simulation(NamedTuple):
     skipped: list[Skipped]
     notes: list[str]  # what was assumed or skipped
     rollouts: list[Rollout]  # those that the input calls for; none has been started
+    rollout_notes: list[str]  # on those that it may call for, unseen
     quotas: Quotas  # as they are at the end
     go_on: Callable[[list[WatchEvent]], list[WatchEvent]]  # plays further changes to pods
 
@@ -50,11 +51,11 @@ def play(events: Iterable[WatchEvent]) -> list[WatchEvent]:
 def simulate(written: Iterable[WatchEvent], made_up: Sequence[Node] = ()) -> Simulation:
     """Plain objects are loaded first, and then the watch events are played, with replicas in both.
 
-    Nodes that are `made_up` are added. If there are no others, so are the classes that pods need.
+    Nodes that are `made_up` are added. With them come the classes that pods need and lack.
     """
     skipped: list[Skipped] = []
     events, first_versions = _in_order(written)
-    events = list(autoscaled(events))
+    events = list(autoscaled(events, skipped))
     if any(each.kind in _FOR_OPERATORS for _, each in events):
         from corefit.controllers.operators import expand
 
@@ -63,7 +64,7 @@ def simulate(written: Iterable[WatchEvent], made_up: Sequence[Node] = ()) -> Sim
 
     objects = [each for _, each in events]
     all_made_up = made_up and not any(isinstance(each, Node) for each in objects)
-    assumed = assumed_classes(objects) if all_made_up else {}
+    assumed = assumed_classes(objects) if made_up else {}
     loaded = [each for change, each in events if change == "LOADED"]
     loaded += [*assumed.values(), *made_up, *daemons_for(made_up, loaded)]
     controllers = WorkloadControllers(
@@ -89,12 +90,14 @@ def simulate(written: Iterable[WatchEvent], made_up: Sequence[Node] = ()) -> Sim
         *dict.fromkeys([*assumed, *inferred]),
         *gatekeeper.quotas.notes(),
         *_namesakes(objects),
+        *controllers.notes(),
     ]
     if all_made_up:
         notes += lacks(made_up, [each for _, each in played])
     rollouts = list(controllers.rollouts())
+    unseen = notes_on_partly_compared(controllers.compared_in_part())
     notes += notes_on_claims(loaded)
-    return Simulation(played, skipped, notes, rollouts, gatekeeper.quotas, go_on)
+    return Simulation(played, skipped, notes, rollouts, unseen, gatekeeper.quotas, go_on)
 
 
 def _in_order(events: Iterable[WatchEvent]) -> tuple[list[WatchEvent], dict[str, Workload]]:

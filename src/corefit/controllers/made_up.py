@@ -23,8 +23,21 @@ from corefit.objects.workloads import Workload, workload_key
 _DEFAULT = "(default)"  # No real class can have this name.
 
 
-def assumed_classes(objects: Iterable[ApiObject]) -> dict[str, ApiObject]:
-    """Each class that is named and missing, by the note that tells of it."""
+def assumed_classes(objects: Sequence[ApiObject]) -> dict[str, ApiObject]:
+    """Each class that is named and missing, by the note that tells of it.
+
+    Where the input has real nodes and their cluster's classes, one that it lacks does not exist.
+    """
+    kinds = {each.kind for each in objects}
+    # Every cluster has these, so with them the input is a whole dump.
+    whole = any(isinstance(e, PriorityClass) and e.key.startswith("system-") for e in objects)
+    if whole and Node.kind in kinds:
+        return {}
+    shown = kinds if Node.kind in kinds else set()
+    return {note: each for note, each in _missing(objects).items() if each.kind not in shown}
+
+
+def _missing(objects: Iterable[ApiObject]) -> dict[str, ApiObject]:
     given: set[tuple[str, str | None]] = set()
     claims: list[PersistentVolumeClaim] = []
     specs: dict[PodSpec, None] = {}

@@ -46,6 +46,13 @@ class OperatorWorkload(Workload, frozen=True, kw_only=True):
     restarts: bool = True
     surges: bool = False  # whether it replaces pods as a Deployment does, by its `strategy`
     memory_slack: int = 0
+    switches: bool = False  # whether old pods stay until every pod of the surge runs
+    rollout_assumption: str = ""
+
+
+def is_job(workload: Workload) -> bool:
+    """Whether it is one of Kubernetes' own. Volcano has a kind of the same name."""
+    return workload.type in ("Job", "CronJob") and not isinstance(workload, OperatorWorkload)
 
 
 def exists(pod: Pod) -> bool:
@@ -71,7 +78,12 @@ def replica_set(deployment: Workload, running: Iterable[Pod]) -> Workload:
 def blank(workload: Workload) -> Pod:
     """A replica but for its name."""
     template, owner = workload.template, Owner(workload.type, workload.name, controller=True)
-    if workload.type in ("Job", "CronJob") and not isinstance(workload, OperatorWorkload):
+    if template.node and workload.type != "DaemonSet":
+        # No scheduler sees such a pod, but it runs only if that node has room for it.
+        untainted = (*template.spec.tolerations, Toleration(operator="Exists", effect="NoSchedule"))
+        spec = aimed_at(template.spec.replace(tolerations=untainted), template.node)
+        template = template.replace(spec=spec, node="")
+    if is_job(workload):
         names = dict.fromkeys(("job-name", "batch.kubernetes.io/job-name"), workload.name)
         template = template.replace(labels=template.labels | names)
     return template.replace(namespace=workload.namespace, owner=owner, uid="")
@@ -130,6 +142,18 @@ def in_range(workload: Workload, pod: Pod) -> bool:
     """Whether a StatefulSet still wants a pod of this ordinal."""
     ordinal = ordinal_of(pod)
     return ordinal is None or 0 <= ordinal - workload.first_ordinal < workload.replicas
+
+
+def surplus(workload: Workload, pods: list[Pod]) -> dict[str, Pod]:
+    """By their keys, the pods that a manifest with fewer replicas would remove."""
+    if workload.stored or not workload.states_replicas or isinstance(workload, OperatorWorkload):
+        return {}
+    if workload.type == "StatefulSet":
+        return {pod.key: pod for pod in pods if not in_range(workload, pod)}
+    if workload.type != "Deployment":
+        return {}
+    ranked = sorted(pods, key=lambda pod: (not pod.node, pod.started))
+    return {pod.key: pod for pod in ranked[workload.replicas :]}
 
 
 def like(real: Pod) -> Pod:

@@ -7,10 +7,17 @@ the pod, to which admission has added much, so only what the template states can
 from collections.abc import Mapping
 
 from corefit.controllers.replicas import TEMPLATE_HASH, OperatorWorkload
+from corefit.controllers.template_settings import settings_differ
 from corefit.objects.containers import Sized
 from corefit.objects.pod import Pod
 from corefit.objects.spec import PodSpec
 from corefit.objects.workloads import Workload, workload_key
+
+_ADDED_LABELS = (
+    TEMPLATE_HASH,
+    *("controller-uid", "batch.kubernetes.io/controller-uid"),
+    *("job-name", "batch.kubernetes.io/job-name"),
+)
 
 
 class Revisions:
@@ -36,6 +43,11 @@ class Revisions:
             (old if verdicts[evidence] else current).append(pod)
         return old, current
 
+    def knows_template(self, workload: Workload, pod: Pod) -> bool:
+        """Whether the whole of what the pod was made from is known, so that any change is seen."""
+        origin = self._origin(workload, pod)
+        return pod.key in self._makers or bool(origin and origin.whole_template)
+
     def _origin(self, workload: Workload, pod: Pod) -> Workload | None:
         """What the pod was made from, if the input tells."""
         origin = self._makers.get(pod.key)
@@ -45,16 +57,18 @@ class Revisions:
 
 
 def _differ(workload: Workload, origin: Workload) -> bool:
-    digests = workload.settings_digest, origin.settings_digest
-    if None not in digests and digests[0] != digests[1]:
+    if origin is workload:
+        return False
+    if _traits(workload.template) != _traits(origin.template):
         return True
-    return _traits(workload.template) != _traits(origin.template)
+    now, then = workload.whole_template, origin.whole_template
+    return bool(now and then and settings_differ(now, then))
 
 
 def _traits(template: Pod) -> tuple[object, ...]:
     """All that we read of a template, without the differences that storing it makes."""
     spec = template.spec
-    labels = {key: value for key, value in template.labels.items() if key != TEMPLATE_HASH}
+    labels = {key: value for key, value in template.labels.items() if key not in _ADDED_LABELS}
     return (
         *(labels, template.annotations, spec.sizes, spec.pod_level, _images(spec), spec.host_ports),
         *(spec.node_selector, spec.affinity, spec.tolerations, spec.topology_spread_constraints),
@@ -75,8 +89,8 @@ def _outgrew(workload: Workload, pod: Pod) -> bool:
         if workload.stored:  # The operator has seen this version, so its pods are right.
             return False
         # Of an operator's containers only the first is sure to have the size that the user stated.
-        main = next(each for each in wanted.sizes if each.role == "app")
-        if _resized(main, sizes.get(main.name, main), workload.memory_slack):
+        main, first = (next(c for c in s.sizes if c.role == "app") for s in (wanted, actual))
+        if _resized(main, sizes.get(main.name, first), workload.memory_slack):
             return True
     elif any(each.name not in sizes or _resized(each, sizes[each.name]) for each in wanted.sizes):
         return True
@@ -85,10 +99,7 @@ def _outgrew(workload: Workload, pod: Pod) -> bool:
         return False
     images = _images(actual)
     return not (
-        (
-            inferred
-            or all(images[name] in (image, "") for name, image in _images(wanted).items() if image)
-        )
+        all(images.get(name, "") in (image, "") for name, image in _images(wanted).items() if image)
         and wanted.pod_level.items() <= actual.pod_level.items()
         and wanted.node_selector.items() <= actual.node_selector.items()
         and set(wanted.tolerations) <= set(actual.tolerations)

@@ -17,6 +17,7 @@ from corefit.objects.wording import some_of
 from corefit.objects.workloads import Workload
 
 _ONE_BY_ONE = "its operator is assumed to replace pods one at a time, deleting each first"
+_GATED = "a StatefulSet's maxUnavailable needs a feature gate, which is assumed to be off"
 
 
 class Rollout(NamedTuple):
@@ -29,11 +30,31 @@ class Rollout(NamedTuple):
     @property
     def held_back(self) -> str:
         """Why its controller would leave the old pods alone, if it would."""
+        if not restarts_pods(self.workload):
+            return "replaces no pods, so its old ones stay and the new template was not tried."
         if self.workload.paused:
             return "is paused, so its old pods stay."
         if self.workload.strategy.type == "OnDelete":
             return "has the strategy OnDelete, so its old pods stay."
+        if not self.outgoing:
+            return "has a partition above all its old pods, so they stay."
         return ""
+
+    @property
+    def outgoing(self) -> list[Pod]:
+        """The old pods, but for those that a partition keeps."""
+        workload = self.workload
+        if not (partition := workload.strategy.rolling_update.partition):
+            return self.old
+        first = workload.first_ordinal + min(partition, workload.replicas)
+        return [pod for pod in self.old if (replicas.ordinal_of(pod) or 0) >= first]
+
+    def started(self) -> "Rollout":
+        """With only the old pods that are to go, and new ones that say what was assumed."""
+        if self.held_back:
+            return self
+        assumptions = (*self.blank.assumptions, *filter(None, [_assumption(self.workload)]))
+        return self._replace(old=self.outgoing, blank=self.blank.replace(assumptions=assumptions))
 
 
 class PodControl(Protocol):
@@ -47,8 +68,33 @@ class PodControl(Protocol):
 
 def notes_on_unrolled(rollouts: Iterable[Rollout]) -> list[str]:
     names = [each.workload.key for each in rollouts]
-    note = "running pods differ from the template, and are left as they are; try `plan --rollout`"
+    note = (
+        "running pods differ from the template or outnumber the replicas, "
+        "and are left as they are; try `plan --rollout`"
+    )
     return [f"{some_of(names)}: {note}"] if names else []
+
+
+def notes_on_partly_compared(workloads: Iterable[Workload]) -> list[str]:
+    names = [each.key for each in workloads]
+    note = (
+        "no change was found, but the input lacks the whole template of the running pods, "
+        "so one to commands, environment, probes or mounts would be missed"
+    )
+    return [f"{some_of(names)}: {note}"] if names else []
+
+
+def restarts_pods(workload: Workload) -> bool:
+    if isinstance(workload, OperatorWorkload):
+        return workload.restarts
+    return workload.type in ("Deployment", "StatefulSet", "DaemonSet")
+
+
+def _assumption(workload: Workload) -> str:
+    if isinstance(workload, OperatorWorkload):
+        return workload.rollout_assumption if workload.surges else _ONE_BY_ONE
+    several = workload.strategy.rolling_update.max_unavailable not in (None, 1)
+    return _GATED if workload.type == "StatefulSet" and several else ""
 
 
 def steps(rollout: Rollout, control: PodControl) -> Iterator[None]:
@@ -96,6 +142,7 @@ def _by_surge(rollout: Rollout, control: PodControl) -> Iterator[None]:
         _replicas(rollout, rollout.current),
     )
     new, waiting = len(rollout.current), list(rollout.current)
+    switches = isinstance(rollout.workload, OperatorWorkload) and rollout.workload.switches
     while True:
         room = wanted + surge - len(old) - new if old else wanted
         for _ in range(min(room, wanted - new)):
@@ -104,7 +151,8 @@ def _by_surge(rollout: Rollout, control: PodControl) -> Iterator[None]:
             new += 1
         waiting = _without_node(waiting, control)
         # Old pods that do not run go first, so they count here as if they did.
-        for _ in range(min(len(old), len(old) + new - len(waiting) - (wanted - unavailable))):
+        spare = len(old) + new - len(waiting) - (wanted - unavailable)
+        for _ in range(0 if switches and waiting else min(len(old), spare)):
             control.delete(old.popleft())
         if not old and new >= wanted and not _without_node(waiting, control):
             return
@@ -147,8 +195,7 @@ def _in_place_of(old: Pod, rollout: Rollout) -> Pod:
     """The pod that gets an old one's name, and with it its labels and claims."""
     pod = rollout.blank.replace(key=old.key, labels=old.labels | rollout.blank.labels)
     if isinstance(rollout.workload, OperatorWorkload):
-        spec = pod.spec.replace(volumes=old.spec.volumes)
-        pod = pod.replace(spec=spec, assumptions=(*pod.assumptions, _ONE_BY_ONE))
+        pod = pod.replace(spec=pod.spec.replace(volumes=old.spec.volumes))
     else:
         pod = replicas.with_own_claims(rollout.workload, pod)
     return admission.with_label_keys(pod)

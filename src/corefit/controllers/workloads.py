@@ -13,7 +13,7 @@ from corefit.controllers.admission import Admission, has_label_keys, with_label_
 from corefit.controllers.ownership import Ownership, lives
 from corefit.controllers.replicas import OperatorWorkload
 from corefit.controllers.revisions import Revisions
-from corefit.controllers.rollouts import Rollout
+from corefit.controllers.rollouts import Rollout, restarts_pods
 from corefit.errors import InputError
 from corefit.objects.meta import ApiObject, WatchEvent
 from corefit.objects.node import Node
@@ -77,21 +77,41 @@ class WorkloadControllers:
             for daemon in [w for w in self.stored[Workload.kind].values() if w.type == "DaemonSet"]:
                 yield from (WatchEvent("ADDED", new) for new in self._scale_up(daemon, [each]))
 
+    def notes(self) -> Iterator[str]:
+        """A slip in a DaemonSet's selector leaves nothing to place, which would pass for a fit."""
+        nodes = self.stored[Node.kind].values()
+        for each in self._manifests() if nodes else ():
+            idle = each.type == "DaemonSet" and not self.ownership.pods_of(each)
+            if idle and not self._lacking(each, nodes):
+                yield f"{each.key} would run on no node: see its selector and tolerations"
+
     def rollouts(self) -> Iterator[Rollout]:
-        """The workloads that have pods of an older template than their own."""
+        """The workloads that have pods of an older template than their own, or too many pods."""
         for workload in self.stored[Workload.kind].values():
-            if not _restarts_pods(workload) or self.ownership.is_counted_by_owner(workload):
+            # Where pods are never replaced, only a manifest's change is worth a word.
+            matters = restarts_pods(workload) or not (workload.stored or replicas.is_job(workload))
+            if not matters or self.ownership.is_counted_by_owner(workload):
                 continue
             old, current = self.revisions.split(workload, pods := self.ownership.pods_of(workload))
-            if partition := workload.strategy.rolling_update.partition:
-                first = workload.first_ordinal + partition
-                old = [pod for pod in old if (replicas.ordinal_of(pod) or 0) >= first]
+            if surplus := replicas.surplus(workload, current):
+                old += surplus.values()
+                current = [pod for pod in current if pod.key not in surplus]
             if not old:
                 continue
             # A manifest that states no size, as an autoscaled one should not, leaves it as it is.
             size = max(workload.replicas, 0 if workload.states_replicas else len(pods))
             parent, blank = self._blank(workload, current)
             yield Rollout(replace(workload, replicas=size), parent, blank, old, current)
+
+    def compared_in_part(self) -> Iterator[Workload]:
+        """Those that may have changed in a way that the input does not show."""
+        for workload in filter(restarts_pods, self._manifests()):
+            old, current = self.revisions.split(workload, self.ownership.pods_of(workload))
+            if current and not (old or self.revisions.knows_template(workload, current[0])):
+                yield workload
+
+    def _manifests(self) -> Iterator[Workload]:
+        return (each for each in self.stored[Workload.kind].values() if not each.stored)
 
     def _store(self, each: ApiObject) -> None:
         self.stored[each.kind][each.key] = each
@@ -131,6 +151,10 @@ class WorkloadControllers:
         if workload.type == "StatefulSet":
             # The pods that it is scaling away cannot stand in for missing ordinals.
             running = [pod for pod in running if replicas.in_range(workload, pod)]
+        elif replicas.is_job(workload) and not workload.stored:
+            # The pods of an earlier run cannot stand in for those of a changed template.
+            old = {pod.key for pod in self.revisions.split(workload, running)[0]}
+            running = [pod for pod in running if not (pod.key in old and replicas.exists(pod))]
         return max(0, workload.replicas - len(running))
 
     def _scale_up(self, workload: Workload, nodes: Iterable[Node] = ()) -> list[ApiObject]:
@@ -197,9 +221,3 @@ class _Unfailed:
 
     def __contains__(self, key: object) -> bool:
         return isinstance(key, str) and key in self._pods and self._pods[key].phase != "Failed"
-
-
-def _restarts_pods(workload: Workload) -> bool:
-    if isinstance(workload, OperatorWorkload):
-        return workload.restarts
-    return workload.type in ("Deployment", "StatefulSet", "DaemonSet")

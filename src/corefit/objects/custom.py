@@ -19,8 +19,14 @@ _INERT_KINDS = (
     "Config",
     "ServiceAccount",
 )
+# Other projects, such as Spark's operator, have groups under k8s.io too.
+_OF_KUBERNETES = """
+    admissionregistration apiextensions apiregistration apiserver authentication authorization
+    certificates config coordination discovery events metrics networking node resource scheduling
+    storage
+"""
 _INERT_GROUPS = (
-    ".k8s.io",
+    *(f".{each}.k8s.io" for each in _OF_KUBERNETES.split()),
     ".kyverno.io",
     ".gatekeeper.sh",
     ".kueue.x-k8s.io",

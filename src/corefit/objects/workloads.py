@@ -1,6 +1,5 @@
 """Workloads: objects that ask for replicas of a pod template."""
 
-import zlib
 from typing import Any, ClassVar, Literal
 
 import msgspec
@@ -8,7 +7,7 @@ from msgspec import Raw, field
 
 from corefit import documents
 from corefit.errors import InputError, within
-from corefit.objects.meta import Count, Fields, Metadata, Namespaced, Owner, Percentage
+from corefit.objects.meta import Count, Fields, Namespaced, Owner, Percentage
 from corefit.objects.pod import HELM_HOOK, REQUIRE, Pod, read_pod
 from corefit.objects.selectors import LabelSelector, Selector, equal_to
 from corefit.objects.volumes import ClaimTemplate
@@ -43,9 +42,8 @@ class Workload(msgspec.Struct, frozen=True):
     ordered: bool = False  # a StatefulSet that acts only while all its pods run
     hook: str = ""  # when Helm creates it, if it is one of a chart's hooks
     strategy: UpdateStrategy = UpdateStrategy()
-    # A digest of the parts of its template that restart pods without bearing on their placement.
-    # It is None if they were not saved, as in a snapshot.
-    settings_digest: int | None = None
+    # The JSON of its template, where any change restarts pods. None if it is from a snapshot.
+    whole_template: bytes | None = None
 
     @property
     def key(self) -> str:
@@ -95,29 +93,6 @@ class WorkloadFields(Namespaced, frozen=True):
     status: _WorkloadStatus = _WorkloadStatus()
 
 
-class _EnvVar(Fields, frozen=True):
-    name: Any = ""
-    value: Any = ""
-
-
-class _ContainerSettings(Fields, frozen=True):
-    command: Any = None
-    args: Any = None
-    env: list[_EnvVar] | None = None
-    env_from: Any = None
-    termination_message_path: Any = None  # The API server always sets this.
-
-
-class _SpecSettings(Fields, frozen=True):
-    containers: list[_ContainerSettings] | None = None
-    init_containers: list[_ContainerSettings] | None = None
-
-
-class _TemplateSettings(Fields, frozen=True):
-    metadata: Metadata = field(default_factory=Metadata)
-    spec: _SpecSettings = _SpecSettings()
-
-
 def read_workload(type: str, document: bytes | Raw) -> Workload:
     given = documents.decode(document, WorkloadFields)
     spec, place = given.spec, "spec.template"
@@ -142,6 +117,9 @@ def read_workload(type: str, document: bytes | Raw) -> Workload:
         requirements = equal_to(documents.decode(selector, dict[str, str], field="spec.selector"))
     else:
         requirements = documents.decode(selector, LabelSelector, field="spec.selector").requirements
+    written = bytes(spec.template)
+    # The API server gives every container this field, and a snapshot leaves it out.
+    is_trimmed = given.metadata.uid and b"terminationMessagePath" not in written
     return Workload(
         type,
         given.namespace,
@@ -159,22 +137,8 @@ def read_workload(type: str, document: bytes | Raw) -> Workload:
         ordered=type == "StatefulSet" and spec.pod_management_policy != "Parallel",
         hook=given.metadata.annotations.get(HELM_HOOK, ""),
         strategy=spec.strategy or spec.update_strategy,
-        settings_digest=_digest(spec.template, template, place, bool(given.metadata.uid)),
+        whole_template=None if is_trimmed else written,
     )
-
-
-def _digest(document: Raw, template: Pod, place: str, stored: bool) -> int | None:
-    given = documents.decode(document, _TemplateSettings, field=place)
-    # `kubectl rollout restart` leaves its annotation in the cluster, but not in the manifest.
-    ignored = {"kubectl.kubernetes.io/restartedAt", *template.annotations}
-    parts = list[object](
-        sorted(a for a in given.metadata.annotations.items() if a[0] not in ignored)
-    )
-    for each in (*(given.spec.init_containers or ()), *(given.spec.containers or ())):
-        if stored and not each.termination_message_path:
-            return None
-        parts += [part or None for part in (each.command, each.args, each.env, each.env_from)]
-    return zlib.crc32(msgspec.json.encode(parts, order="sorted"))
 
 
 def _job_size(spec: _WorkloadSpec, status: _WorkloadStatus) -> int:

@@ -147,6 +147,10 @@ class SimulatedCluster:
         events = () if explained else self.scenario.events
         if rejected := {e.key: None for _, e in events if isinstance(e, Pod) and e.rejection}:
             yield f"kubelets have rejected {some_of(list(rejected))}; `corefit explain` says why"
+        named = {each.name for _, each in self.scenario.events if isinstance(each, Node)}
+        bound = (e for _, e in self.scenario.events if isinstance(e, Pod) and e.node)
+        if astray := list({p.key: None for p in bound if not (p.finished or p.node in named)}):
+            yield f"pods on nodes that the input lacks take no room here: {some_of(astray)}"
         overfull = [
             f"{name} ({resource})"
             for name, info in self.engine.nodes().items()

@@ -22,7 +22,7 @@ def _estimated(run: Run) -> Iterator[str]:
 
 
 CONDITIONS: dict[str, Callable[[Run], Iterator[str]]] = {
-    "skipped": lambda run: (f"{each.kind} {each.name}" for each in run.plan.skipped),
+    "skipped": lambda run: (f"{e.kind} {e.name}" for e in run.plan.skipped if not e.is_idle_hook),
     "unpinned": lambda run: (each.pod.key for each in run.outcomes if is_unpinned(each)),
     "split": lambda run: (each.pod for each in run.plan.results if each.ideal is False),
     "preempted": lambda run: (victim for each in run.plan.results for victim in each.victims),

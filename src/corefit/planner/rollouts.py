@@ -26,7 +26,7 @@ def roll_out(
 ) -> list[RolloutResult]:
     """All go on side by side, as after one `kubectl apply`. `outcomes` gains the new pods."""
     earlier = len(outcomes)
-    runs = [_RolloutRun(each, cluster) for each in cluster.unrolled]
+    runs = [_RolloutRun(each.started(), cluster) for each in cluster.unrolled]
     cluster.unrolled = ()
     going = [run for run in runs if not run.rollout.held_back]
     # Each deletion wakes every waiting pod, so those are tried once a round and not once for each.

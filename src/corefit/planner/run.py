@@ -50,4 +50,5 @@ def concluded(
     found = answer(outcomes, cluster, crowded)
     if rollouts is not None:
         found = replace(found, rollouts=rollouts)
+        notes += cluster.scenario.rollout_notes
     return Run(found, outcomes, cluster, notes)

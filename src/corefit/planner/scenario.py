@@ -29,6 +29,7 @@ class Scenario(NamedTuple):
     skipped: Sequence[Skipped] = ()
     scheduler: SchedulerName | None = None  # If none was asked for, the answer is corefit's.
     rollouts: Sequence[Rollout] = ()  # Changed templates call for these.
+    rollout_notes: Sequence[str] = ()  # These matter only to somebody who rolls them out.
     quotas: Quotas | None = None  # Every pod of `events` has been charged to them.
     go_on: Callable[[list[WatchEvent]], list[WatchEvent]] = list  # It admits later changes.
 

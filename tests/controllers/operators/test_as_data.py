@@ -62,8 +62,8 @@ def test_a_united_deployment_shares_its_replicas_out():
     term = {"matchExpressions": [{"key": "zone", "operator": "In", "values": ["a"]}]}
     subsets = [
         {"name": "a", "replicas": "50%", "nodeSelectorTerm": term},
-        {"name": "b"},
         {"name": "c"},
+        {"name": "b"},
     ]
     template = {"cloneSetTemplate": {"spec": {"template": TEMPLATE}}}
     found = new_pods(
@@ -75,7 +75,7 @@ def test_a_united_deployment_shares_its_replicas_out():
             topology={"subsets": subsets},
         )
     )
-    assert list(found) == ["x-a-0", "x-a-1", "x-a-2", "x-b-0", "x-c-0", "x-c-1"]
+    assert sorted(found) == ["x-a-0", "x-a-1", "x-a-2", "x-b-0", "x-c-0", "x-c-1"]
     assert not found["x-a-0"].spec.selects("n", {"zone": "b"})
 
 
@@ -170,3 +170,8 @@ def test_a_user_describes_a_kind(tmp_path):
 def test_a_bad_description_is_refused(tmp_path, paths, message):
     with pytest.raises(InputError, match=message):
         described(tmp_path, [paths], custom("Flock", "a.io"))
+
+
+def test_a_deployment_config_without_a_selector_goes_by_its_templates_labels():
+    item = custom("DeploymentConfig", "apps.openshift.io", replicas=2, template=TEMPLATE)
+    assert len(new_pods(item, owned("x-1-abcde", "ReplicationController", "x-1", APP))) == 1

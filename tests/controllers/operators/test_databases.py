@@ -132,3 +132,10 @@ def test_the_operators_stateful_set_adds_nothing_of_its_own():
     child["spec"]["template"]["metadata"]["labels"] |= labels
     running = owned("x-es-d-0", "StatefulSet", "x-es-d", labels)
     assert list(new_pods(child, elasticsearch(), running)) == ["x-es-d-1"]
+
+
+def test_kafka_connect_has_the_labels_that_its_anti_affinity_may_name():
+    given = {"pod": {"metadata": {"labels": {"team": "a"}}}}
+    (made,) = new_pods(custom("KafkaConnect", "kafka.strimzi.io", template=given)).values()
+    wanted = {"team": "a", "strimzi.io/name": "x-connect", "strimzi.io/kind": "KafkaConnect"}
+    assert (made.name, made.labels.items() >= wanted.items()) == ("x-connect-0", True)

@@ -1,5 +1,6 @@
 import pytest
 
+from corefit.objects.gangs import VOLCANO_MINIMUM
 from tests.objects.written import custom, new_pods, owned, sized, skipped
 
 LWS = "leaderworkerset.sigs.k8s.io/"
@@ -126,3 +127,41 @@ def test_the_cluster_of_a_ray_service_is_counted_once():
     head = owned("x-b7k2q-head-zzzzz", "RayCluster", "x-b7k2q", labels, **sized(1)["spec"])
     service = custom("RayService", "ray.io", rayClusterConfig=ray(replicas=1))
     assert cpus(service, child, head) == {"x-b7k2q-g-worker-0": 4}
+
+
+def volcano(status=None, **spec):
+    tasks = [{"replicas": 3, "minAvailable": 2, "template": sized(1)}, {"template": sized(1)}]
+    return custom("Job", "batch.volcano.sh", status=status, tasks=tasks, **spec)
+
+
+def minimums(*items):
+    return {each.annotations.get(VOLCANO_MINIMUM) for each in new_pods(*items).values()}
+
+
+def test_a_volcano_job_lends_its_pods_what_they_do_not_state():
+    item = volcano(priorityClassName="high", volumes=[{"volumeClaimName": "data"}])
+    spec = new_pods(item)["x-default1-0"].spec
+    assert (spec.scheduler_name, spec.priority_class_name) == ("volcano", "high")
+    assert spec.volumes[0].persistent_volume_claim.claim_name == "data"
+    assert (minimums(item), minimums(volcano(minAvailable=4))) == ({"3"}, {"4"})
+    assert not new_pods(volcano({"state": {"phase": "Completed"}}))
+    assert "networkTopology" in skipped(volcano(networkTopology={"highestTierAllowed": 1}))["Job"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "minimum"), [(None, None), ({"queue": "a"}, "3"), ({"minAvailable": 2}, "2")]
+)
+def test_a_training_job_with_a_scheduling_policy_is_a_gang(policy, minimum):
+    roles = {"Worker": {"replicas": 3, "template": sized(4)}}
+    run = {"schedulingPolicy": policy}
+    item = custom("PyTorchJob", "kubeflow.org", pytorchReplicaSpecs=roles, runPolicy=run)
+    assert minimums(item) == {minimum}
+
+
+def test_so_are_a_train_job_and_a_ray_cluster_that_ask_to_be():
+    jobs = {"spec": {"replicatedJobs": [job("node", 2)]}}
+    group, policy = "trainer.kubeflow.org", {"coscheduling": {}}
+    runtime = custom("ClusterTrainingRuntime", group, template=jobs, podGroupPolicy=policy)
+    assert minimums(runtime, custom("TrainJob", group, runtimeRef={"name": "x"})) == {"2"}
+    marked = {"labels": {"ray.io/gang-scheduling-enabled": "true"}}
+    assert minimums(custom("RayCluster", "ray.io", "x", marked, **ray(replicas=2))) == {"3"}

@@ -23,11 +23,11 @@ def both(item):
 
 def assert_read_alike(item):
     whole, cut = both(item)
-    expected = KINDS[item["kind"]].read(whole)
-    if getattr(expected, "stored", False):
-        # A digest of a workload's commands and environment could give a weak password away.
-        expected = msgspec.structs.replace(expected, settings_digest=None)
-    assert KINDS[item["kind"]].read(cut) == expected
+    expected, found = map(KINDS[item["kind"]].read, (whole, cut))
+    if expected.kind == "Workload":  # Its commands and environment are not saved.
+        assert found.whole_template is None or not found.stored
+        expected = msgspec.structs.replace(expected, whole_template=found.whole_template)
+    assert found == expected
     assert SECRET.encode() not in cut
 
 

@@ -26,7 +26,7 @@ from corefit.objects.pod import HELM_HOOK, REQUIRE, Pod, read_pod
 from corefit.objects.policies import Service
 from corefit.objects.selectors import equal_to
 from corefit.objects.volumes import ClaimTemplate
-from corefit.objects.workloads import UpdateStrategy, Workload
+from corefit.objects.workloads import UpdateStrategy, Workload, workload_key
 
 _WITHOUT_NAMESPACES = ("karpenter.sh",)
 _IN_CODE: dict[tuple[str, str], Description] = {
@@ -37,12 +37,14 @@ _IN_CODE: dict[tuple[str, str], Description] = {
     ("jobset.x-k8s.io", "JobSet"): groups.job_set,
     ("trainer.kubeflow.org", "TrainJob"): groups.train_job,
     ("kubeflow.org", "PyTorchJob"): groups.pytorch_job,
+    ("batch.volcano.sh", "Job"): groups.volcano_job,
     ("ray.io", "RayCluster"): groups.ray_cluster,
     ("ray.io", "RayJob"): groups.ray_job,
     ("ray.io", "RayService"): groups.ray_service,
     ("postgresql.cnpg.io", "Cluster"): databases.postgres_cluster,
     ("kafka.strimzi.io", "Kafka"): databases.kafka,
     ("kafka.strimzi.io", "KafkaNodePool"): databases.kafka_node_pool,
+    **{("kafka.strimzi.io", kind): databases.kafka_client for kind in databases.KAFKA_CLIENTS},
     ("scylla.scylladb.com", "ScyllaCluster"): databases.scylla_cluster,
     ("elasticsearch.k8s.elastic.co", "Elasticsearch"): databases.elasticsearch,
     ("kibana.k8s.elastic.co", "Kibana"): databases.kibana,
@@ -110,6 +112,7 @@ class _Operators:
         try:
             with within(f"{custom.type} {name}"):
                 sets = self._pod_sets(custom)
+                self._refuse_namesakes(custom, sets)
                 for each in (each for each in sets if each.omitted):
                     part = f"{custom.namespace}/{each.name}" if len(sets) > 1 else name
                     self._skipped.append(Skipped(custom.type, part, each.omitted))
@@ -135,6 +138,14 @@ class _Operators:
         if reason := idle_hook(root["metadata.annotations"].labels().get(HELM_HOOK, "")):
             raise NotPlanned(reason)
         return list(describe(custom, root, self._around))
+
+    def _refuse_namesakes(self, custom: CustomObject, sets: list[OperatorPods]) -> None:
+        """Kruise and Volcano reuse the names of Kubernetes' kinds, and one would hide the other."""
+        for each in sets:
+            kind = "DaemonSet" if each.per_node else custom.type
+            key = workload_key(kind, custom.namespace, each.name)
+            if self._around.get(Workload.kind, key):
+                raise NotPlanned(f"its pods cannot be told from those of {key}")
 
     def _has_described_owner(self, custom: CustomObject) -> bool:
         """A RayJob's cluster, say, is counted with the RayJob."""
@@ -188,5 +199,8 @@ def _workload(
         restarts=pods.restarts,
         surges=pods.strategy is not None,
         strategy=pods.strategy or UpdateStrategy(),
+        switches=pods.switches,
+        paused=pods.paused,
+        rollout_assumption=pods.rollout_assumption,
         memory_slack=pods.memory_slack,
     )

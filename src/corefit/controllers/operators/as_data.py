@@ -14,15 +14,14 @@ from corefit.controllers.operators.descriptions import (
     OperatorPods,
     Subtree,
     Surroundings,
+    as_gang,
     container,
     has_ended,
-    merged,
     placement,
     pod_template,
     refuse_if_suspended,
 )
 from corefit.objects.custom import CustomObject
-from corefit.objects.gangs import VOLCANO_MINIMUM, VOLCANO_NAME
 from corefit.objects.meta import Count, Fields
 
 _Path = Annotated[str, Meta(pattern=r"^[^\[\]{}$*\s]+$")]
@@ -55,7 +54,7 @@ class KindDescription(Fields, frozen=True, forbid_unknown_fields=True):
     pods: tuple[_PodPaths, ...]
     job: bool = False
     suspend: _Path | None = None
-    gang: bool = False
+    gang: bool | _Path = False
     min_available: _Path | None = None
 
     @property
@@ -77,9 +76,9 @@ class KindDescription(Fields, frozen=True, forbid_unknown_fields=True):
         if self.pods and not parts:
             raise NotPlanned(f"it has nothing at {', '.join(str(p.each) for p in self.pods)}")
         sets = [_pod_set(custom, paths, part, subtree) for paths, part, subtree in parts]
-        if self.gang:
+        if root[self.gang] if isinstance(self.gang, str) else self.gang:
             minimum = root[self.min_available] if self.min_available else Subtree(None)
-            sets = _as_gang(sets, custom, minimum.count(sum(pods.replicas for pods in sets)))
+            sets = as_gang(sets, custom, minimum.count(0))
         for pods in sets:
             yield pods._replace(completes=self.job, restarts=not self.job)
 
@@ -113,7 +112,7 @@ def _pod_set(custom: CustomObject, paths: _PodPaths, part: str, subtree: Subtree
     words = {"name": custom.name, "kind": custom.type, "part": part}
     labels = {key: Template(value).safe_substitute(words) for key, value in paths.labels.items()}
     if not (labels or part):  # a lone set is known by its selector, as a Deployment's pods are
-        labels = selected(subtree["spec.selector"])
+        labels = selected(subtree["spec.selector"]) or Subtree(template)["metadata.labels"].labels()
     return OperatorPods(
         f"{custom.name}-{part}" if part else custom.name,
         subtree[paths.replicas].count() if isinstance(paths.replicas, str) else paths.replicas,
@@ -122,13 +121,6 @@ def _pod_set(custom: CustomObject, paths: _PodPaths, part: str, subtree: Subtree
         subtree[paths.claims].items() if paths.claims else (),
         per_node=paths.per_node,
     )
-
-
-def _as_gang(sets: list[OperatorPods], custom: CustomObject, minimum: int) -> list[OperatorPods]:
-    """The operator would make a PodGroup, which is named here as Volcano's would be."""
-    name = "-".join(filter(None, (custom.name, custom.metadata.uid)))
-    marks = {"metadata": {"annotations": {VOLCANO_NAME: name, VOLCANO_MINIMUM: str(minimum)}}}
-    return [pods._replace(template=merged(marks, pods.template)) for pods in sets]
 
 
 def selected(selector: Subtree) -> dict[str, str]:

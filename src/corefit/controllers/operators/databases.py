@@ -19,6 +19,12 @@ from corefit.controllers.operators.descriptions import (
 from corefit.objects.custom import CustomObject
 from corefit.objects.node import HOSTNAME, ZONE
 
+# By kind, what ends the name of its pods, and their component type.
+KAFKA_CLIENTS = {
+    "KafkaBridge": ("bridge", "kafka-bridge"),
+    "KafkaConnect": ("connect", "kafka-connect"),
+    "KafkaMirrorMaker2": ("mirrormaker2", "kafka-mirror-maker-2"),
+}
 _ELASTIC = "elasticsearch.k8s.elastic.co/"
 _ELASTIC_SIZE = {"limits": {"memory": "2Gi"}}
 _SCYLLA_AGENT_SIZE = {"requests": {"cpu": "50m", "memory": "10M"}}
@@ -106,6 +112,15 @@ def kafka_node_pool(
     yield _in_racks(pods, shared) if "broker" in roles else pods
 
 
+def kafka_client(custom: CustomObject, root: Subtree, _: Surroundings) -> Iterator[OperatorPods]:
+    part, component = KAFKA_CLIENTS[custom.type]
+    pods = _strimzi(custom.name, part, root["spec"])
+    labels = dict.fromkeys(("strimzi.io/component-type", "app.kubernetes.io/name"), component)
+    template = merged(pods.template, {"metadata": {"labels": labels}})
+    own = {"strimzi.io/cluster": custom.name, "strimzi.io/kind": custom.type}
+    yield _in_racks(pods._replace(template=template, labels=own), root["spec"])
+
+
 def _cluster_of(pool: Subtree) -> str:
     return pool["metadata.labels"].labels().get("strimzi.io/cluster", "")
 
@@ -125,6 +140,7 @@ def _strimzi(
     containers = containers or [container(part, spec["resources"])]
     labels = {
         "strimzi.io/kind": "Kafka",
+        "strimzi.io/name": name,
         "strimzi.io/component-type": part,
         "app.kubernetes.io/name": part,
         "app.kubernetes.io/instance": cluster,

@@ -11,6 +11,7 @@ import msgspec
 from corefit import documents
 from corefit.objects import quantity
 from corefit.objects.custom import CustomObject
+from corefit.objects.gangs import VOLCANO_MINIMUM, VOLCANO_NAME
 from corefit.objects.meta import ApiObject, Count
 from corefit.objects.node import HOSTNAME, Node
 from corefit.objects.pod import Pod
@@ -48,6 +49,9 @@ class OperatorPods(NamedTuple):
     completes: bool = False  # a pod that has succeeded is not made again
     restarts: bool = True  # a change to the object replaces the pods that run
     strategy: UpdateStrategy | None = None  # if it replaces them as a Deployment does
+    switches: bool = False  # old pods stay until every pod of the surge runs
+    rollout_assumption: str = ""  # what that strategy leaves out
+    paused: bool = False  # it runs its pods, but does not replace them
     memory_slack: int = 0  # the bytes by which a real pod may differ, and still be like these
     per_node: bool = False
     pod: Pod | None = None  # stands in for the template, where another workload has lent one
@@ -151,6 +155,17 @@ def has_ended(job: Subtree) -> bool:
 def refuse_if_suspended(suspend: Subtree) -> None:
     if suspend.flag():
         raise NotPlanned("it is suspended")
+
+
+def as_gang(
+    sets: Iterable[OperatorPods], custom: CustomObject, minimum: int = 0
+) -> list[OperatorPods]:
+    """The operator would make a PodGroup, which is named here as Volcano's would be."""
+    sets = list(sets)
+    minimum = minimum or sum(pods.replicas for pods in sets if not pods.omitted)
+    name = "-".join(filter(None, (custom.name, custom.metadata.uid)))
+    marks = {"metadata": {"annotations": {VOLCANO_NAME: name, VOLCANO_MINIMUM: str(minimum)}}}
+    return [pods._replace(template=merged(marks, pods.template)) for pods in sets]
 
 
 def pod_template(subtree: Subtree) -> Json:

@@ -1,7 +1,7 @@
 """Operators that run groups of pods for training and serving."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from corefit.controllers.operators.as_data import built_in
@@ -12,6 +12,7 @@ from corefit.controllers.operators.descriptions import (
     OperatorPods,
     Subtree,
     Surroundings,
+    as_gang,
     has_ended,
     helper,
     merged,
@@ -24,6 +25,16 @@ _LWS = "leaderworkerset.sigs.k8s.io/"
 _JOB_SET = "jobset.sigs.k8s.io/"
 _EXCLUSIVE_JOBS = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 _TRAINING_STEP = "trainer.kubeflow.org/trainjob-ancestor-step"
+_VOLCANO_ENDINGS = (
+    "Aborting",
+    "Aborted",
+    "Completing",
+    "Completed",
+    "Terminating",
+    "Terminated",
+    "Failed",
+)
+_RAY_GANG = "ray.io/gang-scheduling-enabled"
 _RAY_SUBMITTER = {
     "name": "ray-job-submitter",
     "resources": {
@@ -151,7 +162,8 @@ def train_job(custom: CustomObject, root: Subtree, around: Surroundings) -> Iter
             spec["template"] = _resized(spec["template"], "node", size.mapping())
         changed = job.mapping() | {"template": job["template"].mapping() | {"spec": spec}}
         jobs.append(Subtree(changed, job.path))
-    yield from _jobs(custom.name, runtime["spec.template"], jobs)
+    sets = _jobs(custom.name, runtime["spec.template"], jobs)
+    yield from as_gang(sets, custom) if runtime["spec.podGroupPolicy"] else sets
 
 
 def _patches(root: Subtree, part: str) -> Iterator[Json]:
@@ -192,15 +204,51 @@ def pytorch_job(
         yield each._replace(template=merged(each.template, more))
 
 
+def volcano_job(custom: CustomObject, root: Subtree, _: Surroundings) -> Iterator[OperatorPods]:
+    """Its pods are a gang, and have the job's scheduler, priority and claims."""
+    spec, tasks = root["spec"], list(root["spec.tasks"])
+    if root["status.state.phase"].text() in _VOLCANO_ENDINGS:
+        return
+    if not tasks:
+        raise NotPlanned("it has no tasks")
+    if any(
+        e["networkTopology"] and e["networkTopology.mode"].value != "soft" for e in (spec, *tasks)
+    ):
+        raise NotPlanned("its hard networkTopology cannot be judged")
+    claims = filter(None, (each["volumeClaimName"].text() for each in spec["volumes"]))
+    inherited = {
+        "schedulerName": spec["schedulerName"].text("volcano"),
+        "priorityClassName": spec["priorityClassName"].text(),
+        "volumes": [
+            {"name": f"{custom.name}-{name}", "persistentVolumeClaim": {"claimName": name}}
+            for name in claims
+        ],
+    }
+    parts = {task["name"].text(f"default{number}"): task for number, task in enumerate(tasks)}
+    sets = [
+        OperatorPods(
+            f"{custom.name}-{part}",
+            task["replicas"].count(),
+            merged({"spec": inherited}, pod_template(task["template"])),
+            {"volcano.sh/job-name": custom.name, "volcano.sh/task-spec": part},
+            completes=True,
+            restarts=False,
+        )
+        for part, task in parts.items()
+    ]
+    least = sum(task["minAvailable"].count(task["replicas"].count()) for task in tasks)
+    yield from as_gang(sets, custom, spec["minAvailable"].count(0) or least)
+
+
 def ray_cluster(custom: CustomObject, root: Subtree, _: Surroundings) -> Iterator[OperatorPods]:
-    return _ray(custom.name, root["spec"])
+    return _ray(custom, custom.name, root["spec"])
 
 
 def ray_service(
     custom: CustomObject, root: Subtree, around: Surroundings
 ) -> Iterator[OperatorPods]:
     name = _ray_name(custom, root["status.activeServiceStatus"], around)
-    return _ray(name, root["spec.rayClusterConfig"])
+    return _ray(custom, name, root["spec.rayClusterConfig"])
 
 
 def ray_job(custom: CustomObject, root: Subtree, around: Surroundings) -> Iterator[OperatorPods]:
@@ -211,7 +259,7 @@ def ray_job(custom: CustomObject, root: Subtree, around: Surroundings) -> Iterat
     mode = spec["submissionMode"].text("K8sJobMode")
     if not spec["clusterSelector"].mapping():  # with one, it runs on a cluster that exists
         name, beside = _ray_name(custom, root["status"], around), mode == "SidecarMode"
-        for each in _ray(name, spec["rayClusterSpec"], [_RAY_SUBMITTER] * beside):
+        for each in _ray(custom, name, spec["rayClusterSpec"], [_RAY_SUBMITTER] * beside):
             yield each._replace(restarts=False)
     if mode == "K8sJobMode" and not ended:
         template = spec["submitterPodTemplate"].mapping() or {
@@ -230,9 +278,21 @@ def _ray_name(custom: CustomObject, status: Subtree, around: Surroundings) -> st
     return status["rayClusterName"].text(next(running, custom.name))
 
 
-def _ray(name: str, spec: Subtree, beside_head: list[Json] | None = None) -> Iterator[OperatorPods]:
+def _ray(
+    custom: CustomObject, name: str, spec: Subtree, beside_head: Sequence[Json] = ()
+) -> Iterator[OperatorPods]:
+    labels, sets = (
+        Subtree(custom.body)["metadata.labels"].labels(),
+        _ray_pods(name, spec, beside_head),
+    )
+    if labels.get("ray.io/scheduler-name") != "volcano" and _RAY_GANG not in labels:
+        return sets
+    return iter(as_gang(sets, custom))
+
+
+def _ray_pods(name: str, spec: Subtree, beside_head: Sequence[Json]) -> Iterator[OperatorPods]:
     refuse_if_suspended(spec["suspend"])
-    sidecars = list(beside_head or ())
+    sidecars = list(beside_head)
     if spec["enableInTreeAutoscaling"].flag():
         size = spec["autoscalerOptions.resources"]
         sidecars.append(

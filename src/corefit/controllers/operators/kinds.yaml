@@ -26,6 +26,8 @@
   kind: [TFJob, MPIJob, XGBoostJob, PaddleJob, JAXJob, MXJob]
   job: true
   suspend: spec.runPolicy.suspend
+  gang: spec.runPolicy.schedulingPolicy
+  minAvailable: spec.runPolicy.schedulingPolicy.minAvailable
   pods:
     - &replica-specs
       each: spec.tfReplicaSpecs
@@ -44,24 +46,7 @@
   kind: PyTorchJob
   job: true
   suspend: spec.runPolicy.suspend
+  gang: spec.runPolicy.schedulingPolicy
+  minAvailable: spec.runPolicy.schedulingPolicy.minAvailable
   pods:
     - {<<: *replica-specs, each: spec.pytorchReplicaSpecs}
-
-- group: batch.volcano.sh
-  kind: Job
-  job: true
-  gang: true
-  minAvailable: spec.minAvailable
-  pods:
-    - each: spec.tasks
-      replicas: replicas
-      template: template
-      labels: {volcano.sh/job-name: $name, volcano.sh/task-spec: $part}
-
-- group: kafka.strimzi.io
-  kind: [KafkaConnect, KafkaMirrorMaker2, KafkaBridge]
-  pods:
-    - replicas: spec.replicas
-      resources: spec.resources
-      placement: spec.template.pod
-      labels: {strimzi.io/cluster: $name, strimzi.io/kind: $kind}
