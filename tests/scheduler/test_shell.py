@@ -3,6 +3,7 @@
 import asyncio
 from types import SimpleNamespace
 
+from corefit.kube.errors import OutcomeUnknown
 from corefit.scheduler import decider, shell
 from corefit.scheduler.settings import SchedulerSettings
 from tests.scheduler.objects import node, pod, report
@@ -47,3 +48,22 @@ def test_the_lease_is_renewed_and_small_pods_are_bound_while_victims_are_sought(
     before = order[: order.index("eviction")]
     assert [each for each in before if each != "renewal"] == ["early", "late"]
     assert before.count("renewal") >= 10
+
+
+def test_an_errand_of_an_earlier_turn_that_fails_late_does_not_undo_a_bind(monkeypatch):
+    monkeypatch.setattr(shell, "Watch", lambda *_: SimpleNamespace(synced=True))
+    sim = Simulation(node("a"), pod("p"))
+
+    async def freeing_a_claim():
+        assert await sim._decide() == {"p": "a"}
+        raise OutcomeUnknown("timed out")
+
+    async def run():
+        settings = SchedulerSettings(sim.config, None, "default", None)
+        scheduler = shell.Scheduler(settings, sim.state, None, None, [])
+        scheduler._send(freeing_a_claim(), sim.queued("p"))
+        (outcome,) = await asyncio.gather(*scheduler._errands, return_exceptions=True)
+        assert isinstance(outcome, OutcomeUnknown)
+
+    asyncio.run(run())
+    assert sim.state.engine.pod("default/p")

@@ -179,10 +179,15 @@ class Scheduler:
             )
 
     def _send(self, errand: Coroutine[Any, Any, None], queued: QueuedPod) -> None:
+        node = queued.node
+
         def ended(task: asyncio.Task[None]) -> None:
             self._errands.remove(task)
             if not task.cancelled() and (error := task.exception()):
-                self._fail(queued, error)
+                if queued.node == node:
+                    self._fail(queued, error)
+                else:  # A later turn has overtaken this one, and its bind may be in flight.
+                    log.warning("%s: %s", queued.pod.key, error)
 
         self._errands.add(task := asyncio.create_task(errand))
         task.add_done_callback(ended)

@@ -162,7 +162,9 @@ class Cycle:
         kept = {
             each.node: _KEPT
             for each in self._nominations.standing()
-            if each.node != pod.nominated and self._takes_its_own(each)
+            if each.node != pod.nominated
+            and self.cluster.named[each.node].ledger
+            and self._takes_its_own(each)
         }
         refused, bonus, unresolvable = verdicts or NodeVerdicts()
         return NodeVerdicts({**kept, **refused}, bonus, {*kept, *unresolvable})
