@@ -1,0 +1,127 @@
+import pytest
+import yaml
+
+from tests.planner.capacity.test_survival import database
+from tests.planner.questions import ZONE, node, running, workload
+
+CACHES = "package:1 l3:4 core:8"
+TYPE = "node.kubernetes.io/instance-type"
+
+
+def test_a_kubelet_option_is_recommended_before_anything_of_ours(ask):
+    shown = ask.run("advise", [workload("db", 12, 8)], machine=CACHES)
+    words = " ".join(shown.stdout.split())
+    assert words.startswith(f"Use 4 nodes of {CACHES}, with prefer-align-cpus-by-uncorecache.")
+    assert "corefit's scheduler and agent would do no better" in words
+    pasted = yaml.safe_load(shown.stdout[shown.stdout.index("# The kubelet") :])
+    assert (
+        pasted
+        == ask("advise", [workload("db", 12, 8)], machine=CACHES)["options"][0]["kubeletConfig"]
+    )
+    assert shown.exit_code == 0
+
+
+def test_compare_gives_the_kubelet_s_option_its_due(ask):
+    question = "compare", [workload("db", 3, 8)], "--nodes", 1
+    [option] = ask(*question, machine=CACHES)["kubeletOptions"]
+    assert (option["scheduler"], option["summary"]["ideal"], option["asGood"]) == ("stock", 3, True)
+    assert "which is as good as corefit" in " ".join(
+        ask.run(*question, machine=CACHES).stdout.split()
+    )
+
+
+def test_a_pattern_and_the_machines_that_are_too_small(ask):
+    answer = ask(
+        "advise", [workload("db", 3, 12)], "--machine", "aws:c7a.[248]xlarge", machine=None
+    )
+    assert (answer["options"][0]["machine"], answer["options"][0]["nodes"]) == (
+        "aws:c7a.4xlarge",
+        3,
+    )
+    assert answer["unfit"] == [
+        {"machine": "aws:c7a.2xlarge", "message": "default/db-0 fits no node: Insufficient cpu"}
+    ]
+
+
+def test_a_pod_that_fits_nothing_is_named_and_the_rest_are_placed(ask):
+    objects = [workload("huge", 1, 99), workload("db", 6, 8)]
+    answer = ask("advise", objects, machine=CACHES)
+    best = answer["options"][0]
+    assert (best["nodes"], best["summary"]["pending"], answer["works"]) == (2, 1, False)
+    assert "default/huge-0 fits no node" in best["message"]
+    assert ask.run("advise", objects, machine=CACHES).exit_code == 1
+
+
+def test_nodes_is_a_limit(ask):
+    shown = ask.run("advise", [workload("db", 12, 8)], "--nodes", 3, machine=CACHES)
+    assert shown.exit_code == 1
+    assert shown.stdout.startswith("No machine holds the pods")
+
+
+def dump():
+    nodes = [node(name, 31, {TYPE: "c7a.8xlarge", ZONE: name}) for name in "ab"]
+    daemons = [running(f"logs-{name}", "7500m", name, owner="DaemonSet") for name in "ab"]
+    for each in daemons:
+        each["metadata"]["ownerReferences"][0]["name"] = "logs"
+    return [*nodes, *daemons, *(running(f"db-{n}", 8, "ab"[n % 2], n) for n in range(4))]
+
+
+def test_a_dump_alone_is_enough(ask):
+    best = ask("advise", dump(), machine=None)["options"][0]
+    assert (best["machine"], best["nodes"], best["summary"]["ideal"]) == (None, 2, 4)
+    assert list(best["changes"]) == ["cpuManagerPolicyOptions"]
+
+
+def test_new_nodes_replace_those_of_a_dump_and_get_its_daemons(ask):
+    best = ask("advise", dump(), machine="package:1 l3:1 core:17")["options"][0]
+    assert (best["nodes"], best["summary"]["placed"]) == (4, 8)
+
+
+def test_new_nodes_have_the_labels_that_pods_select(ask):
+    shown = ask.run("advise", [workload("db", 1, 8, nodeSelector={"pool": "db"})], machine=CACHES)
+    assert shown.exit_code == 0
+    assert "pool=db" in shown.stderr
+
+
+@pytest.mark.parametrize(("domain", "nodes"), [("zone", 5), ("node", 4)])
+def test_there_are_nodes_enough_to_survive(ask, domain, nodes):
+    best = ask("advise", [workload("web", 9, 8)], "--survive", domain, machine=CACHES)["options"][0]
+    assert best["nodes"] == nodes
+    assert not any(loss["pending"] for loss in best["survive"])
+
+
+def test_a_lost_disk_fails_the_advice_only_if_a_budget_breaks(ask):
+    def works(allowed):
+        spec = {"selector": {"matchLabels": {"app": "db"}}, "maxUnavailable": allowed}
+        budget = {"kind": "PodDisruptionBudget", "metadata": {"name": "db"}, "spec": spec}
+        answer = ask("advise", [database(), budget], "--survive", "zone", machine=CACHES)
+        assert [len(loss["pending"]) for loss in answer["options"][0]["survive"]] == [1, 1, 1]
+        return answer["works"]
+
+    assert (works(1), works(0)) == (True, False)
+
+
+def test_a_user_s_text_stays_text_in_markdown(ask):
+    config = {"kind": "KubeletConfiguration", "clusterDomain": "x\n```\n@everyone"}
+    shown = ask.run(
+        "advise", [workload("db", 1, 8)], "-o", "markdown", machine=CACHES, config=config
+    )
+    assert shown.stdout.startswith("### corefit advise: passed")
+    assert all(line.startswith("    ") for line in shown.stdout.splitlines() if "@everyone" in line)
+    assert "@everyone" in shown.stdout
+
+
+@pytest.mark.parametrize(
+    ("objects", "options", "message"),
+    [
+        ([], [], "the input has no nodes: name machines to try"),
+        ([node("a")], [], "no node's machine is known"),
+        ([], ["--machine", "aws:*9z.*"], "no such instance type"),
+        ([], ["--machine", CACHES, "--machine", "auto"], "stands alone"),
+        ([], ["--machine", CACHES, "--survive", "rack"], "no node has the label rack"),
+    ],
+)
+def test_bad_questions(ask, objects, options, message):
+    shown = ask.run("advise", [*objects, workload("db", 1, 2)], *options, machine=None)
+    assert shown.exit_code == 2
+    assert message in shown.stderr
