@@ -71,7 +71,13 @@ def _headline(advice: Advice) -> str:
     best = advice.options[0]
     summary, nodes = best.summary, counted(best.nodes, "node")
     where = f"Use {nodes} of {best.machine}" if best.machine else f"Run the {nodes}"
-    how = {"nothing": "as they are" if best.machine is None else "with the settings below"}
+    how = {
+        "nothing": "as they are"
+        if best.machine is None
+        else "with the static CPU policy, as below"
+        if best.summary.pinned
+        else "as below"
+    }
     needs = _needs(best)
     said = [f"{where}, {how.get(needs, f'with {needs}')}."]
     if summary.placed < summary.pods:
@@ -122,6 +128,7 @@ def _advised(advice: WorkloadAdvice) -> list[str]:
         if (before := getattr(advice.before, field)) != (after := getattr(advice.after, field))
     )
     change = f"Set requests and limits to {sizes}." if sizes else "Remove spec.resources."
+    change += f" Give the kubelet {in_words(advice.changes)} too." * bool(advice.changes)
     replicas = counted(advice.replicas, "replica")
     return [f"{advice.workload}: {advice.message}.", change, f"Tried on {replicas}: {figures}."]
 

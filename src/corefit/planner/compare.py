@@ -73,7 +73,7 @@ def played(
         outcomes = Planner(cluster, retry, tick).run()
     for outcome in outcomes:
         follow_to_the_end(outcome)
-    return concluded(outcomes, cluster, crowded=_crowded(cluster))
+    return concluded(outcomes, cluster, crowded=crowded(cluster))
 
 
 def follow_to_the_end(outcome: Outcome) -> None:
@@ -84,7 +84,7 @@ def follow_to_the_end(outcome: Outcome) -> None:
     outcome.decision = None if last.preempted_by else last.decision
 
 
-def _crowded(cluster: SimulatedCluster) -> int:
+def crowded(cluster: SimulatedCluster) -> int:
     engine = cluster.engine
     pods = [pod for info in engine.nodes().values() for pod in info.pods.values()]
     return sum(engine.is_crowded(pod) for pod in pods if _may_shun(pod))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from corefit.controllers.replicas import node_of
 from corefit.engine import Bind, Decision, Preempt, Queue, Wait
 from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
@@ -44,7 +45,11 @@ class Planner:
 
     def run(self) -> list[Outcome]:
         """Place the pods that are pending from the start, and then play what happens later."""
-        self.place(self._cluster.pending)
+        pods = self._cluster.pending
+        # A new node gets its daemons as it joins, wherever the input has their DaemonSets.
+        order = sorted(range(len(pods)), key=lambda index: not self._joins_with_node(pods[index]))
+        outcomes = dict(zip(order, self.place(pods[index] for index in order), strict=True))
+        self._outcomes[: len(pods)] = (outcomes[index] for index in range(len(pods)))
         for event in self._cluster.later:
             self.apply(event)
         return self._outcomes
@@ -73,6 +78,10 @@ class Planner:
                     cpus, freed = after.free & ~before.free, True
                     self._after_init[pod.node] = self._after_init.get(pod.node, 0) | cpus
         return freed
+
+    def _joins_with_node(self, pod: Pod) -> bool:
+        node = self._engine.node(node_of(pod)) if pod.tied_to_node else None
+        return node is not None and node.made_up
 
     def _arrive(self, pod: Pod) -> Outcome:
         self._untried.add(pod.key)

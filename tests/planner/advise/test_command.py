@@ -125,3 +125,9 @@ def test_bad_questions(ask, objects, options, message):
     shown = ask.run("advise", [*objects, workload("db", 1, 2)], *options, machine=None)
     assert shown.exit_code == 2
     assert message in shown.stderr
+
+
+def test_a_new_node_gets_its_daemons_first_wherever_the_input_has_them(ask):
+    objects = [workload("db", 5, 5), workload("logs", 1, "500m", "DaemonSet")]
+    results = ask("plan", objects, "--nodes", 2)["results"]
+    assert [each["pod"][8:10] for each in results if each["node"]] == ["db"] * 4 + ["lo"] * 2

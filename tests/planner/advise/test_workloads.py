@@ -28,6 +28,7 @@ def test_nothing_is_advised_that_does_not_help(advice):
 def test_a_pod_that_spills_over_a_cache(advice):
     [piece] = advice([workload("db", 1, 9)], "package:1 l3:4 core:8")
     assert (piece["resources"], change(piece, "caches")) == ({"main": {"cpu": "8"}}, (2, 1))
+    assert list(piece["changes"]) == ["cpuManagerPolicyOptions"]
 
 
 def test_whole_cores(advice):

@@ -16,6 +16,7 @@ from corefit.planner.advise.trials import Rehearsal, why_left_out
 from corefit.planner.advise.workloads import WorkloadAdvice, advice_for_workloads
 from corefit.planner.capacity.survival import Loss
 from corefit.planner.caveats import Caveats, Judgement, qualified
+from corefit.planner.compare import crowded
 from corefit.planner.progress import Progress, silently
 from corefit.planner.results import Summary
 from corefit.planner.scenario import SchedulerName
@@ -65,13 +66,11 @@ def advise(
         skipped = sites[0].scenario(Setup(), sites[0].least).skipped
         return AdviceAnswer(qualified(Advice([], [], unfit, False), [], skipped), [])
     best = found[0]
-    notes = [*best.cluster.scenario.notes, *best.run.notes, *_untried(best)]
+    notes = [*best.cluster.scenario.notes, *best.run.notes, *_untried(best), *_crowding(best)]
     notes += best.outages.notes if best.outages else ()
     workloads = advice_for_workloads(best, progress, notes)
-    merit = merit_of(best)
-    answer = Advice(
-        list(map(_option, found)), workloads, unfit, not (merit.left_out or merit.budgets)
-    )
+    works = not (merit_of(best).left_out or any(loss.budgets for loss in best.losses))
+    answer = Advice(list(map(_option, found)), workloads, unfit, works)
     parts: list[Judgement] = [each.run.plan for each in found]
     parts += filter(None, (each.outages for each in found))
     return AdviceAnswer(qualified(answer, parts, best.cluster.scenario.skipped), notes)
@@ -96,6 +95,15 @@ def _option(tried: Rehearsal) -> AdvisedOption:
         message=why_left_out(tried),
         survive=tried.losses if tried.outages else UNSET,
     )
+
+
+def _crowding(best: Rehearsal) -> list[str]:
+    """The fewest nodes are found by what pods require, at the cost of what they only prefer."""
+    count = crowded(best.cluster)
+    return [
+        f"{count:,} pods share a node or zone with pods that they prefer to avoid; "
+        "to have enough nodes to keep them apart, make that a requirement"
+    ] * bool(count)
 
 
 def _untried(best: Rehearsal) -> list[str]:

@@ -10,7 +10,7 @@ from corefit.allocator.ledger import Ledger
 from corefit.allocator.settings import CLOSEST_NUMA, MAX_NUMA_NODES, Settings
 from corefit.hardware import cpuset
 from corefit.objects import quantity
-from corefit.planner.advise.setups import Setup
+from corefit.planner.advise.setups import AS_IT_IS, Setup
 
 _HEADER = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": KIND}
 _DEFAULT = Settings()
@@ -41,10 +41,12 @@ class Reconfiguration(NamedTuple):
         return fields
 
 
-def changes_under(setup: Setup, ledgers: Iterable[Ledger]) -> Reconfiguration:
+def changes_under(
+    setup: Setup, ledgers: Iterable[Ledger], since: Setup = AS_IT_IS
+) -> Reconfiguration:
     """Of several kinds of node, it is that of the first that has the most to change."""
     each_kind = (
-        Reconfiguration(Setup().ledger(each).policy.settings, setup.ledger(each).policy.settings)
+        Reconfiguration(since.ledger(each).policy.settings, setup.ledger(each).policy.settings)
         for each in ledgers
     )
     return max(each_kind, key=lambda each: len(each.patch))

@@ -20,7 +20,7 @@ class Merit(NamedTuple):
     """Less is better in each, and they count in this order."""
 
     left_out: int  # These pods are not placed, or stay down after a loss for want of room.
-    budgets: int  # These are broken by some loss.
+    budgets: int  # Some loss breaks these, and need not.
     missed: int
     cpus: int
     effort: int
@@ -41,7 +41,7 @@ def merit_of(tried: Rehearsal) -> Merit:
     down = {each.pod for loss in tried.losses for each in loss.why if each.more_nodes_help}
     return at_best(tried.site, tried.setup, tried.nodes)._replace(
         left_out=len(tried.left) + len(down),
-        budgets=len({each.budget for loss in tried.losses for each in loss.budgets}),
+        budgets=len(tried.outages.avoidable(tried.losses)) if tried.outages else 0,
         missed=tried.missed,
     )
 
@@ -57,7 +57,9 @@ class OptionSearch:
 
     def best_first(self, progress: Progress) -> list[Rehearsal]:
         candidates = [(site, setup) for site in self._sites for setup in self._setups(site)]
-        candidates.sort(key=lambda each: at_best(each[0], each[1], each[0].least))
+        candidates.sort(
+            key=lambda each: (each[0].too_small, at_best(each[0], each[1], each[0].least))
+        )
         with progress("Trying machines and settings", len(candidates)) as tick:
             for site, setup in candidates:
                 self._consider(site, setup)
@@ -77,6 +79,9 @@ class OptionSearch:
         def is_beaten(nodes: int) -> bool:
             return any(merit.beats(at_best(site, setup, nodes)) for merit, _ in self._found)
 
+        whole = any(not merit.left_out for merit, _ in self._found)
+        if whole and site.too_small and site in self.unfit:
+            return
         numbers = range(site.least, site.most + 1)
         if not (hopeful := numbers[: bisect_left(numbers, True, key=is_beaten)]):
             return
@@ -84,7 +89,6 @@ class OptionSearch:
         if not isinstance(site, NewNodes):
             found = Rehearsal(site, setup, site.least, self._survive)
         else:
-            whole = any(not merit.left_out for merit, _ in self._found)
             rehearse = self._rehearser(site, setup)
             found = on_fewest_nodes(rehearse, hopeful[0], hopeful[-1], len(self._pods), whole)
         if isinstance(found, str):

@@ -58,6 +58,9 @@ class Setup(NamedTuple):
         return Ledger.empty(policy, ledger.device_ids)
 
 
+AS_IT_IS = Setup()
+
+
 def setups_for(ledgers: Collection[Ledger]) -> list[Setup]:
     """Those that differ on nodes like these, from the least effort to the most."""
     policies: list[TopologyPolicy] = ["none", "best-effort", "single-numa-node"]

@@ -33,6 +33,7 @@ class Site(ABC):
     fields: Fields | None = None  # This is the user's KubeletConfiguration, if there is one.
     least: int  # Fewer nodes than this cannot hold the pods, under any setup.
     most: int
+    too_small = False  # Some pod would not fit even an empty node.
 
     @abstractmethod
     def scenario(self, setup: Setup, nodes: int) -> Scenario: ...
@@ -125,7 +126,8 @@ class NewNodes(Site):
         self._ledger = Ledger.empty(next(iter(cluster.ledgers.values())).policy)
         # Twice a node for each pod is enough, even if half of the nodes are then lost.
         self.most = most or min(kinds * (2 * cluster.arrivals + 1), limits.NODES)
-        self.least = min(max(kinds, _fewest_by_count(cluster)), self.most)
+        least, self.too_small = _fewest_by_count(cluster)
+        self.least = min(max(kinds, least), self.most)
 
     def scenario(self, setup: Setup, nodes: int) -> Scenario:
         reserved = self._pool.settings.reserved_cpus
@@ -148,14 +150,16 @@ class NewNodes(Site):
         return compose([*daemons, *workloads.written], pools, workloads.profile)
 
 
-def _fewest_by_count(cluster: SimulatedCluster) -> int:
+def _fewest_by_count(cluster: SimulatedCluster) -> tuple[int, bool]:
+    """A bound from below, and whether it leaves out pods that fit no such node."""
     if cluster.later:  # Pods that come and go may never all be there at once.
-        return 1
+        return 1, False
     pending_after(cluster, [pod for pod in cluster.pending if pod.tied_to_node])
     pods, names = [p for p in cluster.pending if not p.tied_to_node], list(cluster.engine.nodes())
+    count = len(pods)
     while isinstance(found := cluster.engine.fewest_nodes(pods, names), Pod):
         pods = [pod for pod in pods if shape_key(pod) != shape_key(found)]
-    return found
+    return found, len(pods) < count
 
 
 def _afresh(events: Sequence[WatchEvent]) -> list[WatchEvent]:

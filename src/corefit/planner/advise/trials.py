@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+from corefit.controllers.replicas import node_of
 from corefit.engine import Bind, Wait, shape_key
 from corefit.objects.meta import WatchEvent
 from corefit.objects.pod import Pod
@@ -68,8 +69,7 @@ class Rehearsal:
     @cached_property
     def hopeless(self) -> dict[str, str]:
         """The pods left out that no further node would take, each with the reason."""
-        # More nodes could leave more room beside the pods that an affinity asks for.
-        pods = [e.pod for e in self.left if not e.pod.spec.affinity.pod_affinity.required]
+        pods = [each.pod for each in self.left if not self._may_be_crowded_out(each.pod)]
         samples = {shape_key(pod): pod for pod in pods}
         spares = spares_like(self.cluster, self.cluster.engine.nodes()) if pods else []
         found = obstacles(self.cluster, spares, samples.values()) if pods else {}
@@ -78,6 +78,12 @@ class Rehearsal:
             for pod in pods
             if (reasons := found.get(samples[shape_key(pod)].key)) is not None
         }
+
+    def _may_be_crowded_out(self, pod: Pod) -> bool:
+        """It is bound for a certain node, on which more nodes elsewhere could leave more room."""
+        if pod.tied_to_node:
+            return not all(e.tied_to_node for e in self.cluster.engine.pods_on(node_of(pod)))
+        return bool(pod.spec.affinity.pod_affinity.required)
 
     @property
     def lacks_nodes(self) -> bool:

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
+from typing import Any
 
 import msgspec
 
 from corefit.allocator.allocatable import node_memory
 from corefit.engine import Bind, is_ideal
 from corefit.objects.pod import Pod
+from corefit.planner.advise.configuration import changes_under
 from corefit.planner.advise.resizing import Resize, Sizes, Topic, resizes
+from corefit.planner.advise.setups import Setup
 from corefit.planner.advise.sites import NewNodes
 from corefit.planner.advise.trials import Rehearsal, on_fewest_nodes
 from corefit.planner.capacity.running import WorkloadName, workload_of
@@ -37,6 +41,7 @@ class WorkloadAdvice(msgspec.Struct, frozen=True):
     topic: Topic
     message: str
     resources: Sizes
+    changes: dict[str, Any]  # It needs these of the kubelet, beyond those of the first option.
     before: Standing
     after: Standing
 
@@ -83,28 +88,44 @@ def _advice(
     """There is at most one piece on each topic: the first that helps."""
     model = max((each.pod for each in own), key=lambda pod: pod.spec.requests.get("cpu", 0))
     before, settled = _standing(best, own), set[Topic]()
-    for resize in tries:
+    # A size may help only once the kubelet pins at all, or aligns by cache.
+    keener = best.setup._replace(tuning=best.setup.tuning._replace(static=True, by_cache=True))
+    ledgers = best.site.ledgers
+    further = changes_under(keener, ledgers, best.setup).patch
+    setups = [
+        (best.setup, {}),
+        *[(keener, further)] * bool(further and best.setup.policy == "kubelet"),
+    ]
+    for (setup, changes), resize in product(setups, tries):
         if resize.topic in settled:
             continue
-        tried = _resized(best, model, resize)
+        tried = _resized(best, setup, model, resize)
         after = _standing(tried, _by_workload(tried).get(name, []))
         # Pinning is what the workload asked for, so it is named whatever it costs.
         unharmed = len(tried.left) <= len(best.left) and tried.missed <= best.missed
         if _helps(resize.topic, before, after) and (unharmed or resize.topic == "pinning"):
             settled.add(resize.topic)
             yield WorkloadAdvice(
-                name.name, name.kind, len(own), *resize[:3], before=before, after=after
+                name.name,
+                name.kind,
+                len(own),
+                resize.topic,
+                resize.why,
+                resize.sizes,
+                changes,
+                before,
+                after,
             )
 
 
-def _resized(best: Rehearsal, model: Pod, resize: Resize) -> Rehearsal:
+def _resized(best: Rehearsal, setup: Setup, model: Pod, resize: Resize) -> Rehearsal:
     def edit(pod: Pod) -> Pod:
         ours = (pod.namespace, pod.owner or pod.key) == (model.namespace, model.owner or model.key)
         alike = ours and pod.spec.containers == model.spec.containers
         return pod.replace(spec=resize.applied(pod.spec)) if alike else pod
 
     site, nodes = best.site, best.nodes
-    rehearse = partial(Rehearsal, site, best.setup, survive=best.survive, edit=edit)
+    rehearse = partial(Rehearsal, site, setup, survive=best.survive, edit=edit)
     tried = rehearse(nodes)
     if not isinstance(site, NewNodes):
         return tried

@@ -76,6 +76,7 @@ class Outages:
         self._spares = spares_like(cluster, nodes)
         self._running = [pod for info in nodes.values() for pod in info.pods.values()]
         self._covered: dict[str, set[str]] = {}
+        self._allowed: dict[str, int] = {}
 
     @property
     def certainty(self) -> Certainty:
@@ -117,6 +118,18 @@ class Outages:
         down = [each.pod for each in why]
         return Loss(domain, len(pods) - len(down), down, why, list(self._broken(down)))
 
+    def avoidable(self, losses: Sequence[Loss]) -> set[str]:
+        """The broken budgets that could hold, were their pods' disks shared out evenly."""
+        broken = {each.budget for loss in losses for each in loss.budgets}
+        if self._label == HOSTNAME:  # There could be more nodes to share them among.
+            return broken
+        tied = {each.pod for loss in losses for each in loss.why if each.cause == "disk"}
+        return {
+            key
+            for key in broken
+            if len(tied & self._covered[key]) <= self._allowed[key] * len(self.domains)
+        }
+
     def _domains(self, domain: str) -> tuple[dict[str, list[str]], list[str]]:
         nodes, found = self._engine.nodes(), dict[str, list[str]]()
         for name, info in nodes.items():
@@ -138,6 +151,7 @@ class Outages:
                 covered = self._covered_by(budget)
                 # Its status tells of the pods that ran before the plan, so it is set aside.
                 allowed = replace(budget, status=BudgetStatus()).allows(len(covered))
+                self._allowed[budget.key] = allowed
                 if (lost := len(covered.intersection(down))) > allowed:
                     stated = budget.spec.min_available
                     needed = stated if isinstance(stated, int) else len(covered) - allowed
