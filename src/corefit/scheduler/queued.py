@@ -72,7 +72,7 @@ class _StandingStatus(Fields, frozen=True):
     conditions: tuple[_StandingCondition, ...] = ()
 
 
-class Standing(Fields, frozen=True):
+class PodStanding(Fields, frozen=True):
     """The parts of a pod that say how it is getting on. The engine has no use for them."""
 
     metadata: _StandingMetadata = _StandingMetadata()
@@ -87,5 +87,5 @@ class Standing(Fields, frozen=True):
         return ScheduledCondition(said.reason, said.message, self.status.nominated_node_name)
 
 
-def read_standing(document: bytes | Raw) -> Standing:
-    return documents.decode(document, Standing)
+def read_standing(document: bytes | Raw) -> PodStanding:
+    return documents.decode(document, PodStanding)
