@@ -137,3 +137,8 @@ def test_only_pods_that_would_be_made_count_towards_the_limit(monkeypatch):
     ):
         with pytest.raises(InputError, match="more pods than the limit"):
             pods(*items)
+
+
+def test_objects_with_one_generate_name_are_two_even_without_a_dash():
+    job = workload("Job") | {"metadata": {"generateName": "migrate"}}
+    assert len(pods(job, job)) == 2

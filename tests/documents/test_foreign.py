@@ -31,6 +31,8 @@ DUMP = "apiVersion: v1\nitems:\n- kind: Pod\n  spec:\n    image: "
         ("deployment.apps/web created (dry run)\nservice/web created (dry run)", "list of names"),
         ("Error from server (Forbidden): pods is forbidden: User", "an error message"),
         ("Warning: v1 Endpoints is deprecated\napiVersion: v1", "starts with a warning"),
+        ("coalesce.go:286: warning: cannot overwrite table\n---\na: b", "starts with a warning"),
+        ("local k = import 'k.libsonnet';\n{a: k.b}", "Jsonnet"),
         ("me@box:~$ kubectl get pod -o yaml\napiVersion: v1", "terminal session"),
         ("diff -u -N /tmp/LIVE/a /tmp/MERGED/a\n--- /tmp/LIVE/a", "a diff"),
         ("\n\n<!DOCTYPE html>\n<html lang=en>", "a web page"),

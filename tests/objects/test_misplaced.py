@@ -27,6 +27,9 @@ def test_a_dump_is_refused_wherever_it_was_cut_off(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("kind: ENC[AES256_GCM,data:x]\nsops: {}", "encrypted with SOPS"),
+        ('{"name": "db", "info": {}, "manifest": ""}', "helm template"),
+        ('{"format_version": "1.2"}', "Terraform"),
         (KUBECONFIG, "a kubeconfig; give it with --kubeconfig"),
         ("apiVersion: v1\nkind: Status\nstatus: Failure", "an error from the API server"),
         (

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from corefit.errors import InputError
+from corefit.objects.slips import doubts
 from tests.objects.written import container, events, node, pod, thing, workload
 
 CPU = {"cpu": 1}
@@ -47,3 +48,17 @@ def test_other_fields_pass():
     assert events(with_container(resources={"claims": [{"name": "a"}]}, **fields))
     assert events(workload("Job", completionMode="Indexed", podReplacementPolicy="Failed"))
     assert events(pod(metadata={"resourceVersion": "1", "labels": {"replica": "a"}}))
+
+
+@pytest.mark.parametrize(
+    ("field", "key", "told"),
+    [
+        ("labels", "require", ["make it an annotation"]),
+        ("annotations", "requires", ["write corefit.dev/require"]),
+        ("annotations", "require", []),
+        ("annotations", "cpu-burst", []),
+    ],
+)
+def test_a_requirement_that_would_be_lost_gets_a_note(field, key, told):
+    ((_, written),) = events(pod(metadata={field: {f"corefit.dev/{key}": "l3"}}))
+    assert [each.rpartition("; ")[2] for each in doubts([written])] == told

@@ -111,3 +111,16 @@ def test_changing_a_result_changes_no_other_and_no_later_one():
         for span in result.spans.values():
             span.clear()
     assert msgspec.json.encode(planned()) == expected
+
+
+def test_a_wrong_namespace_and_yaml_as_text_are_named():
+    with pytest.raises(api.InputError, match="not a name such as team-a"):
+        api.plan([pod("a", 1)], namespace="Team A", machine=MACHINE, nodes=1)
+    with pytest.raises(api.InputError, match="is text, not a path"):
+        api.plan("kind: Pod\nmetadata: {name: a}", machine=MACHINE, nodes=1)
+
+
+def test_pin_gives_a_daemon_set_its_pod_and_names_what_it_leaves_out():
+    (result,) = api.pin(workload("dpdk", 1, 2, "DaemonSet", later=1), machine=MACHINE)
+    assert (result.pod, len(result.cpus)) == ("default/dpdk", 1)
+    assert "judged without the field spec.later" in result.assumptions[-1]

@@ -47,7 +47,7 @@ _TEXT = (
         "run that command again, and read what it says",
     ),
     (
-        r"[IWE]\d{4} \d\d:\d\d:\d\d|(?:Warning|WARNING): ",
+        r"[IWE]\d{4} \d\d:\d\d:\d\d|(?:Warning|WARNING): |\w+\.go:\d+: ",
         "a log, or output that starts with a warning",
         "save only the standard output of the command",
     ),
@@ -69,6 +69,7 @@ _TEXT = (
         "a machine",
         "give it with --machine",
     ),
+    (r"local \w+ = ", "Jsonnet", "render it first, with `jsonnet` or `tk show`"),
     (r"KUBELET_\w+=", "a kubelet's flags", "give it with --kubelet-config"),
     (r"\x1b\[", "text with a terminal's colours in it", "save it again without them"),
 )

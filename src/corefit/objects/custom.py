@@ -50,7 +50,7 @@ class CustomObject(msgspec.Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return self.metadata.name or self.metadata.generate_name
+        return self.metadata.stem
 
     @property
     def key(self) -> str:

@@ -48,8 +48,7 @@ def read_files(
     paths: Iterable[str], note: Callable[[str], None] = lambda _: None, namespace: str = ""
 ) -> list[WatchEvent]:
     """The input as it is written. Objects that name no namespace are put in the one given."""
-    if namespace and not _NAMESPACE.fullmatch(namespace):
-        raise InputError(f"namespace: {namespace[:70]!r} is not a name such as team-a")
+    check_namespace(namespace)
     events: list[WatchEvent] = []
     files = list(_files(paths := list(paths)))
     size = sum(Path(file).stat().st_size for file in files if os.path.isfile(file))  # noqa: PTH113
@@ -69,6 +68,11 @@ def read_files(
             for number, document in enumerate(found, 1):
                 events += events_in(document, f"document {number}", namespace=namespace)
     return events
+
+
+def check_namespace(name: str) -> None:
+    if name and not _NAMESPACE.fullmatch(name):
+        raise InputError(f"namespace: {name[:70]!r} is not a name such as team-a")
 
 
 def _files(paths: Iterable[str]) -> Iterator[str]:
@@ -99,7 +103,7 @@ def events_in(
         head = _head(document)
     except InputError as error:
         raise InputError(f"{place}: not a Kubernetes object: {error}") from None
-    kind = head.kind or implied_kind
+    misplaced.refuse_encrypted(kind := head.kind or implied_kind)
     group, is_list = head.api_version.rpartition("/")[0], kind.endswith("List")
     if group:
         kind = known_as(kind.removesuffix("List"), group) + "List" * is_list

@@ -32,6 +32,11 @@ class Metadata(Fields, frozen=True):
     deletion_timestamp: str | None = None
 
     @property
+    def stem(self) -> str:
+        """Its name or, ending in a dash, the start of the one that the API server will give it."""
+        return self.name or (self.generate_name and f"{self.generate_name.removesuffix('-')}-")
+
+    @property
     def controller(self) -> Owner | None:
         return next((owner for owner in self.owner_references if owner.controller), None)
 

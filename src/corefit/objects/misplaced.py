@@ -20,6 +20,8 @@ _BY_KIND = {
 }
 _BY_KEYS = (
     ({"apiVersion", "name", "version"}, "a Chart.yaml; render the chart with `helm template`"),
+    ({"manifest", "info"}, "Helm's account of a release; use `helm template`"),
+    ({"format_version"}, "Terraform's plan or state; give the Kubernetes objects that it makes"),
     ({"replicaCount"}, "a chart's values; render the chart with `helm template -f`"),
     ({"image"}, "a chart's values, or a container alone; give whole manifests"),
     ({"releases"}, "a helmfile; render it first, with `helmfile template`"),
@@ -53,6 +55,11 @@ def refuse_without_kind(document: bytes | Raw) -> None:
         return  # Helm prints this above the manifests of a chart from a registry.
     what = next((f", and looks like {what}" for needed, what in _BY_KEYS if needed <= keys), "")
     raise InputError(f"not a Kubernetes object: it has no `kind`{what}")
+
+
+def refuse_encrypted(kind: str) -> None:
+    if kind.startswith("ENC["):
+        raise InputError("this is encrypted with SOPS; pipe it in from `sops -d`")
 
 
 def refuse_cut_off(api_version: str, kind: str) -> None:

@@ -191,7 +191,7 @@ def read_pod(document: bytes | Raw) -> Pod:
         spec = _with_pod_resize(spec, status)
     namespace, terminating = metadata.namespace or "default", bool(metadata.deletion_timestamp)
     return Pod(
-        f"{namespace}/{metadata.name or metadata.generate_name}",
+        f"{namespace}/{metadata.stem}",
         namespace,
         spec,
         metadata.labels,

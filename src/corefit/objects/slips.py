@@ -15,7 +15,8 @@ from msgspec import Raw
 from corefit.errors import InputError
 from corefit.objects import quantity
 from corefit.objects.gangs import GANG_KINDS
-from corefit.objects.pod import Pod
+from corefit.objects.pod import REQUIRE, Pod
+from corefit.objects.spec import PodSpec
 from corefit.objects.workloads import Workload
 
 # The fields that belong in a mapping, each with its own layout if it has one to check.
@@ -71,17 +72,29 @@ def check(kind: str, document: bytes | Raw) -> None:
 
 def doubts(objects: Iterable[object]) -> Iterator[str]:
     """What Kubernetes takes at its word, though nobody means it."""
-    written = {}
+    written: dict[PodSpec, str] = {}
     for each in objects:
         if isinstance(each, Workload):
             written[each.template.spec] = each.key
+            yield from () if each.stored else _lost_requirement(each.template, each.key)
         elif isinstance(each, Pod) and not each.uid:
             written[each.spec] = f"Pod {each.key}"
+            yield from _lost_requirement(each, f"Pod {each.key}")
     for spec, name in written.items():
         for container in (*spec.init_containers, *spec.containers):
             given = str((container.resources.limits | container.resources.requests).get("memory"))
             if given.endswith("m") and 0 < quantity.whole(given) < 1 << 10:
                 yield f"{name}: memory: {given} is thousandths of a byte; write {given[:-1]}Mi"
+
+
+def _lost_requirement(pod: Pod, name: str) -> Iterator[str]:
+    if REQUIRE in pod.annotations:
+        return
+    if REQUIRE in pod.labels:
+        yield f"{name}: {REQUIRE} does nothing as a label; make it an annotation"
+    for key in pod.annotations:
+        if key.startswith("corefit.dev/") and meant(key.partition("/")[2], ("require",)):
+            yield f"{name}: the annotation {key} does nothing; write {REQUIRE}"
 
 
 def _first_slip(value: object, layout: _Layout) -> str | None:

@@ -123,7 +123,7 @@ def read_workload(type: str, document: bytes | Raw) -> Workload:
     return Workload(
         type,
         given.namespace,
-        given.metadata.name or given.metadata.generate_name,
+        given.metadata.stem,
         requirements or equal_to(template.labels),
         template,
         replicas,

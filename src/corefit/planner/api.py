@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, ValuesView
 from numbers import Integral
 from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack, get_args
 
@@ -16,7 +16,7 @@ from corefit.errors import InputError, within
 from corefit.hardware import machine as hardware
 from corefit.hardware import native
 from corefit.hardware.native import Description as Machine
-from corefit.objects.manifests import events_in, read_files
+from corefit.objects.manifests import check_namespace, events_in, read_files
 from corefit.objects.meta import WatchEvent
 from corefit.planner import advise as advising
 from corefit.planner import capacity as capacities
@@ -228,6 +228,7 @@ def _question(
         machine = native.parse(msgspec.json.encode(options.pop("machine")))
     kinds = Question.__annotations__
     asked = Question(**{name: _checked(name, each, kinds[name]) for name, each in options.items()})
+    check_namespace(asked.namespace)
     if asked.nodes < 0:
         raise InputError("nodes: must be 0 or more")
     with within("kubelet_version"):
@@ -258,9 +259,11 @@ def _events(
         name = f"{place}{number}"
         if isinstance(each, Mapping):
             yield from events_in(_encoded(each, name), name, namespace=namespace)
+        elif isinstance(each, str) and "\n" in each:
+            raise InputError(f"{name}: is text, not a path; load it, as with yaml.safe_load_all")
         elif isinstance(each, str | os.PathLike):
             yield from read_files([_checked(name, each, str)], log.warning, namespace)
-        elif isinstance(each, list | tuple | Iterator) and place == "input ":
+        elif isinstance(each, list | tuple | Iterator | ValuesView) and place == "input ":
             # An empty document in a stream of YAML is loaded as None.
             items = [item for item in each if item is not None]
             yield from _events(items, namespace, f"{name}, item ")

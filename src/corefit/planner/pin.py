@@ -10,14 +10,17 @@ from corefit.allocator.certainty import Certainty
 from corefit.allocator.ledger import Ledger
 from corefit.allocator.remote_memory import remote_memory
 from corefit.allocator.settings import PolicyName, Settings
+from corefit.controllers import replicas
 from corefit.controllers.control_plane import Simulation
 from corefit.hardware import cpuset
 from corefit.hardware.machine import Machine
+from corefit.objects import slips
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
 from corefit.objects.unpinned import why_unpinned
 from corefit.objects.wording import some_of
+from corefit.objects.workloads import Workload
 from corefit.planner.caveats import Caveats
 from corefit.planner.kubelet.admission import Admittance, SimulatedKubelet
 from corefit.planner.kubelet_files import read_ledger
@@ -54,11 +57,25 @@ def pin_on_one_node(
     kubelet_version: str,
 ) -> tuple["OneNode", list[Pinning], list[str]]:
     """What `corefit pin` does. It gives the node as it is afterwards, the results, and notes."""
-    events, described = simulation.events, _the_node(simulation.events)
+    events, described = list(_with_daemons(simulation.events)), _the_node(simulation.events)
     pods = [each for _, each in events if isinstance(each, Pod)]
     ledger = read_ledger(machine, config, policy, state, pods, kubelet_version, described)
     results = (node := OneNode(ledger, described)).play(events)
-    return node, results, [*simulation.notes, *_notes(pods, node.ledger, results)]
+    doubts = slips.doubts(each for _, each in events if not (isinstance(each, Pod) and each.owner))
+    return node, results, [*simulation.notes, *doubts, *_notes(pods, node.ledger, results)]
+
+
+def _with_daemons(events: Sequence[WatchEvent]) -> Iterator[WatchEvent]:
+    """Where the input has no Node to give them to, each DaemonSet's pod is for this one."""
+    has_nodes = any(isinstance(each, Node) for _, each in events)
+    owners = {(p.namespace, p.owner.name) for _, p in events if isinstance(p, Pod) and p.owner}
+    for event in events:
+        yield event
+        if has_nodes or not isinstance(each := event.object, Workload):
+            continue
+        if each.type == "DaemonSet" and (each.namespace, each.name) not in owners:
+            pod = replicas.blank(each).replace(key=f"{each.namespace}/{each.name}")
+            yield WatchEvent(event.type, pod)
 
 
 def _the_node(events: Sequence[WatchEvent]) -> Node | None:
@@ -99,7 +116,8 @@ class OneNode:
 
     def _result(self, pod: Pod, verdict: Admittance) -> Pinning:
         ledger, (offer, refusal, victims, assumed, _) = self.ledger, verdict
-        assumptions = ledger.assumptions + assumed + pod.assumptions
+        unjudged = tuple(f"a pod is judged without {each}" for each in pod.spec.unjudged)
+        assumptions = ledger.assumptions + assumed + pod.assumptions + unjudged
         result = Pinning(
             pod=pod.key,
             admitted=not refusal,

@@ -224,3 +224,35 @@ def test_a_damaged_file_is_refused_or_read(read):
         except InputError:
             refused += 1
     assert refused
+
+
+@pytest.mark.parametrize(
+    ("text", "right"),
+    [
+        ("kind: PerformanceProfile\nspec: {numa: {topologypolicy: restricted}}", "topologyPolicy"),
+        ("kubeletConfig: {topologyManager: {polcy: restricted}}", "policy"),
+        ("kind: ClusterConfig\nnodeGroups: [{kubeletExtraConf: {}}]", "kubeletExtraConfig"),
+        ("kind: NodeConfig\nspec: {kubelet: {flag: []}}", "flags"),
+        ("kind: KubeletConfiguration\ntopologyPolicy: restricted", "topologyManagerPolicy"),
+    ],
+)
+def test_a_slip_in_a_tools_own_fields_is_noted(tmp_path, text, right):
+    (file := tmp_path / "given").write_text(text)
+    assert f"did you mean {right}?" in " ".join(
+        read_kubelet(file, MACHINE, "kubelet")[1].assumptions
+    )
+
+
+def test_a_profile_may_turn_smt_off(tmp_path):
+    spec = "{additionalKernelArgs: [nosmt], cpu: {reserved: 0-1}}"
+    (file := tmp_path / "given").write_text(f"kind: PerformanceProfile\nspec: {spec}")
+    assert cpuset.show(read_kubelet(file, MACHINE, "kubelet")[0].online) == "0-15"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["kind: ClusterConfig\nnodeGroups: [db]", "kubeletConfig: {topologyManager: restricted}"],
+)
+def test_a_word_in_place_of_a_mapping_is_refused(read, text):
+    with pytest.raises(InputError, match="expected a mapping"):
+        read(text)

@@ -14,6 +14,7 @@ from corefit.allocator.config_flags import FLAGS, Fields, fields_from
 from corefit.allocator.policies import policy_for
 from corefit.allocator.settings import PolicyName, Settings
 from corefit.errors import InputError
+from corefit.hardware import cpuset
 from corefit.hardware.build import build
 from corefit.hardware.machine import Machine
 from corefit.planner.kubelet_setups import platforms, spelling
@@ -54,7 +55,8 @@ def combined(
     flags = [word for setup in setups for word in setup.flags]
     doubts = [doubt for setup in setups for doubt in (*setup.doubts, *spelling.doubts(setup))]
     for setup in setups:
-        machine = _with_huge_pages(_without(machine, setup.offline), setup.huge_pages)
+        siblings = cpuset.union(core & (core - 1) for core in machine.cores if setup.no_smt)
+        machine = _with_huge_pages(_without(machine, setup.offline | siblings), setup.huge_pages)
     if platform := next((setup.platform for setup in setups if setup.platform), ""):
         usual = platforms.defaults(platform, machine, config_forms.layered(layers, flags))
         layers.insert(0, usual)

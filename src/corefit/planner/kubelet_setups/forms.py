@@ -11,6 +11,7 @@ from corefit.allocator.config_flags import FLAGS, Fields, words_in
 from corefit.errors import InputError, within
 from corefit.planner.kubelet_setups import openshift
 from corefit.planner.kubelet_setups.setup import HugePages, KubeletSetup, at
+from corefit.planner.kubelet_setups.spelling import near_misses
 
 _FIRST_LINE = re.compile(r"(?m)^[ \t]*([^#\s].*)")
 _YAML_OR_JSON = re.compile(r"---|%YAML|- |\{|\[\s*(\{|$)|[\"']?[\w./-]+[\"']?\s*:(\s|$)")
@@ -21,6 +22,10 @@ _AKS_OWN = {"cpuCfsQuota", "cpuCfsQuotaPeriod", "imageGcHighThreshold", "imageGc
 _AKS_OWN |= {"podMaxPids", "containerLogMaxSizeMB", "containerLogMaxSizeMb"}
 _AKS_SHARED = {"cpuManagerPolicy", "topologyManagerPolicy", "failSwapOn", "allowedUnsafeSysctls"}
 _AKS_SHARED |= {"containerLogMaxFiles", "seccompDefault"}
+_GKE_READ = {
+    "kubeletConfig.memoryManager": "policy",
+    "kubeletConfig.topologyManager": "policy scope",
+}
 _GKE_PAGE_SIZES = {"hugepagesize2m": 2 << 20, "hugepagesize1g": 1 << 30}
 
 
@@ -71,7 +76,10 @@ def _in_document(document: Any, is_json: bool = False) -> Iterator[KubeletSetup]
             yield KubeletSetup(fields, platform="OpenShift", name=name)
         case {"kind": "NodeConfig", "spec": {"kubelet": _} | {"cluster": _}}:
             flags = words_in(" ".join(map(str, at(document, "spec.kubelet.flags", list))))
-            yield KubeletSetup(at(document, "spec.kubelet.config", dict), flags, "EKS")
+            slips = near_misses(document, {"spec.kubelet": "config flags"})
+            yield KubeletSetup(
+                at(document, "spec.kubelet.config", dict), flags, "EKS", doubts=slips
+            )
         case {"kind": "ClusterConfig"}:
             for key in ("nodeGroups", "managedNodeGroups"):
                 for group in at(document, key, list):
@@ -122,7 +130,11 @@ def _eksctl(group: Any) -> Iterator[KubeletSetup]:
     with within(f"node group {name}"):
         most = at(group, "maxPodsPerNode", int)
         fields = at(group, "kubeletExtraConfig", dict) | ({"maxPods": most} if most else {})
-        setups = [KubeletSetup(fields), *setups_in(at(group, "overrideBootstrapCommand", str))]
+        slips = near_misses(group, {"": "kubeletExtraConfig maxPodsPerNode"})
+        setups = [
+            KubeletSetup(fields, doubts=slips),
+            *setups_in(at(group, "overrideBootstrapCommand", str)),
+        ]
         for key, what in (
             ("bottlerocket", "Bottlerocket's settings"),
             ("preBootstrapCommands", "preBootstrapCommands"),
@@ -156,7 +168,8 @@ def _gke(config: Any, max_pods: str = "") -> KubeletSetup:
         for key in pages
         if (size := _GKE_PAGE_SIZES.get(key.replace("_", "").lower()))
     ]
-    return KubeletSetup(fields, platform="GKE", huge_pages=huge_pages)
+    slips = near_misses(config, _GKE_READ)
+    return KubeletSetup(fields, platform="GKE", huge_pages=huge_pages, doubts=slips)
 
 
 def _aks_pool(pool: Any) -> KubeletSetup:

@@ -10,9 +10,16 @@ from corefit.hardware import cpuset
 from corefit.objects import quantity
 from corefit.planner.kubelet_setups.platforms import reserved_on_first_node
 from corefit.planner.kubelet_setups.setup import HugePages, KubeletSetup, at
+from corefit.planner.kubelet_setups.spelling import near_misses
 
 _SNIPPET = "kubeletconfig.experimental"
 _LEFT_TO_DRA = "performance.openshift.io/dra-resource-management"
+_READ = {
+    "spec": "additionalKernelArgs cpu hugepages numa",
+    "spec.cpu": "offlined reserved",
+    "spec.hugepages": "pages",
+    "spec.numa": "topologyPolicy",
+}
 _UNLESS_GIVEN = {
     "evictionHard": {"memory.available": "100Mi"},
     "kubeReserved": {"memory": "500Mi"},
@@ -32,7 +39,16 @@ def performance_profile(profile: Any) -> KubeletSetup:
         else:
             fields = _with_managers(fields, profile)
         pages = [_huge_pages(each) for each in at(profile, "spec.hugepages.pages", list)]
-        return KubeletSetup(fields, (), "OpenShift", name, pages, _cpus(profile, "offlined"))
+        arguments = at(profile, "spec.additionalKernelArgs", list)
+        return KubeletSetup(
+            fields,
+            platform="OpenShift",
+            name=name,
+            huge_pages=pages,
+            offline=_cpus(profile, "offlined"),
+            no_smt="nosmt" in arguments or "nosmt=force" in arguments,
+            doubts=near_misses(profile, _READ),
+        )
 
 
 def _with_managers(fields: Fields, profile: Any) -> Fields:

@@ -1,11 +1,12 @@
 """Settings that were surely meant for the kubelet, but that it would not take."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 
 from corefit.allocator.config_flags import FLAGS, Fields
-from corefit.planner.kubelet_setups.setup import KubeletSetup
+from corefit.objects.slips import meant
+from corefit.planner.kubelet_setups.setup import KubeletSetup, at
 
 
 def _letters(name: str) -> str:
@@ -14,6 +15,7 @@ def _letters(name: str) -> str:
 
 # People mix up a setting's two names, such as `reservedSystemCPUs` and `--reserved-cpus`.
 _FLAG_MEANT = {_letters(name): flag for flag, field in FLAGS.items() for name in (flag, field)}
+_FLAG_MEANT["topologypolicy"] = "--topology-manager-policy"  # as in a PerformanceProfile
 _DASHES = "-", "\N{EN DASH}", "\N{EM DASH}"  # Word processors join two hyphens into one dash.
 _LIKENESS = 0.87  # None of the kubelet's other fields or flags is this close to one that we read.
 
@@ -30,6 +32,16 @@ def doubts(setup: KubeletSetup) -> Iterator[str]:
         name = word.partition("=")[0].replace("_", "-")
         if name.startswith(_DASHES) and name not in FLAGS and (flag := _flag_meant(name)):
             yield f"the kubelet has no flag {name}, and would not start; did you mean {flag}?"
+
+
+def near_misses(document: object, read: Mapping[str, str]) -> list[str]:
+    """Slips in a tool's own fields. `read` has the names that we read, by their mapping's path."""
+    return [
+        f"{path}.{key} is not read; did you mean {right}?".lstrip(".")
+        for path, names in read.items()
+        for key in at(document, path, dict)
+        if key not in names.split() and (right := meant(key, tuple(names.split())))
+    ]
 
 
 def _flag_meant(name: str) -> str | None:
