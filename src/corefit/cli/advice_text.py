@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import yaml
 from rich.console import Group, RenderableType
-from rich.padding import Padding
 from rich.text import Text
 
 from corefit.cli import loss_text, markdown
@@ -46,7 +45,7 @@ def show(advice: Advice) -> RenderableType:
         blocks.append(Text("\n".join([*map(printable, unfit[:_MOST_UNFIT]), *more])))
     for each in advice.workloads[:ROWS]:
         why, *rest = map(printable, _advised(each))
-        blocks.append(Group(why, Padding("\n".join(rest), (0, 0, 0, 2), expand=False)))
+        blocks.append(Text("\n  ".join([why, *rest])))
     if advice.options:
         blocks += (Text(f"# {title}\n{text}") for title, text in _files(best))
     return Group(*[part for block in blocks for part in ("", block)][1:])
@@ -69,27 +68,24 @@ def _headline(advice: Advice) -> str:
     if not advice.options:
         return "No machine holds the pods on as few nodes as are allowed."
     best = advice.options[0]
-    summary, nodes = best.summary, counted(best.nodes, "node")
-    where = f"Use {nodes} of {best.machine}" if best.machine else f"Run the {nodes}"
-    how = {
-        "nothing": "as they are"
-        if best.machine is None
-        else "with the static CPU policy, as below"
-        if best.summary.pinned
-        else "as below"
-    }
-    needs = _needs(best)
-    said = [f"{where}, {how.get(needs, f'with {needs}')}."]
-    if summary.placed < summary.pods:
-        left = counted(summary.pods - summary.placed, "pod")
-        said.append(f"That is the best, but it leaves out {left}. {best.message}")
+    summary, nodes, needs = best.summary, counted(best.nodes, "node"), _needs(best)
+    where = f"{nodes} of {best.machine}" if best.machine else f"the {nodes}"
+    if needs != "nothing":
+        where += f", with {needs}"
+    elif not best.machine:
+        where += " as they are"
     elif summary.pinned:
-        said.append(
-            f"Every pod is placed, and {summary.ideal:,} of the {summary.pinned:,} pinned ones "
-            "span the fewest L3 caches."
+        where += ", with the static CPU policy"
+    if left := summary.pods - summary.placed:
+        return (
+            f"No option places every pod. The best is {where}, which leaves out "
+            f"{counted(left, 'pod')}. {best.message}"
         )
-    else:
-        said.append("Every pod is placed, and none is pinned.")
+    ideal = f"{summary.ideal:,} of the {summary.pinned:,} pinned ones span the fewest L3 caches"
+    said = [
+        f"{'Use' if best.machine else 'Run'} {where}.",
+        f"Every pod is placed, and {ideal if summary.pinned else 'none is pinned'}.",
+    ]
     if best.policy == "kubelet" and summary.pinned:
         ours = "scheduler and agent" if best.scheduler == "stock" else "agent"
         said.append(f"corefit's {ours} would do no better.")

@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from tests.planner.capacity.test_survival import database
-from tests.planner.questions import ZONE, node, running, workload
+from tests.planner.questions import REQUIRED, ZONE, node, running, term, workload
 
 CACHES = "package:1 l3:4 core:8"
 TYPE = "node.kubernetes.io/instance-type"
@@ -50,6 +50,13 @@ def test_a_pod_that_fits_nothing_is_named_and_the_rest_are_placed(ask):
     assert (best["nodes"], best["summary"]["pending"], answer["works"]) == (2, 1, False)
     assert "default/huge-0 fits no node" in best["message"]
     assert ask.run("advise", objects, machine=CACHES).exit_code == 1
+
+
+def test_pods_that_must_share_a_node_and_cannot_are_named(ask):
+    together = workload("db", 4, 8, affinity={"podAffinity": {REQUIRED: [term("db")]}})
+    shown = " ".join(ask.run("advise", [together], machine=CACHES).stdout.split())
+    assert shown.startswith("No option places every pod.")
+    assert "default/db-3 fits no node: node(s) didn't match pod affinity rules" in shown
 
 
 def test_nodes_is_a_limit(ask):

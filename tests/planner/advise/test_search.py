@@ -70,6 +70,21 @@ def test_plan_bears_out_every_option_and_fails_on_one_node_fewer(advise, plan, s
             assert fewer.placed < fewer.pods
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_plan_bears_out_advice_on_the_nodes_of_the_input(tmp_path, seed):
+    objects, (machine, _) = draw(seed)
+    pool = {"machine": machine, "nodes": 3, "kubeletConfig": "kubelet.json"}
+    (pools := tmp_path / "pools.json").write_text(json.dumps([pool]))
+    (config := tmp_path / "kubelet.json").write_text(json.dumps(STATIC))
+    options = corefit.advise(objects, pools=pools).options
+    assert options
+    for each in options:
+        config.write_text(json.dumps(each.kubelet_config))
+        found = corefit.plan(objects, pools=pools, scheduler=each.scheduler, policy=each.policy)
+        assert found.summary.placed == each.summary.placed
+        assert found.summary.ideal == each.summary.ideal
+
+
 def every_way():
     for aligned, topology in product([False, True], ["none", "best-effort", "single-numa-node"]):
         config = STATIC | {"topologyManagerPolicy": topology}

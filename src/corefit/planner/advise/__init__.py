@@ -11,7 +11,7 @@ from corefit.allocator.settings import BY_CACHE, PolicyName
 from corefit.planner.advise.configuration import changes_under, for_the_agent
 from corefit.planner.advise.search import OptionSearch, merit_of
 from corefit.planner.advise.setups import Setup
-from corefit.planner.advise.sites import Site
+from corefit.planner.advise.sites import CandidateSite
 from corefit.planner.advise.trials import Rehearsal, why_left_out
 from corefit.planner.advise.workloads import WorkloadAdvice, advice_for_workloads
 from corefit.planner.capacity.survival import Loss
@@ -57,7 +57,7 @@ class AdviceAnswer(NamedTuple):
 
 
 def advise(
-    sites: Sequence[Site], survive: str | None = None, progress: Progress = silently
+    sites: Sequence[CandidateSite], survive: str | None = None, progress: Progress = silently
 ) -> AdviceAnswer:
     search = OptionSearch(sites, survive)
     found = search.best_first(progress)

@@ -11,7 +11,7 @@ from corefit.objects import slips
 from corefit.objects.kinds import NodeResourceTopology
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import Node
-from corefit.planner.advise.sites import NewNodes, PresentNodes, Site, Workloads
+from corefit.planner.advise.sites import CandidateSite, NewNodes, PresentNodes, Workloads
 from corefit.planner.kubelet_files import read_fields
 from corefit.planner.machines import read_machine
 from corefit.planner.pools import NodeTemplate, Pool, everywhere
@@ -28,7 +28,7 @@ def sites_of(
     survive: str | None,
     tell: Tell,
     progress: Progress = silently,
-) -> list[Site]:
+) -> list[CandidateSite]:
     """`sources` are the machines to try, which stand in for `asked.machine`."""
     written, notes = gathered(asked, given, progress)
     tell(notes)
@@ -41,7 +41,7 @@ def sites_of(
             "give only one"
         )
     tell(dict.fromkeys(slips.doubts(each for _, each in written)))
-    workloads, sites = Workloads(written, profile_of(asked), survive), list[Site]()
+    workloads, sites = Workloads(written, profile_of(asked), survive), list[CandidateSite]()
     machines, template, faults = _machines(sources, asked.devices), None, list[str]()
     with progress("Reading machines", len(machines)) as tick:
         for name, machine in machines.items():
@@ -64,7 +64,7 @@ def sites_of(
     return sites
 
 
-def _present(asked: Question, written: list[WatchEvent], auto: bool, tell: Tell) -> Site:
+def _present(asked: Question, written: list[WatchEvent], auto: bool, tell: Tell) -> CandidateSite:
     kinds = {each.kind for _, each in written}
     if not (Node.kind in kinds or asked.pools):
         raise InputError(

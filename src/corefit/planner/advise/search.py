@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from corefit.objects.pod import Pod
 from corefit.planner.advise.setups import Setup, setups_for
-from corefit.planner.advise.sites import NewNodes, Site
+from corefit.planner.advise.sites import CandidateSite, NewNodes
 from corefit.planner.advise.trials import Rehearsal, on_fewest_nodes, why_left_out
 from corefit.planner.progress import Progress
 
@@ -32,7 +32,7 @@ class Merit(NamedTuple):
         return as_good and self <= other
 
 
-def at_best(site: Site, setup: Setup, nodes: int) -> Merit:
+def at_best(site: CandidateSite, setup: Setup, nodes: int) -> Merit:
     cpus, memory = site.size(nodes)
     return Merit(0, 0, 0, cpus, setup.effort, (setup.tuning.changes, memory, nodes))
 
@@ -47,11 +47,13 @@ def merit_of(tried: Rehearsal) -> Merit:
 
 
 class OptionSearch:
-    def __init__(self, sites: Sequence[Site], survive: str | None) -> None:
-        self.unfit: dict[Site, str] = {}  # It says why no number of a machine holds every pod.
+    def __init__(self, sites: Sequence[CandidateSite], survive: str | None) -> None:
+        self.unfit: dict[
+            CandidateSite, str
+        ] = {}  # It says why no number of a machine holds every pod.
         self._sites, self._survive = sites, survive
         self._found: list[tuple[Merit, Rehearsal]] = []
-        self._too_few: set[tuple[Site, bool, int]] = set()
+        self._too_few: set[tuple[CandidateSite, bool, int]] = set()
         events = sites[0].scenario(Setup(), sites[0].least).events
         self._pods = [each for _, each in events if isinstance(each, Pod)]
 
@@ -69,13 +71,13 @@ class OptionSearch:
             found = [each for each in found if each[0].left_out == found[0][0].left_out]
         return [tried for _, tried in found]
 
-    def _setups(self, site: Site) -> list[Setup]:
+    def _setups(self, site: CandidateSite) -> list[Setup]:
         """Where no pod has CPUs or devices of its own, they all come to the same."""
         demands = filter(None, (pod.spec.demand for pod in self._pods))
         matter = any(each.pinned or each.has_devices for each in demands)
         return setups_for(site.ledgers) if matter else [Setup()]
 
-    def _consider(self, site: Site, setup: Setup) -> None:
+    def _consider(self, site: CandidateSite, setup: Setup) -> None:
         def is_beaten(nodes: int) -> bool:
             return any(merit.beats(at_best(site, setup, nodes)) for merit, _ in self._found)
 
@@ -101,7 +103,7 @@ class OptionSearch:
             self._found = [each for each in self._found if not merit.beats(each[0])]
             self._found.append((merit, found))
 
-    def _rehearser(self, site: Site, setup: Setup) -> Callable[[int], Rehearsal | None]:
+    def _rehearser(self, site: CandidateSite, setup: Setup) -> Callable[[int], Rehearsal | None]:
         """kube-scheduler is blind to tunings, so nodes that are too few for one are so for all."""
 
         def rehearse(nodes: int) -> Rehearsal | None:

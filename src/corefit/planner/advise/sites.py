@@ -28,7 +28,7 @@ _NOT_OURS_TO_SET = HOSTNAME, ZONE, INSTANCE_TYPE, "kubernetes.io/os", "kubernete
 _THREE_ZONES = "zone-a", "zone-b", "zone-c"
 
 
-class Site(ABC):
+class CandidateSite(ABC):
     name: str | None = None  # This is the machine, as it was given.
     fields: Fields | None = None  # This is the user's KubeletConfiguration, if there is one.
     least: int  # Fewer nodes than this cannot hold the pods, under any setup.
@@ -48,7 +48,7 @@ class Site(ABC):
         """There is one for each kind of node, and the commonest leads."""
 
 
-class PresentNodes(Site):
+class PresentNodes(CandidateSite):
     """A change of policy needs a drain, so running pods are placed afresh."""
 
     def __init__(self, scenario: Scenario, fields: Fields | None = None) -> None:
@@ -113,7 +113,7 @@ class Workloads:
         return NodeTemplate(tuple(sorted(zones)), labels)
 
 
-class NewNodes(Site):
+class NewNodes(CandidateSite):
     def __init__(
         self, name: str, pool: Pool, fields: Fields | None, workloads: Workloads, most: int
     ) -> None:

@@ -7,9 +7,10 @@ from functools import cached_property
 from corefit.controllers.replicas import node_of
 from corefit.engine import Bind, Wait, shape_key
 from corefit.objects.meta import WatchEvent
+from corefit.objects.node import ZONE
 from corefit.objects.pod import Pod
 from corefit.planner.advise.setups import Setup
-from corefit.planner.advise.sites import Site
+from corefit.planner.advise.sites import CandidateSite
 from corefit.planner.capacity.search import Failure, fewest
 from corefit.planner.capacity.spares import obstacles, spares_like
 from corefit.planner.capacity.survival import Loss, Outages
@@ -24,7 +25,7 @@ EFFORT = 400
 
 @dataclass
 class Rehearsal:
-    site: Site
+    site: CandidateSite
     setup: Setup
     nodes: int
     survive: str | None = None
@@ -81,9 +82,20 @@ class Rehearsal:
 
     def _may_be_crowded_out(self, pod: Pod) -> bool:
         """It is bound for a certain node, on which more nodes elsewhere could leave more room."""
+        if self._has_idle_nodes:
+            return False
         if pod.tied_to_node:
             return not all(e.tied_to_node for e in self.cluster.engine.pods_on(node_of(pod)))
         return bool(pod.spec.affinity.pod_affinity.required)
+
+    @cached_property
+    def _has_idle_nodes(self) -> bool:
+        """Each zone has a node with only daemons on it, so another would move no pod."""
+        zones: dict[str | None, bool] = {}
+        for info in self.cluster.engine.nodes().values():
+            zone = info.node.labels.get(ZONE)
+            zones[zone] = zones.get(zone) or all(pod.tied_to_node for pod in info.pods.values())
+        return all(zones.values())
 
     @property
     def lacks_nodes(self) -> bool:

@@ -22,7 +22,7 @@ from corefit.planner.progress import Progress
 MOST_ADVISED = 50  # Each piece of advice costs a plan, so only the largest workloads get any.
 
 
-class Standing(msgspec.Struct, frozen=True, rename="camel"):
+class ReplicaFigures(msgspec.Struct, frozen=True, rename="camel"):
     """How a workload's replicas fare, and on how many nodes everything runs."""
 
     nodes: int
@@ -42,8 +42,8 @@ class WorkloadAdvice(msgspec.Struct, frozen=True):
     message: str
     resources: Sizes
     changes: dict[str, Any]  # It needs these of the kubelet, beyond those of the first option.
-    before: Standing
-    after: Standing
+    before: ReplicaFigures
+    after: ReplicaFigures
 
 
 def advice_for_workloads(
@@ -78,7 +78,7 @@ def _proposals(best: Rehearsal, own: list[Outcome]) -> list[Resize]:
     largest = max(own, key=lambda each: each.pod.spec.requests.get("cpu", 0))
     bound = largest.decision.ledger if isinstance(largest.decision, Bind) else None
     policy = (bound or best.setup.ledger(best.site.ledgers[0])).policy
-    now = _standing(best, own)
+    now = _figures(best, own)
     return list(resizes(largest.pod.spec, policy, troubled=now.ideal < len(own)))
 
 
@@ -87,7 +87,7 @@ def _advice(
 ) -> Iterator[WorkloadAdvice]:
     """There is at most one piece on each topic: the first that helps."""
     model = max((each.pod for each in own), key=lambda pod: pod.spec.requests.get("cpu", 0))
-    before, settled = _standing(best, own), set[Topic]()
+    before, settled = _figures(best, own), set[Topic]()
     # A size may help only once the kubelet pins at all, or aligns by cache.
     keener = best.setup._replace(tuning=best.setup.tuning._replace(static=True, by_cache=True))
     ledgers = best.site.ledgers
@@ -100,7 +100,7 @@ def _advice(
         if resize.topic in settled:
             continue
         tried = _resized(best, setup, model, resize)
-        after = _standing(tried, _by_workload(tried).get(name, []))
+        after = _figures(tried, _by_workload(tried).get(name, []))
         # Pinning is what the workload asked for, so it is named whatever it costs.
         unharmed = len(tried.left) <= len(best.left) and tried.missed <= best.missed
         if _helps(resize.topic, before, after) and (unharmed or resize.topic == "pinning"):
@@ -142,7 +142,7 @@ def _resized(best: Rehearsal, setup: Setup, model: Pod, resize: Resize) -> Rehea
     return tried
 
 
-def _helps(topic: Topic, before: Standing, after: Standing) -> bool:
+def _helps(topic: Topic, before: ReplicaFigures, after: ReplicaFigures) -> bool:
     if after.placed != before.placed and topic != "pinning":
         return after.placed > before.placed
     return {
@@ -155,7 +155,7 @@ def _helps(topic: Topic, before: Standing, after: Standing) -> bool:
     }[topic]
 
 
-def _standing(tried: Rehearsal, own: list[Outcome]) -> Standing:
+def _figures(tried: Rehearsal, own: list[Outcome]) -> ReplicaFigures:
     pinned = ideal = caches = sharing = across = 0
     for bind in (each.decision for each in own if each.placed):
         if not (isinstance(bind, Bind) and bind.ledger and bind.offer and bind.pod.spec.demand):
@@ -175,4 +175,4 @@ def _standing(tried: Rehearsal, own: list[Outcome]) -> Standing:
             for grant in lasting
         )
     placed = sum(each.placed for each in own)
-    return Standing(tried.nodes, placed, pinned, ideal, caches, sharing, across)
+    return ReplicaFigures(tried.nodes, placed, pinned, ideal, caches, sharing, across)
