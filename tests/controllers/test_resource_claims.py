@@ -11,7 +11,7 @@ from corefit.planner.scenario import compose
 from lab import dra
 from lab.dra import exact, gpus, resource_slice
 from tests.engine.dra import allocated
-from tests.scheduler.objects import node, pod
+from tests.scheduler.objects import WIDGET, node, pod
 
 TEMPLATE = dra.template("default/gpu", exact())
 HELD = allocated(dra.claim("default/held", exact()), "a", "gpu-0", users=["x", "y"])
@@ -51,3 +51,12 @@ def test_missing_claims_and_a_device_held_twice_are_named():
     assert "running pod default/x count as free" in scenario(running("x")).notes[0]
     twin = allocated(dra.claim("default/twin", exact()), "a", "gpu-0")
     assert "held by both default/held and default/twin" in scenario(HELD, twin).notes[0]
+
+
+def test_a_running_pod_whose_claim_for_extended_resources_is_missing_is_named():
+    def notes(resource):
+        served = dra.device_class("served", extendedResourceName=resource)
+        return scenario(served, pod("x", limits={resource: "1"}, nodeName="a")).notes
+
+    assert "running pod default/x count as free" in notes("example.com/gpu")[0]
+    assert not notes(WIDGET)  # The node has a device plugin for this one.

@@ -10,9 +10,11 @@ from corefit.kube.resources import BY_KIND
 from corefit.planner.snapshot.trim import trimmed
 from lab import dra
 from tests.engine.dra import asking, engine_with, outcome
+from tests.scheduler.objects import group, member, node, pod
 
 EXAMPLE = Path(__file__).parents[2] / "examples/claims.yaml"
 MACHINE = "package:2 numa:1 l3:2 core:4 pu:2"
+TEMPLATE = dra.template("default/gpu", dra.exact())
 
 
 def answer(command, *more):
@@ -24,6 +26,29 @@ def test_capacity_counts_devices_and_gives_new_nodes_those_of_their_pool():
     found = answer("capacity")
     assert [each["fits"] for each in found["results"]] == [2]
     assert [each["add"] for each in found["pools"]] == [1]
+
+
+def capacity_of_two_nodes(corefit, *items, more=()):
+    """Each has two GPUs."""
+    nodes = [each for n in "ab" for each in (node(n), dra.resource_slice(n, dra.gpus(2)))]
+    given = json.dumps([*nodes, dra.device_class(), TEMPLATE, *items])
+    return json.loads(corefit("capacity", "-f", "-", "-o", "json", *more, stdin=given).stdout)
+
+
+def test_capacity_counts_further_gangs_whose_claims_come_from_templates(corefit):
+    members = [member(name, "g", "10m", resourceClaims=dra.uses(TEMPLATE)) for name in "xy"]
+    found = capacity_of_two_nodes(corefit, group("g", 2) | {"kind": "PodGroup"}, *members)
+    assert [(each["fits"], each["limitedBy"]) for each in found["results"]] == [
+        (4, "cannot allocate all claims")
+    ]
+
+
+def test_more_nodes_help_a_pod_that_a_loss_leaves_without_a_device(corefit):
+    owned = {"ownerReferences": [{"kind": "ReplicaSet", "name": "r", "controller": True}]}
+    pods = [pod(name, "10m", metadata=owned, resourceClaims=dra.uses(TEMPLATE)) for name in "wxyz"]
+    found = capacity_of_two_nodes(corefit, *pods, more=("--survive", "node"))
+    why = [each for loss in found["survive"] for each in loss["why"]]
+    assert [(each["cause"], each["moreNodesHelp"]) for each in why] == [("room", True)] * 4
 
 
 def test_pods_far_from_their_claimed_devices_are_counted():

@@ -218,6 +218,11 @@ class DeviceClass(msgspec.Struct, frozen=True):
     created: str = ""
     unjudged: tuple[str, ...] = ()
 
+    @property
+    def resources(self) -> tuple[str, str]:
+        """The extended resources that it serves. The first is empty unless it names one."""
+        return self.spec.extended_resource_name, f"deviceclass.resource.kubernetes.io/{self.key}"
+
 
 def read_device_class(document: bytes | Raw) -> DeviceClass:
     given = documents.decode(document, SpecFields)

@@ -28,10 +28,11 @@ class Log:
         self._rows.clear()
 
     def since(self, seen: int | None, at_most: int) -> list[int] | None:
-        """None means that the reader had better start afresh."""
+        """Each row comes once. None means that the reader had better start afresh."""
         if seen is None or self.end - seen > min(at_most, len(self._rows)):
             return None
-        return self._rows[len(self._rows) - (self.end - seen) :]
+        rows = self._rows[len(self._rows) - (self.end - seen) :]
+        return rows if len(rows) < 2 else [*dict.fromkeys(rows)]
 
 
 class Memo(OrderedDict[Hashable, Any]):

@@ -16,8 +16,9 @@ def count_gangs(members: list[Pod], cluster: SimulatedCluster) -> Count:
     with engine.transaction():
         decisions = [each.decision for each in Planner(cluster).place(members)]
         whole = engine.running_with(members[0])
-        # Another gang would need claims of its own, and nothing says what those would be.
-        copyable = not any(pod.spec.volumes or pod.spec.resource_claims for pod in whole)
+        # Another gang would need claims of its own, and only a template says what those would be.
+        named = (each.resource_claim_name for pod in whole for each in pod.spec.resource_claims)
+        copyable = not (any(named) or any(pod.spec.volumes for pod in whole))
         for copy in count(1):
             binds = [each for each in decisions if isinstance(each, Bind) and not each.rejection]
             placed.update(

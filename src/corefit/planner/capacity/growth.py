@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from corefit import limits
 from corefit.controllers.control_plane import play
 from corefit.controllers.replicas import moved
-from corefit.controllers.resource_claims import slice_for
+from corefit.controllers.resource_claims import slice_for, slices_by_node
 from corefit.engine import Bind, Wait
 from corefit.objects.meta import WatchEvent
 from corefit.objects.node import HOSTNAME, ZONE, Node
@@ -61,8 +61,8 @@ class _Grower:
         self._pool, self._pods, self._cluster, self._engine = pool, pods, cluster, cluster.engine
         nodes = [info.node for info in cluster.engine.nodes().values()]
         self._models = _models([node for node in nodes if pool_of(node, scenario.pools) is pool])
-        slices = self._engine.all(ResourceSlice)
-        self._slices = [[s for s in slices if s.spec.node_name == m.name] for m in self._models]
+        slices = slices_by_node(self._engine.all(ResourceSlice))
+        self._slices = [slices[model.name] for model in self._models]
         self._for_daemons = _for_daemons(scenario)
         known = {(w.namespace, w.name) for _, w in self._for_daemons if isinstance(w, Workload)}
         # Where the input has a daemon's pod but not its DaemonSet, the pod itself is the pattern.

@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from corefit.allocator.ledger import Ledger
 from corefit.controllers.replicas import moved
+from corefit.controllers.resource_claims import slice_for, slices_by_node
 from corefit.engine import Reason, Wait
 from corefit.objects.node import ZONE, Node
 from corefit.objects.pod import Pod
+from corefit.objects.resource_slices import ResourceSlice
 from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.plan import pending_after
 
@@ -19,6 +21,7 @@ class Spare(NamedTuple):
     node: Node
     ledger: Ledger | None
     daemons: list[Pod]
+    slices: list[ResourceSlice]
 
 
 def spares_like(cluster: SimulatedCluster, names: Iterable[str]) -> list[Spare]:
@@ -30,15 +33,18 @@ def spares_like(cluster: SimulatedCluster, names: Iterable[str]) -> list[Spare]:
     naming = {key for key, count in values.items() if count == len(nodes) and "host" in key}
     naming |= {key for key, count in values.items() if count == len(nodes) > 3} - {ZONE}
     spares: dict[object, Spare] = {}
+    slices = slices_by_node(engine.all(ResourceSlice))
     for model in map(nodes.__getitem__, names):
         shared = frozenset(each for each in model.labels.items() if each[0] not in naming)
-        if (kind := (shared, model.taints, model.allocatable.get("cpu"))) not in spares:
+        devices = frozenset((s.spec.driver, len(s.spec.devices)) for s in slices[model.name])
+        if (kind := (shared, model.taints, model.allocatable.get("cpu"), devices)) not in spares:
             name = f"like-{model.name}"
             labels = model.labels | dict.fromkeys(naming, name)
             node = replace(model, name=name, labels=labels, unschedulable=False, made_up=True)
             ledger = engine.ledger(model.name)
             daemons = [moved(pod, node) for pod in engine.pods_on(model.name) if pod.tied_to_node]
-            spares[kind] = Spare(node, ledger and Ledger.empty(ledger.policy), daemons)
+            own = [slice_for(name, each) for each in slices[model.name]]
+            spares[kind] = Spare(node, ledger and Ledger.empty(ledger.policy), daemons, own)
     return list(spares.values())
 
 
@@ -49,8 +55,9 @@ def obstacles(
     engine, found = cluster.engine, {}
     names = {spare.node.name for spare in spares}
     with engine.transaction():
-        for node, ledger, daemons in spares:
-            engine.put(node)
+        for node, ledger, daemons, slices in spares:
+            for each in (node, *slices):
+                engine.put(each)
             engine.set_ledger(node.name, ledger)
             pending_after(cluster, daemons)
         for pod in pods:

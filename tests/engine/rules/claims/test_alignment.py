@@ -120,3 +120,10 @@ def test_require_says_when_a_device_names_no_numa_node():
     assert warnings(bind) == [
         "corefit.dev/require is not checked for gpu, which names no NUMA node"
     ]
+
+
+def test_a_device_on_a_numa_node_that_the_machine_lacks_is_named():
+    engine = cluster("cachefit", resource_slice("a", [device("gpu", {NUMA: 3})]))
+    assert warnings(engine.schedule(pinned(engine, exact(), require="numa"))) == [
+        "device gpu is on NUMA node 3, where the node is not known to have CPUs"
+    ]

@@ -227,3 +227,10 @@ def test_cached_answers_equal_those_of_an_engine_without_caches():
         assert answers[0] == answers[1]
         placed += "gpu-" in answers[0]
     assert 100 < placed < 300
+
+
+def test_a_share_keeps_the_whole_of_a_device_that_is_no_longer_shared():
+    claim = allocated(dra.claim("default/c", exact()), "a", "gpu-0")
+    claim["status"]["allocation"]["devices"]["results"][0]["shareID"] = "1"
+    engine = engine_with(resource_slice("a", gpus(2)), claim)
+    assert outcome(engine, asking(engine, exact())) == "a gpu-1"

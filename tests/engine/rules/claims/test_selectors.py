@@ -1,3 +1,5 @@
+import itertools
+
 import msgspec
 import pytest
 
@@ -49,6 +51,7 @@ def test_true(expression):
         (f"{TEN}.all(a, " * 9 + "true" + ")" * 9, "Iteration budget exceeded"),
         ("cel.bind(a, 'a', " + "cel.bind(a, a + a + a + a, " * 20 + "a == ''" + ")" * 21, "cost"),
         ("cel.bind(a, 'aaaa', a" + ".replace('', a)" * 20 + " == '')", "cost"),
+        ("cel.bind(a, 'a', " * 4 + f"{TEN}.all(n, a + a + a == '')" + ")" * 4, "cost"),
         ("true" + " " * 11_000, "too long"),
         (f"'{'a' * 60}'.find('(a+)+b') == ''", "cannot find"),
     ],
@@ -65,3 +68,14 @@ def test_devices_that_look_alike_to_a_selector_cost_one_run(expression, runs, mo
     for number in [*range(8)] * 2:
         selector.verdict(DRIVER, gpu(serial=number, half=number // 4))
     assert len(seen) == runs
+
+
+def test_a_selector_that_is_costly_on_every_device_is_stopped(monkeypatch):
+    ticks = itertools.count(step=0.1)
+    monkeypatch.setattr("time.thread_time", lambda: next(ticks))
+    plain = CompiledSelector(f"{OWN}.serial >= 0")
+    looping = CompiledSelector(f"{TEN}.all(a, {OWN}.serial >= 0)")
+    assert {plain.verdict(DRIVER, gpu(serial=n)) for n in range(20)} == {True}
+    verdicts = [looping.verdict(DRIVER, gpu(serial=n)) for n in range(20)]
+    assert verdicts[0] is True
+    assert "costs too much" in verdicts[-1]

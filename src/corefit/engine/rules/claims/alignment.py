@@ -69,14 +69,19 @@ class Aligner:
     def faults(
         self, asked: Asked, choices: Sequence[Choice], ledger: Ledger, offer: Offer
     ) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-        """Warnings, by claim: of devices that are far, and of those that `require` cannot judge."""
+        """Warnings, by claim: of devices that are far, and of those that cannot be judged."""
         far: dict[str, list[str]] = {}
         unchecked: dict[str, list[str]] = {}
         for use in self._uses(asked, choices):
             listed, nodes = asked.devices.devices[use.device], asked.devices.numa[use.device]
-            if _far([use], asked.devices, ledger.policy.machine, offer):
+            if _far([use], asked.devices, machine := ledger.policy.machine, offer):
                 where = f"on NUMA node {cpuset.show(nodes)}, away from its CPUs"
                 far.setdefault(use.claim, []).append(f"device {listed.id[2]} is {where}")
+            elif nodes and not machine.cpus_on(nodes):
+                where = (
+                    f"on NUMA node {cpuset.show(nodes)}, where the node is not known to have CPUs"
+                )
+                unchecked.setdefault(use.claim, []).append(f"device {listed.id[2]} is {where}")
             elif (
                 self._demand.require in ("numa", "socket") and listed.reach.node_name and not nodes
             ):

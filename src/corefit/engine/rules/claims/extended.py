@@ -19,7 +19,6 @@ from corefit.objects.resource_slices import DeviceClass
 from corefit.objects.spec import PodSpec
 
 EXTENDED = "extended-resources"  # what the pod is taken to call the claim
-_IMPLICIT = "deviceclass.resource.kubernetes.io/"
 
 
 class ExtendedClaim(NamedTuple):
@@ -36,12 +35,8 @@ def serving_classes(store: Store, requests: Mapping[str, int]) -> dict[str, str]
     """The name of the class for each resource that has one. Of several, the newest wins."""
     found = {}
     for resource in sorted(name for name, amount in requests.items() if amount and "/" in name):
-        classes = [
-            each
-            for each in sorted(store.all(DeviceClass), key=lambda each: each.key)
-            if resource in (each.spec.extended_resource_name, _IMPLICIT + each.key)
-        ]
-        if classes:
+        if classes := [each for each in store.all(DeviceClass) if resource in each.resources]:
+            classes.sort(key=lambda each: each.key)
             found[resource] = max(classes, key=lambda each: each.created).key
     return found
 

@@ -4,7 +4,7 @@ This is an index over the cluster's objects. It logs the row of each node that a
 so whatever was worked out for that node is worked out again, as it is when a pod comes or goes.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import ClassVar, TypeVar
 
 from corefit.engine.rules.claims.extended import ExtendedClaim
@@ -95,7 +95,7 @@ class Holdings:
         for number, each in enumerate(devices.devices):
             for _, held in self.holders.get(each.id, ()):
                 opened |= bool(devices.counters) << number
-                busy |= (not held.share_id) << number
+                busy |= (not (held.share_id and each.device.allow_multiple_allocations)) << number
                 for name, amount in held.consumed_capacity.items():
                     if (budget := devices.budgets.get((each.id, name))) is not None:
                         left[budget] -= quantity.milli(amount)
@@ -125,13 +125,14 @@ class Holdings:
             self._allocations[key] = new
         if new == old:
             return
-        for each in _held(old):
+        freed, taken = _held(old), _held(new)
+        for each in freed:
             if others := [holder for holder in self.holders.pop(each.id, ()) if holder[0] != key]:
                 self.holders[each.id] = others
             store.news.add(DEVICES)
-        for each in _held(new):
+        for each in taken:
             self.holders.setdefault(each.id, []).append((key, each))
-        for pool in {each.id[:2] for each in (*_held(old), *_held(new))}:
+        for pool in {(each.driver, each.pool) for each in freed + taken}:
             self._touch(self._nodes_of(pool))
 
     def _slice_changed(self, changed: ResourceSlice, present: bool) -> None:
@@ -182,9 +183,9 @@ class Holdings:
                 )
 
 
-def _held(allocation: Allocation | None) -> Iterator[AllocatedDevice]:
+def _held(allocation: Allocation | None) -> list[AllocatedDevice]:
     """Admin access holds nothing."""
-    return (r for r in (allocation.devices.results if allocation else ()) if not r.admin_access)
+    return [r for r in allocation.devices.results if not r.admin_access] if allocation else []
 
 
 def _discard(sets: dict[str, set[T]], key: str, member: T) -> None:

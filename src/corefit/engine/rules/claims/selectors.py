@@ -1,6 +1,8 @@
 """CEL selectors. Each is compiled once, and run once for all devices that look alike to it."""
 
+import math
 import re
+import time
 from collections.abc import Hashable
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -12,7 +14,11 @@ T = TypeVar("T")
 
 _LONGEST = 10 << 10  # the API server's limit
 _LARGEST_VALUE = 10**7  # in bytes
+_LARGEST_CHEAP_VALUE = 10**5  # A selector that loops may make none larger.
+# A selector that could be costly has this much CPU time, and a little more for each device.
+_ALLOWANCE, _ALLOWANCE_PER_RUN = 1.0, 0.0005
 _MOST_VERDICTS = 1 << 12
+_LOOP = re.compile(r"\b(?:all|exists|exists_one|map|filter)\s*\(")
 _STRING = r"""[rR](?:"[^"]*"|'[^']*')|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 _TOKEN = re.compile(rf"{_STRING}|//.*|(\bdevice\s*\.\s*(?:attributes|capacity)\s*\[)(?!\?)|[][]")
 # A plain way to read one field of the device: its driver, or the attribute or capacity of a name.
@@ -45,7 +51,10 @@ class CompiledSelector:
         fields = _FIELD.findall(expression)
         plain = len(fields) == len(re.findall(r"\bdevice\b", expression))
         self._reads = [(t, domain, a or b) for t, domain, a, b in fields if t] if plain else None
-        if len(expression) > _LONGEST or _largest_value(expression) > _LARGEST_VALUE:
+        size = _largest_value(expression) if len(expression) <= _LONGEST else math.inf
+        loops, is_large = _LOOP.search(expression), size > _LARGEST_CHEAP_VALUE
+        self._allowance = _ALLOWANCE if loops or is_large else math.inf
+        if size > _LARGEST_VALUE or (loops and is_large):
             self._fault = "CEL compile error: the expression is too long, or could cost too much"
             return
         try:
@@ -65,7 +74,11 @@ class CompiledSelector:
         if (known := self._verdicts.get(likeness := (driver, *seen))) is None:
             if len(self._verdicts) == _MOST_VERDICTS:
                 self._verdicts.clear()
+            began = time.thread_time()
             known = self._verdicts[likeness] = self._evaluate(driver, device)
+            self._allowance += _ALLOWANCE_PER_RUN - (time.thread_time() - began)
+            if self._allowance < 0:
+                known = self._fault = "CEL runtime error: it costs too much to run on every device"
         return known
 
     def _evaluate(self, driver: str, device: SliceDevice) -> bool | str:
