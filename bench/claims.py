@@ -31,6 +31,8 @@ from lab import dra, round_robin, workloads
 from lab.race import race
 
 NODES, PODS, DEVICES = 500, 4000, 8
+# In seconds. kube-scheduler slows as devices are taken, so cutting its run short only flatters it.
+PATIENCE = 120
 CLASS = dra.device_class("gpu", f'device.driver == "{dra.DRIVER}"')
 
 
@@ -92,13 +94,14 @@ def speed(nodes: int, pods: int) -> Iterator[Figure]:
         _write(folder := Path(name), nodes, pods)
         ceiling = shlex.join([sys.executable, round_robin.__file__, str(IN_FLIGHT), "claims"])
         ours = race(folder, command=COMMAND, scheduler_name="corefit")
-        theirs, most = race(folder, timeout=600), race(folder, command=ceiling)
+        theirs, most = race(folder, timeout=PATIENCE), race(folder, command=ceiling)
         dump, _ = process("-f", folder)
         _write(folder, nodes, pods, from_template=True)
         planning, _ = process("-f", folder)
     rate = ours["pods_per_s"]
     over, share = rate / theirs["pods_per_s"], 100 * rate / most["pods_per_s"]
     yield Figure("bound", ours["bound"], "pods", at_least=pods)
+    yield Figure("bound by kube-scheduler", theirs["bound"], "pods")
     yield Figure("rate", rate, "pods/s")
     # Either of the two targets will do.
     yield Figure("rate, over kube-scheduler's", over, "x", at_least=3 if share < 80 else None)

@@ -26,6 +26,8 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import aiohttp
@@ -101,11 +103,14 @@ async def _load(plane, folder, scheduler_name):
 
 async def _create_others(client, items):
     """No controller runs, so each object is given the status that it comes with."""
+    for kind, run in groupby(items, itemgetter("kind")):  # A later kind may need an earlier one.
+        path_of = BY_KIND[kind].path
+        requests = ((path_of(item["metadata"].get("namespace")), item) for item in run)
+        await round_robin.create_all(client, requests, 16)
     for item in items:
-        resource, metadata = BY_KIND[item["kind"]], item["metadata"]
-        await client.create(resource.path(metadata.get("namespace")), item)
         if status := item.get("status"):
-            path = resource.path(metadata.get("namespace"), metadata["name"], "status")
+            metadata = item["metadata"]
+            path = BY_KIND[item["kind"]].path(metadata.get("namespace"), metadata["name"], "status")
             await client.patch(path, {"status": status})
 
 

@@ -12,6 +12,7 @@ from urllib.error import HTTPError
 import pytest
 
 from corefit.kube.resources import BY_KIND, NAMESPACES, Resource
+from lab import dra
 from lab.control_plane import ControlPlane
 
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -124,7 +125,7 @@ def cluster(pytestconfig):
         return running
     folder = tempfile.TemporaryDirectory(prefix="corefit-cluster-")
     pytestconfig.add_cleanup(folder.cleanup)
-    running = Cluster(folder.name)
+    running = Cluster(folder.name, dra.LATER_GATES)  # They only let more fields be stored.
     running.start()
     pytestconfig.add_cleanup(running.stop)
     pytestconfig.stash[_RUNNING] = running

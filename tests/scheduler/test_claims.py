@@ -16,12 +16,10 @@ from corefit.objects.resource_claims import FINALIZER
 from corefit.scheduler.claims import ClaimBinder, ClaimFault
 from lab import dra
 from lab.dra import exact, gpus, resource_slice
-from tests.cluster import Cluster, until
-from tests.deploy import chart
+from tests.cluster import until
 from tests.engine.dra import allocated
 from tests.scheduler.live import QUICK, bound, condition, create, node_of, told
 from tests.scheduler.objects import HOSTNAME, node, pod
-from tests.scheduler.replica import Replica
 
 pytestmark = pytest.mark.cluster
 
@@ -220,35 +218,22 @@ def test_a_failed_bind_is_undone_and_its_device_is_held_until_the_watch_shows_it
     assert decided(cluster, engine, "q").reservations[0].allocation.ids[0][2] == "gpu-1"
 
 
-def test_shares_and_extended_resources_are_written_as_the_api_server_wants(tmp_path):
+def test_shares_and_extended_resources_are_written_as_the_api_server_wants(cluster, start):
     resource, size = "example.com/gpu", {"capacity": {"requests": {"bandwidth": "4G"}}}
     nic = dra.device("nic", capacity={"bandwidth": "10G"}, allowMultipleAllocations=True)
-    claims = [dra.claim(f"default/{name}", exact(of="nic", **size)) for name in "xyz"]
-    with Cluster(tmp_path / "plane", dra.LATER_GATES) as cluster:
-        chart.install(cluster)
-        user = {"token": chart.token(cluster, "corefit-scheduler")}
-        served = dra.device_class("gpu", "device.driver != 'nic'", extendedResourceName=resource)
-        create(
-            cluster, node("a"), served, dra.device_class("nic", "device.driver == 'nic'"), *claims
-        )
-        create(cluster, resource_slice("a", gpus(2)), resource_slice("a", [nic], "nic"))
-        create(
-            cluster,
-            *(
-                pod(n, "10m", resourceClaims=dra.uses(c))
-                for n, c in zip("xyz", claims, strict=True)
-            ),
-        )
-        uid = cluster.create(pod("p", "10m", limits={resource: "2"}))["metadata"]["uid"]
-        # A leader that was killed has left the pod's claim behind, with one of the devices.
-        cluster.create(dra.claim(f"default/{(left := f'p-extended-resources-{uid[:8]}')}", exact()))
-        allocate(cluster, left, "a", "gpu-0")
-        replica = Replica(tmp_path, cluster.write_kubeconfig(tmp_path / "config", user), **QUICK)
-        try:
-            assert [bound(cluster, name) for name in "xyp"] == ["a"] * 3
-            told(cluster, "z", "cannot allocate all claims")
-        finally:
-            replica.kill()
-        status = cluster.get("Pod", "p")["status"]["extendedResourceClaimStatus"]
-        assert devices(cluster.get(CLAIM, status["resourceClaimName"])) == ["a/gpu-0", "a/gpu-1"]
-        assert status["requestMappings"][0]["containerName"] == "app"
+    served = dra.device_class("gpu", "device.driver != 'nic'", extendedResourceName=resource)
+    create(cluster, node("a"), served, dra.device_class("nic", "device.driver == 'nic'"))
+    create(cluster, resource_slice("a", gpus(2)), resource_slice("a", [nic], "nic"))
+    for name in "xyz":
+        claim = dra.claim(f"default/{name}", exact(of="nic", **size))
+        create(cluster, claim, pod(name, "10m", resourceClaims=dra.uses(claim)))
+    uid = cluster.create(pod("p", "10m", limits={resource: "2"}))["metadata"]["uid"]
+    # A leader that was killed has left the pod's claim behind, with one of the devices.
+    cluster.create(dra.claim(f"default/{(left := f'p-extended-resources-{uid[:8]}')}", exact()))
+    allocate(cluster, left, "a", "gpu-0")
+    start(**QUICK)
+    assert [bound(cluster, name) for name in "xyp"] == ["a"] * 3
+    told(cluster, "z", "cannot allocate all claims")
+    status = cluster.get("Pod", "p")["status"]["extendedResourceClaimStatus"]
+    assert devices(cluster.get(CLAIM, status["resourceClaimName"])) == ["a/gpu-0", "a/gpu-1"]
+    assert status["requestMappings"][0]["containerName"] == "app"

@@ -199,8 +199,9 @@ class Client:
         content_type: str,
         timeout: aiohttp.ClientTimeout,
     ) -> aiohttp.ClientResponse | PostAnswer:
-        if method == "POST" and not used.proxy:
-            return await self._poster.post(used, target, data or b"", timeout.total)
+        if method != "GET" and not used.proxy:
+            body = data or b""
+            return await self._poster.post(used, method, target, body, content_type, timeout.total)
         return await self._session.request(
             method,
             URL(used.server + target, encoded=True),

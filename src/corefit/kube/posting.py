@@ -1,8 +1,9 @@
-"""POST, straight on a stream.
+"""Writes, straight on a stream.
 
 This does a library's job, and is here only for what it saves. Each pod costs the scheduler two
 POSTs, its bind and its event, and sending them this way instead of through aiohttp's client saves
-about three tenths of the scheduler's CPU time. docs/performance.md has the measurement.
+about three tenths of the scheduler's CPU time. docs/performance.md has the measurement. Each of a
+pod's resource claims adds a PATCH and a PUT.
 """
 
 import asyncio
@@ -42,14 +43,20 @@ class Poster:
         self._idle: deque[tuple[float, _OpenStream]] = deque()
 
     async def post(
-        self, used: Credentials, target: str, body: bytes, timeout: float | None
+        self,
+        used: Credentials,
+        method: str,
+        target: str,
+        body: bytes,
+        content_type: str,
+        timeout: float | None,
     ) -> PostAnswer:
         """Sends JSON, once. Raises `NotSent` or `OutcomeUnknown` if no whole answer comes."""
         server, connection, reusable = URL(used.server), None, False
         head = (
-            f"POST {server.raw_path.rstrip('/')}{target} HTTP/1.1",
+            f"{method} {server.raw_path.rstrip('/')}{target} HTTP/1.1",
             f"Host: {server.host_port_subcomponent}",
-            "User-Agent: corefit\r\nAccept: application/json\r\nContent-Type: application/json",
+            f"User-Agent: corefit\r\nAccept: application/json\r\nContent-Type: {content_type}",
             *map(": ".join, used.headers),
             f"Content-Length: {len(body)}\r\n\r\n",
         )
@@ -62,7 +69,7 @@ class Poster:
         except _BROKEN as error:
             kind = OutcomeUnknown if connection else NotSent
             why = "the connection was closed" if isinstance(error, EOFError) else str(error)
-            raise kind(f"POST {target}: {why or 'timed out'}") from error
+            raise kind(f"{method} {target}: {why or 'timed out'}") from error
         finally:
             if connection and reusable:
                 self._idle.append((time.monotonic(), connection))
