@@ -44,7 +44,7 @@ def slice_for(node: str, model: ResourceSlice) -> ResourceSlice:
 def notes_on_claims(objects: Iterable[ApiObject]) -> Iterator[str]:
     """What is amiss with the devices that are in use."""
     allocated, served, clashes = set[str](), set[str](), Clashes()
-    bound, offered = [], {}
+    bound, offered = list[Pod](), {}
     for each in objects:
         if isinstance(each, Pod):
             bound += [each] if each.node and not each.finished else ()

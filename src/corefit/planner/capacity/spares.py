@@ -56,7 +56,8 @@ def obstacles(
     names = {spare.node.name for spare in spares}
     with engine.transaction():
         for node, ledger, daemons, slices in spares:
-            for each in (node, *slices):
+            engine.put(node)
+            for each in slices:
                 engine.put(each)
             engine.set_ledger(node.name, ledger)
             pending_after(cluster, daemons)

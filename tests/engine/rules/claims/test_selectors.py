@@ -1,5 +1,3 @@
-import itertools
-
 import msgspec
 import pytest
 
@@ -31,6 +29,8 @@ def gpu(**attributes):
         f'{OWN}.model.findAll("[0-9]+") == ["100", "80"]',
         'cidr("10.0.0.0/8").containsIP(ip("10.1.2.3")) && !isQuantity("1GB")',
         "sets.equivalent([1, 2], [2, 1, 1]) && [1, 2].sum() == 3",
+        "[1, 2, 3].map(n, n > 1, n * 2).filter(n, n > 4 ? true : false).map(n, n + 1) == [7]",
+        "'.all(a,'.size() == 7 && [1, 2].exists_one(n, n == 2)",
         "!device.allowMultipleAllocations",
         f'cel.bind(g, {OWN}, g.model.replace(" ", "-").replace("H", "h").split("-").join() != "")',
     ],
@@ -51,7 +51,6 @@ def test_true(expression):
         (f"{TEN}.all(a, " * 9 + "true" + ")" * 9, "Iteration budget exceeded"),
         ("cel.bind(a, 'a', " + "cel.bind(a, a + a + a + a, " * 20 + "a == ''" + ")" * 21, "cost"),
         ("cel.bind(a, 'aaaa', a" + ".replace('', a)" * 20 + " == '')", "cost"),
-        ("cel.bind(a, 'a', " * 4 + f"{TEN}.all(n, a + a + a == '')" + ")" * 4, "cost"),
         ("true" + " " * 11_000, "too long"),
         (f"'{'a' * 60}'.find('(a+)+b') == ''", "cannot find"),
     ],
@@ -70,12 +69,10 @@ def test_devices_that_look_alike_to_a_selector_cost_one_run(expression, runs, mo
     assert len(seen) == runs
 
 
-def test_a_selector_that_is_costly_on_every_device_is_stopped(monkeypatch):
-    ticks = itertools.count(step=0.1)
-    monkeypatch.setattr("time.thread_time", lambda: next(ticks))
-    plain = CompiledSelector(f"{OWN}.serial >= 0")
-    looping = CompiledSelector(f"{TEN}.all(a, {OWN}.serial >= 0)")
-    assert {plain.verdict(DRIVER, gpu(serial=n)) for n in range(20)} == {True}
-    verdicts = [looping.verdict(DRIVER, gpu(serial=n)) for n in range(20)]
+def test_a_selector_that_is_costly_on_every_device_is_stopped():
+    listing = CompiledSelector(f"{[*range(250)]}.exists(n, {OWN}.serial == n)")
+    assert sum(listing.verdict(DRIVER, gpu(serial=n)) for n in range(200, 700)) == 50
+    nested = CompiledSelector(f"{[*range(90)]}.all(a, " * 2 + f"{OWN}.serial >= 0))")
+    verdicts = [nested.verdict(DRIVER, gpu(serial=n)) for n in range(20)]
     assert verdicts[0] is True
     assert "costs too much" in verdicts[-1]

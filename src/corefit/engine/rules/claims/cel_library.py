@@ -8,6 +8,8 @@ Kubernetes.
 import ipaddress
 import re
 from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from typing import Any, TypeAlias
@@ -24,6 +26,21 @@ _NUMBER = "(0|[1-9][0-9]*)"
 _SEMVER = re.compile(
     rf"({_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-([0-9A-Za-z.-]+))?)(?:\+[0-9A-Za-z.-]+)?"
 )
+
+
+@dataclass(slots=True)
+class Meter:
+    """How many more steps a selector may take. Each call of a function below is one."""
+
+    left: float
+
+
+METER = ContextVar[Meter]("that of the selector which is running")
+
+
+def _metered(function: Callable[..., object], *arguments: object) -> object:
+    METER.get().left -= 1
+    return function(*arguments)
 
 
 def quantity_of(text: quantity.Quantity) -> Opaque:
@@ -101,6 +118,7 @@ def _matches(text: str, pattern: str) -> list[str]:
 
 # Each is `result receiver.name(arguments)`, with a letter of `_TYPES` for each type.
 _FUNCTIONS: dict[str, Callable[..., object]] = {
+    "b corefit_isSpent()": lambda: METER.get().left < 0,
     "o quantity(s)": quantity_of,
     "b isQuantity(s)": _parses(quantity_of),
     "i sign(o)": lambda q: _compare(q, quantity_of(0)),
@@ -154,7 +172,8 @@ def _environment() -> cel.Env:
         assert parts
         result, receiver, name, arguments = parts.groups("")
         parameters = [_TYPES[letter] for letter in receiver + arguments]
-        overload = cel.Overload(signature, _TYPES[result], parameters, bool(receiver), function)
+        metered = partial(_metered, function)
+        overload = cel.Overload(signature, _TYPES[result], parameters, bool(receiver), metered)
         overloads.setdefault(name, []).append(overload)
     return cel.NewEnv(
         variables={"device": cel.Type.DYN},

@@ -1,8 +1,6 @@
 """CEL selectors. Each is compiled once, and run once for all devices that look alike to it."""
 
-import math
 import re
-import time
 from collections.abc import Hashable
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -14,13 +12,12 @@ T = TypeVar("T")
 
 _LONGEST = 10 << 10  # the API server's limit
 _LARGEST_VALUE = 10**7  # in bytes
-_LARGEST_CHEAP_VALUE = 10**5  # A selector that loops may make none larger.
-# A selector that could be costly has this much CPU time, and a little more for each device.
-_ALLOWANCE, _ALLOWANCE_PER_RUN = 1.0, 0.0005
+# A selector may take this many steps over all devices, and a few more for each that it runs on.
+_STEPS, _STEPS_PER_RUN = 100_000, 300
 _MOST_VERDICTS = 1 << 12
-_LOOP = re.compile(r"\b(?:all|exists|exists_one|map|filter)\s*\(")
 _STRING = r"""[rR](?:"[^"]*"|'[^']*')|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 _TOKEN = re.compile(rf"{_STRING}|//.*|(\bdevice\s*\.\s*(?:attributes|capacity)\s*\[)(?!\?)|[][]")
+_LOOP = re.compile(rf"{_STRING}|//.*|(\.\s*(?:all|exists|exists_one|map|filter)\s*\(\s*\w+\s*,)")
 # A plain way to read one field of the device: its driver, or the attribute or capacity of a name.
 _FIELD = re.compile(
     r"""\bdevice\.(?:driver\b|(attributes|capacity)\[["']([\w.-]+)["']\]"""
@@ -44,21 +41,24 @@ def named(values: dict[str, T], driver: str, domain: str, name: str) -> T | None
 
 class CompiledSelector:
     def __init__(self, expression: str) -> None:
-        from corefit.engine.rules.claims.cel_library import ENVIRONMENT
+        from corefit.engine.rules.claims.cel_library import ENVIRONMENT, Meter
 
         self._fault = ""  # why it fails on every device
         self._verdicts: dict[Hashable, bool | str] = {}
         fields = _FIELD.findall(expression)
         plain = len(fields) == len(re.findall(r"\bdevice\b", expression))
         self._reads = [(t, domain, a or b) for t, domain, a, b in fields if t] if plain else None
-        size = _largest_value(expression) if len(expression) <= _LONGEST else math.inf
-        loops, is_large = _LOOP.search(expression), size > _LARGEST_CHEAP_VALUE
-        self._allowance = _ALLOWANCE if loops or is_large else math.inf
-        if size > _LARGEST_VALUE or (loops and is_large):
+        if len(expression) > _LONGEST or (size := _largest_value(expression)) > _LARGEST_VALUE:
             self._fault = "CEL compile error: the expression is too long, or could cost too much"
             return
+        dearness = 1 + size // (
+            10 * (64 + len(expression))
+        )  # A step on larger values takes longer.
+        self._meter, self._per_run = Meter(_STEPS / dearness), _STEPS_PER_RUN / dearness - 1
         try:
-            self._program = ENVIRONMENT.compile(_with_empty_domains(expression))
+            self._program = ENVIRONMENT.compile(
+                _with_empty_domains(_with_metered_loops(expression))
+            )
         except RuntimeError as error:
             self._fault = f"CEL compile error: {_reworded(str(error))}"
 
@@ -74,14 +74,16 @@ class CompiledSelector:
         if (known := self._verdicts.get(likeness := (driver, *seen))) is None:
             if len(self._verdicts) == _MOST_VERDICTS:
                 self._verdicts.clear()
-            began = time.thread_time()
             known = self._verdicts[likeness] = self._evaluate(driver, device)
-            self._allowance += _ALLOWANCE_PER_RUN - (time.thread_time() - began)
-            if self._allowance < 0:
+            if self._meter.left < 0:
                 known = self._fault = "CEL runtime error: it costs too much to run on every device"
         return known
 
     def _evaluate(self, driver: str, device: SliceDevice) -> bool | str:
+        from corefit.engine.rules.claims.cel_library import METER
+
+        METER.set(self._meter)
+        self._meter.left += self._per_run
         try:
             result = self._program.eval(data={"device": _variable(driver, device)})
         except (ValueError, InputError) as error:
@@ -136,6 +138,12 @@ def _with_empty_domains(expression: str) -> str:
         return closers.pop() if token[0] == "]" and closers else token[0]
 
     return _TOKEN.sub(rewritten, expression)
+
+
+def _with_metered_loops(expression: str) -> str:
+    """Each turn of a loop counts as a step, and does nothing once there are none left."""
+    guard = " corefit_isSpent() ? dyn(false) : "
+    return _LOOP.sub(lambda token: token[0] + (guard if token[1] else ""), expression)
 
 
 def _largest_value(expression: str) -> int:
