@@ -1,5 +1,7 @@
-"""`--report`, which `plan`, `compare` and `audit` share."""
+"""`--report`, which writes an answer as a page."""
 
+import shlex
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +10,7 @@ import click
 from corefit.errors import InputError
 
 if TYPE_CHECKING:
-    from corefit.planner.report.page import Page
+    from corefit.planner.report.page import Origin, Page
 
 
 def _checked(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
@@ -30,9 +32,30 @@ report_option = click.option(
 
 
 def write_report(path: Path, page: "Page") -> None:
-    from corefit.planner.report.page import render
+    from corefit.planner.report.render import render
 
+    text = render(page, _origin(click.get_current_context()))
     try:
-        path.write_text(render(page), "utf-8", "backslashreplace", newline="\n")
+        path.write_text(text, "utf-8", "backslashreplace", newline="\n")
     except OSError as error:
         raise InputError(f"--report: {path}: {error.strerror}") from None
+
+
+def _origin(context: click.Context) -> "Origin":
+    from importlib.metadata import version
+
+    from corefit.planner.question import Question
+    from corefit.planner.report.page import Origin
+
+    inputs, others = list[str](), list[str]()
+    for option in context.command.params:
+        name = option.name or ""
+        typed = context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
+        if typed and name not in ("report", "form"):
+            given, flag = context.params[name], option.opts[0]
+            words = inputs if name in ("files", *Question._fields) else others
+            for value in given if isinstance(given, list | tuple) else [given]:
+                words += [flag] if value is True else [flag, str(value)]
+    time = f"{datetime.now(UTC):%Y-%m-%d at %H:%M} UTC"
+    command = context.info_name or ""
+    return Origin(command, shlex.join(inputs), shlex.join(others), time, version("corefit"))

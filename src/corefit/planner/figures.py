@@ -42,6 +42,22 @@ def _counts(plan: Plan) -> dict[str, int]:
     }
 
 
+def well_placed(summary: Summary) -> int:
+    """The pods that are placed and not split. Set it against all pods, not only the placed."""
+    return summary.placed - (summary.pinned - summary.ideal)
+
+
+def best_way(summaries: Mapping[Way, Summary]) -> Way:
+    """To run a pod at all matters most. Among equals, the first needs the least installed."""
+
+    def merit(way: Way) -> tuple[int, ...]:
+        each = summaries[way]
+        harms = each.rejected, each.far_from_devices, each.victims, each.stranded_cpus
+        return each.placed, each.ideal, *(-harm for harm in harms)
+
+    return max(summaries, key=merit)
+
+
 def verdict(summaries: Mapping[Way, Summary], options: Sequence[KubeletOption] = ()) -> str:
     """What a kubelet option would give comes first, since it needs less to be installed."""
     said = [_credit(each, summaries) for each in options]
@@ -85,7 +101,8 @@ def _steps(summaries: Mapping[Way, Summary]) -> str:
     if not (first or second):
         return "With corefit, as many pods would be placed, and as many ideally: it gains nothing."
     return (
-        f"Against stock, corefit's scheduler {first or 'gains nothing'}. "
+        f"Of all {stock.pods:,} pods, stock places {stock.placed:,}. "
+        f"Against that, corefit's scheduler {first or 'gains nothing'}. "
         f"On top of that, cachefit {second or 'gains nothing'}."
     )
 
@@ -93,6 +110,7 @@ def _steps(summaries: Mapping[Way, Summary]) -> str:
 def _change(before: Summary, after: Summary) -> str:
     changes = {
         "places {:,} {} pod{}": after.placed - before.placed,
+        "has {:,} {} pod{} rejected": after.rejected - before.rejected,
         "makes {:,} {} pod{} ideal": after.ideal - before.ideal,
         "leaves {:,} {} pod{} far from a device": after.far_from_devices - before.far_from_devices,
         "preempts {:,} {} pod{}": after.victims - before.victims,

@@ -1,102 +1,197 @@
-"""The page, in headless Chromium."""
+"""Pages, as a reader uses them."""
 
-import shutil
+import re
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
 import pytest
-from playwright.sync_api import sync_playwright
+from click.testing import CliRunner
 
+from corefit.cli import main
 from corefit.hardware import synthetic
-from corefit.planner.report.page import Finding, Holder, Page, Tile, View, render
+from corefit.planner.report.page import (
+    Exhibit,
+    Finding,
+    Holder,
+    NextStep,
+    Origin,
+    Page,
+    Slot,
+    Tile,
+    View,
+    Wants,
+)
+from corefit.planner.report.render import render
 from tests.agent.node_files import Node
-from tests.planner.questions import ALIGNED, MACHINE, node, pod, running, workload
+from tests.planner.questions import ALIGNED, HOSTNAME, MACHINE, Asker, node, pod, running, workload
+from tests.planner.report.reading import each, focused, is_in_view, words
+from tests.planner.small_cluster import SECRET, fill
 
-# With CPU 0 reserved, the kubelet gives `wide` CPUs 1-4, which are in two caches.
-SPLIT = [node("n1"), node("n2"), pod("wide", 4, nodeSelector={"kubernetes.io/hostname": "n2"})]
+ORIGIN = Origin("plan", "", "", "", "")
+
+
+def on(name):
+    return {"nodeSelector": {HOSTNAME: name}}
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
-        ).new_page()
+def comparison(tmp_path_factory):
+    """With CPU 0 reserved, the kubelet splits a first pod of 4 CPUs over two caches."""
+    folder = tmp_path_factory.mktemp("comparison")
+    wide = [pod(f"wide-{n}", 4, metadata={"namespace": "prod"}) for n in (100, 10, 1)]
+    objects = [node("n1"), node("n2"), node("n3"), *wide, workload("huge", 60, 99)]
+    ask = Asker(lambda *args, stdin: CliRunner().invoke(main, map(str, args), stdin), folder)
+    ask("compare", objects, "--report", folder / "report.html")
+    return folder / "report.html"
 
 
-@pytest.fixture
-def file(tmp_path):
-    return tmp_path / "report.html"
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    """Of 300 nodes, two have split pods, and another has stranded CPUs."""
+    machine = synthetic.parse(MACHINE)
+    tiles = {f"n{n:03}": Tile(machine, n // 3, []) for n in range(300)}
+    tiles["n100"] = Tile(machine, 9, [Holder("one", "3-4", True)])
+    tiles["n200"] = Tile(machine, 9, [Holder(f"p{n}", f"{n},{n + 4}", True) for n in range(4)])
+    tiles["n250"] = Tile(machine, 9, [], stranded="1-3")
+    path = tmp_path_factory.mktemp("fleet") / "report.html"
+    path.write_text(render(Page("300 nodes", views=[View("", "", None, tiles, [])]), ORIGIN))
+    return path
 
 
-@pytest.fixture
-def visit(browser, file):
-    """Opens the file. Any error, dialog or request for something else fails the test."""
-    events = []
-    listeners = {
-        kind: lambda event: events.append(event)
-        for kind in ("pageerror", "console", "dialog", "request")
-    }
-    for kind, listener in listeners.items():
-        browser.on(kind, listener)
-    yield lambda: browser.goto(file.as_uri()) and browser
-    for kind, listener in listeners.items():
-        browser.remove_listener(kind, listener)
-    assert [getattr(event, "url", event) for event in events] == [file.as_uri()]
+def test_a_comparison_says_what_was_compared_which_is_best_and_what_to_do(visit, comparison):
+    page = visit(comparison)
+    command, made = page.inner_text("#origin code"), page.inner_text("#origin p")
+    assert command.startswith(f"corefit compare -f - --machine '{MACHINE}' --kubelet-config ")
+    assert re.fullmatch(rf"Run on [-\d]+ at [:\d]+ UTC by corefit {version('corefit')}\.", made)
+    assert words(page, ".score h2") == ["stock", "scheduler", "cachefit best"]
+    assert "3 of 63 pods are placed well, against 0 with stock" in page.inner_text("h1")
+    assert is_in_view(page, "#next li")
+    assert "Give the kubelets prefer-align-cpus-by-uncorecache" in page.inner_text("#next li")
+    assert page.inner_text("#next pre") == command.replace("compare", "advise", 1)
+    page.click("#words summary")
+    assert {"Placed", "Pending", "Pinned"} < set(each(page, "#words dt"))
+    assert "are the unplaced ones" in page.inner_text("#words")
 
 
-@pytest.fixture
-def report(ask, file, visit):
-    def run(command, objects, *options, **settings):
-        ask(command, objects, "--report", file, *options, **settings)
-        return visit()
-
-    return run
-
-
-def each(page, selector, expression="e.innerText"):
-    return page.eval_on_selector_all(selector, f"all => all.map(e => {expression})")
+def test_the_headline_is_over_all_pods_and_credits_fewer_rejections(report):
+    page = report("compare", [pod("a", 5), pod("b", 5), pod("c", 5)], "--nodes", 1, config=ALIGNED)
+    assert words(page, ".share") == ["66% of all 3 pods are placed well"] * 3
+    assert page.inner_text("h1").startswith("corefit's scheduler does best: 2 of 3 pods")
+    assert "corefit's scheduler has 1 fewer pod rejected" in page.inner_text(".lede")
+    assert "Install corefit's scheduler" in page.inner_text("#next")
+    assert each(page, "#findings .kind") == ["1 rejected"]
+    assert "added nodes are assumed to have 4 GiB a CPU" in page.text_content("#caveats")
 
 
-def test_a_plan_opens_on_the_node_with_a_split_pod(report):
-    page = report("plan", [*SPLIT, pod("huge", 99)])
-    assert page.inner_text("h1").startswith("1 of 2 pending pods would be placed.")
-    assert page.inner_text("#node-name") == "Node n2"
-    assert each(page, ".tile.has-split[value]") == ["n2\n27%"]
-    assert each(page, "#node .box > p")[:3] == ["socket 0 · NUMA 0", "L3 0", "L3 1"]
-    assert each(page, "#node .core .held", "e.title") == [
-        f"CPU {n}: default/wide" for n in (1, 2, 3, 4)
-    ]
-    assert each(page, "#node .reserved", "e.title") == ["CPU 0: reserved"]
-    assert each(page, "#findings td:nth-child(-n+2)") == [
-        "1 pending",
-        "0/2 nodes are available: 2 Insufficient cpu.",
-        "1 split",
+def test_the_worst_nodes_come_first_by_the_chosen_measure(visit, fleet):
+    page = visit(fleet)
+    assert words(page, "#ranking a")[:3] == ["n200 4", "n100 1", "n297 0"]
+    assert page.inner_text("#subject") == "Node n200"
+    colours = each(page, "#map a", "getComputedStyle(e).backgroundColor")
+    assert (len(colours), len(set(colours[:3]))) == (300, 3)
+    page.select_option("#measure", label="stranded CPUs")
+    assert words(page, "#ranking a")[0] == "n250 3"
+    assert each(page, "#outcomes .stranded", "e.title") == [f"CPU {n}: stranded" for n in (1, 2, 3)]
+
+
+def test_a_search_finds_that_very_pod_under_each_way(visit, comparison):
+    page = visit(comparison, "#node=n3")
+    page.fill("#search", "prod/wide-1")
+    assert words(page, "#hits a") == [f"prod/wide-{n} pod" for n in (1, 10, 100)]
+    assert is_in_view(page, "#hits a")
+    page.keyboard.press("Enter")
+    assert page.inner_text("#subject") == "Pod prod/wide-1"
+    assert is_in_view(page, "#subject") and page.is_hidden("#results")
+    outcomes = [re.fullmatch(r"(\w+) On n\d CPUs \d+-\d+", e) for e in words(page, ".outcome h3")]
+    assert [found[1] for found in outcomes] == ["stock", "scheduler", "cachefit"]
+    assert each(page, ".outcome", "e.querySelectorAll('.held:not(.faded)').length") == [4, 4, 4]
+
+
+def test_a_pending_pod_has_what_it_asked_for_why_it_waits_and_a_remedy(visit, comparison):
+    page = visit(comparison)
+    page.click("#findings >> text=default/huge-0")
+    assert "Asks for cpu 99, memory 1Gi; CPUs of its own" in page.inner_text("#outcomes")
+    assert "0/3 nodes are available: 3 Insufficient cpu." in page.inner_text(".outcome")
+    remedy = page.inner_text(".outcome .remedy")
+    assert "The nearest miss is n1" in remedy and "Ask for less, or add nodes" in remedy
+
+
+def test_a_findings_link_shows_that_node_under_that_way(visit, comparison):
+    page = visit(comparison)
+    page.check("[value=scheduler]")
+    link = page.locator("#findings a[href*=node]").last
+    name = link.inner_text()
+    link.click()
+    assert page.inner_text("#subject") == f"Node {name}"
+    assert page.inner_text(".outcome h3").startswith("scheduler")
+    assert is_in_view(page, "#subject") and is_in_view(page, ".outcome .split")
+
+
+def test_the_address_holds_the_view_and_back_undoes_a_step(visit, comparison):
+    def view():
+        chosen = each(page, "#ways :checked, #measure", "e.value")
+        return *chosen, page.inner_text("#subject")
+
+    page = visit(comparison)
+    page.check("[value=cachefit]")
+    page.select_option("#measure", "load")
+    before = view()
+    page.click("#ranking li:last-child a")
+    after = view()
+    assert before != after and after[:2] == ("cachefit", "load")
+    address = page.evaluate("location.hash")
+    page.evaluate("new Promise(done => { onpopstate = done; history.back(); }).then(() => 0)")
+    assert view() == before
+    visit(comparison, address)
+    assert view() == after and is_in_view(page, "#subject")
+
+
+def test_the_keyboard_reaches_results_and_nodes_and_focus_shows(visit, fleet):
+    page, place = visit(fleet), "[e.offsetLeft, e.offsetTop]"
+    press = page.keyboard.press
+    press("Tab")
+    page.keyboard.type("n10")
+    press("ArrowDown")
+    press("Tab")
+    assert focused(page, "getComputedStyle(e).outlineStyle") == "solid"
+    press("Enter")
+    assert (focused(page), is_in_view(page, "#subject")) == ("Node n101", True)
+
+    page.focus("#measure")
+    press("Tab")
+    left, top = focused(page, place)
+    press("ArrowDown")
+    assert focused(page, "getComputedStyle(e).outlineStyle") == "solid"
+    assert focused(page, place)[0] == left and focused(page, place)[1] > top
+    press("ArrowUp")
+    press("ArrowRight")
+    press("Enter")
+    assert focused(page) == "Node n100"
+
+
+def test_a_narrow_screen_is_readable_and_a_long_list_opens_in_full(visit, comparison):
+    page = visit(comparison)
+    page.set_viewport_size({"width": 400, "height": 800})
+    assert min(each(page, ".reason", "e.offsetWidth")) > 300
+    for _ in range(2):
+        page.click(".finding .more:visible")
+    assert each(page, ".finding:first-child a") == [f"default/huge-{n}" for n in range(60)]
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
+
+
+def test_a_plan_draws_who_holds_each_cpu(report):
+    starter = pod("starter", 1, initContainers=pod("", 3)["spec"]["containers"], **on("n1"))
+    starter["spec"]["initContainers"][0]["name"] = "setup"
+    page = report("plan", [node("n1"), node("n2"), pod("wide", 4, **on("n2")), starter])
+    assert page.inner_text("h1") == "2 of 2 pending pods would be placed."
+    assert page.inner_text("#subject") == "Node n2"
+    assert each(page, ".box > p")[:3] == ["socket 0 · NUMA 0", "L3 0", "L3 1"]
+    assert each(page, ".core .held", "e.title") == [f"CPU {n}: default/wide" for n in (1, 2, 3, 4)]
+    assert each(page, ".core .reserved", "e.title") == ["CPU 0: reserved"]
+    assert each(page, ".reason")[:2] == [
         "Container main spans 2 L3 caches; its 4 CPUs would fit in 1.",
+        "Once its init containers end, nothing can use 2 of its CPUs.",
     ]
-
-
-def test_search_keys_and_links_choose_a_node(report):
-    page = report("plan", [*SPLIT, running("old", 2, "n1")])
-    page.fill("#search", "OLD")
-    assert page.inner_text("#fleet-count") == "1 of 2 nodes"
-    assert (page.inner_text("#node-name"), page.inner_text("#findings")) == (
-        "Node n1",
-        "Nothing matches.",
-    )
-    page.fill("#search", "")
-    page.dispatch_event("#findings li button", "click")
-    assert page.inner_text("#node-name") == "Node n2"
-    page.press("[aria-pressed]", "ArrowLeft")
-    assert page.inner_text("#node-name") == "Node n1"
-
-
-def test_pods_with_one_reason_share_a_row(report):
-    page = report("plan", [node("n1"), workload("huge", 5, 99)], machine=None)
-    assert "topology is unknown" in page.inner_text("#node")
-    assert len(each(page, "#findings tr")) == 1
-    page.dispatch_event("text=and 3 more pods", "click")
-    assert each(page, "#findings li") == [f"default/huge-{n}" for n in range(5)]
 
 
 def test_with_nothing_pending_running_pods_are_still_judged(report):
@@ -105,55 +200,83 @@ def test_with_nothing_pending_running_pods_are_still_judged(report):
     assert "Already running. Container main spans 2 L3 caches" in page.inner_text("#findings")
 
 
-def test_a_comparison_shows_each_way_and_what_was_assumed(report):
-    page = report("compare", [pod("a", 5), pod("b", 5), pod("c", 5)], "--nodes", 1, config=ALIGNED)
-    assert each(page, ".summary h2") == ["stock", "scheduler", "cachefit"]
-    assert each(page, "#findings > div", "e.querySelector('td').innerText") == [
-        "1 rejected",
-        "1 pending",
-        "1 pending",
-    ]
-    assert "added nodes are assumed to have 4 GiB a CPU" in page.inner_text("main")
+def test_what_is_unknown_skipped_or_grouped_is_shown(report):
+    group = {"labels": {"scheduling.x-k8s.io/pod-group": "train"}}
+    gang = {"apiVersion": "scheduling.x-k8s.io/v1alpha1", "kind": "PodGroup"}
+    gang |= {"metadata": {"name": "train"}, "spec": {"minMember": 2}}
+    hook = pod("probe", 1, metadata={"annotations": {"helm.sh/hook": "test"}})
+    members = [pod(name, 2, metadata=group) for name in "ab"]
+    page = report("plan", [node("n1"), gang, hook, *members], machine=None)
+    assert "topology is unknown" in page.inner_text("#certainty")
+    assert "topology is unknown" in page.inner_text("#outcomes")
+    assert "Pod default/probe: it is a Helm test hook" in page.text_content("#skipped")
+    assert words(page, "tbody tr") == ["default/train 2 of 2 placed, on 1 node"]
+    page.click(".holders a")
+    assert "Group default/train" in page.inner_text("#outcomes")
+    assert "certainty: unknown" in page.inner_text(".outcome h3")
 
 
-def test_an_audit_marks_a_cpu_that_is_given_twice(corefit, tmp_path, file, visit):
+def test_devices_are_drawn_in_their_numa_node(corefit, file, visit):
+    gpus = "-f", "examples/gpus/jobs.yaml", "--pools", "examples/gpus/pools.yaml"
+    corefit("plan", *gpus, "--report", file)
+    page = visit()
+    beside = """[e.title.split(": ")[1], [...e.closest(".box").querySelectorAll(".core .held")]
+        .map(cpu => cpu.title.split(": ")[1])]"""
+    held = each(page, ".device.held", beside)
+    assert held and all(holder in neighbours for holder, neighbours in held)
+    assert "nvidia.com/gpu" in page.inner_text(".holders")
+
+
+def test_names_stay_text(file, visit):
+    name = "</script><img src=x onerror=alert(1)><!--{{7*7}}'\"&#%"
+    holders = [Holder(name, "1"), Holder(f"\u202e{name}")]
+    tile = Tile(synthetic.parse(MACHINE), 5, holders, slots=[Slot(name, name, 0, name, True)])
+    view = View(name, name, None, {name: tile, "__proto__": tile}, [Finding(*[name] * 5)])
+    exhibits = [Exhibit(name, [name], [[name]])]
+    steps, wants = [NextStep(name, code=name)], {Wants(name, name): [name]}
+    shown = Page(f"\u202e{name}", name, steps, [view], wants, exhibits, notes=[name])
+    file.write_text(render(shown, Origin(*[name] * 5)))
+    page = visit()
+    for place in "h1", "#origin", "#next", "tbody", ".reason", "#ranking", ".holders", ".slots":
+        assert name in page.inner_text(place), place
+    assert "\\u{202e}" in page.inner_text(".holders") and "\\u{202e}" in page.inner_text("h1")
+    page.click("#findings a")
+    assert page.inner_text("#subject") == f"Pod {name}"
+    assert not each(page, "img")
+
+
+@pytest.mark.parametrize(("scheme", "address"), [("light", ""), ("dark", "#pod=prod/wide-1")])
+def test_the_accessibility_checker_finds_nothing(visit, comparison, violations, scheme, address):
+    page = visit(comparison, address)
+    page.emulate_media(color_scheme=scheme)
+    page.evaluate("document.querySelectorAll('details').forEach(e => e.open = true)")
+    if address:
+        page.fill("#search", "n1")
+    assert violations(page) == []
+    page.emulate_media(color_scheme="light")
+
+
+def test_an_audit_marks_a_cpu_that_is_given_twice(corefit, tmp_path, file, visit, violations):
     (root := tmp_path / "worker").mkdir()
     Node(root).checkpoint("0-1,4-5", db={"server": "2,6"}, web={"server": "2-3"})
     assert corefit("audit", "--root", root, "--report", file).exit_code == 1
     page = visit()
-    assert page.inner_text("#node-name") == "Node worker"
-    (title,) = each(page, "#node .twice", "e.title")
+    assert page.inner_text("#subject") == "Node worker"
+    (title,) = each(page, "#outcomes .twice", "e.title")
     assert title.startswith("CPU 2: ")
-    assert page.is_hidden("#fleet-section")
+    assert "Recreate the pod whose CPU is given twice." in words(page, "#next li")
+    assert page.is_hidden("#fleet")
+    assert violations(page) == []
 
 
-def test_names_stay_text(file, visit):
-    name = "</script><img src=x onerror=alert(1)><!--{{7*7}}'\""
-    tile = Tile(synthetic.parse(MACHINE), "", 5, [Holder(name, "1"), Holder(f"\u202e{name}", "")])
-    tiles, finding = {name: tile, "__proto__": tile}, Finding("pending", name, name, name)
-    view = View("", "", {"ideal": 1, "split": 0}, {name: name}, tiles, [finding])
-    file.write_text(render(Page("plan", name, [view], [name])))
-    page = visit()
-    assert not each(page, "img")
-    for place in "h1", "dt", ".tile[value]", "#node-name", ".holders", "td:nth-child(2)", "td li":
-        assert name in page.inner_text(place), place
-    assert "\\u{202e}" in page.inner_text(".holders")
-
-
-def test_light_and_dark(report):
-    page, colours = report("plan", SPLIT), []
-    for scheme in "dark", "light":
-        page.emulate_media(color_scheme=scheme)
-        colours += each(page, "body", "getComputedStyle(e).backgroundColor")
-    assert colours == ["rgb(14, 17, 22)", "rgb(246, 247, 249)"]
-
-
-def test_5000_nodes_are_in_view_at_once(file, visit):
-    tiles = dict.fromkeys(map("node-{:04}".format, range(5000)), Tile(None, "", 50, []))
-    file.write_text(
-        render(Page("plan", "", [View("", "", {"ideal": 0, "split": 0}, {}, tiles, [])], []))
-    )
-    page = visit()
-    assert each(page, ".map", "[e.children.length, e.scrollHeight < innerHeight]") == [[5000, True]]
-    page.fill("#search", "node-499")
-    assert page.inner_text("#fleet-count") == "10 of 5,000 nodes"
+@pytest.mark.cluster
+def test_a_live_cluster_has_a_page_without_its_secrets(corefit, cluster, file, visit):
+    fill(cluster)
+    live = "--kubeconfig", cluster.kubeconfig, "--machine", MACHINE
+    with ThreadPoolExecutor() as elsewhere:  # This thread's event loop is Playwright's.
+        elsewhere.submit(corefit, "plan", *live, "--report", file).result()
+    page = visit(address="#pod=default/db")
+    assert f"--kubeconfig {cluster.kubeconfig}" in page.inner_text("#origin")
+    assert words(page, ".outcome h3")[0].startswith("On a2 ")
+    assert "default/huge" in page.inner_text("#findings")
+    assert SECRET not in file.read_text()

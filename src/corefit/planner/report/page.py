@@ -1,39 +1,70 @@
-"""What a page shows, and how it is written. `page.js` draws the fleet and the nodes from data."""
+"""What a page holds. `page.html` lays out the answer, and `script/` draws the nodes and pods."""
 
-import base64
-import hashlib
 from collections.abc import Mapping, Sequence
-from importlib import resources
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
-import jinja2
 import msgspec
 
-from corefit.hardware import cpuset
-from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine
+from corefit.planner.caveats import Caveats
+
+# Each part of a bar has a look of its own, which `page.css` gives it.
+Look: TypeAlias = Literal["good", "plain", "poor", "bad", "empty"]
 
 
-class Holder(NamedTuple):
+class Part(NamedTuple):
     name: str
-    cpus: str  # This is empty for a pod in the shared pool.
+    amount: int
+    look: Look
+
+
+class Holder(msgspec.Struct, omit_defaults=True, gc=False):
+    """A pod on a node."""
+
+    name: str
+    cpus: str = ""  # This is empty for a pod in the shared pool.
     split: bool = False
+    devices: str = ""
+    certainty: str = "exact"
+
+
+class Slot(msgspec.Struct, gc=False):
+    """A device on a node."""
+
+    resource: str
+    id: str
+    numa: int | None  # There is none unless it is on exactly one NUMA node.
+    holder: str
+    healthy: bool
 
 
 class Tile(NamedTuple):
     """One node."""
 
     machine: Machine | None  # There is none if its CPUs cannot be named.
-    reserved: str
     load: int  # This percentage of its CPUs is requested.
     holders: list[Holder]
+    reserved: str = ""
+    stranded: str = ""
+    slots: Sequence[Slot] = ()
 
 
 class Finding(NamedTuple):
+    """Something that is wrong with a pod or a node. The script gathers those that read alike."""
+
     kind: str
     pod: str
     node: str
     reason: str
+    remedy: str = ""
+
+
+class Score(NamedTuple):
+    share: str
+    meaning: str  # It continues the sentence that the share begins.
+    parts: list[Part]
+    figures: Mapping[str, str]
+    best: bool = False
 
 
 class View(NamedTuple):
@@ -41,86 +72,50 @@ class View(NamedTuple):
 
     name: str
     meaning: str
-    parts: dict[Literal["ideal", "split", "unpinned", "unplaced"], int]
-    figures: dict[str, str]
+    score: Score | None
     tiles: Mapping[str, Tile]  # These are by node.
     findings: list[Finding]
 
 
+class Wants(NamedTuple):
+    """What some pods ask for, whatever becomes of them."""
+
+    resources: str
+    group: str
+
+
+class NextStep(NamedTuple):
+    text: str
+    command: str = ""  # One of corefit's, which the page completes with the same inputs.
+    code: str = ""  # This is shown as it is, to be copied.
+
+
+class Exhibit(NamedTuple):
+    """A table. If it has bars, there is one for each row, and all are drawn to one scale."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    bars: Sequence[Sequence[Part]] = ()
+    caption: str = ""
+
+
 class Page(NamedTuple):
-    command: str
     headline: str
-    views: Sequence[View]
-    notes: Sequence[str]
-    counted: str = "pods"
+    detail: str = ""
+    steps: Sequence[NextStep] = ()
+    views: Sequence[View] = ()
+    wants: Mapping[Wants, Sequence[str]] = {}  # Each has the names of the pods that want it.
+    exhibits: Sequence[Exhibit] = ()
+    caveats: Caveats | None = None
+    notes: Sequence[str] = ()
 
 
-def render(page: Page) -> str:
-    files = resources.files(__package__)
-    html, style, script = (
-        files.joinpath(f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
-    )
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    # Jinja's `tojson` then makes the text safe to put in a script.
-    environment.policies["json.dumps_function"] = _json
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return environment.from_string(html).render(
-        page=page, data=_data(page.views), style=style, script=script, digest=digest
-    )
+class Origin(NamedTuple):
+    """How the page was made."""
 
-
-def _json(data: object, **_: object) -> str:
-    return msgspec.json.encode(data).decode()
-
-
-def _data(views: Sequence[View]) -> object:
-    """Each kind of machine is described once, and nodes refer to it by number."""
-    numbers: dict[Machine | None, int] = {}
-    names = sorted({name for view in views for name in view.tiles})
-    shown = [
-        {
-            "name": view.name,
-            "findings": view.findings,
-            "tiles": [
-                (numbers.setdefault(tile.machine, len(numbers)), *tile[1:])
-                for tile in map(view.tiles.__getitem__, names)
-            ],
-        }
-        for view in views
-    ]
-    machines = [machine and _boxes(machine.cores, _levels(machine)) for machine in numbers]
-    return {"nodes": names, "views": shown, "machines": machines}
-
-
-class _Box(msgspec.Struct, omit_defaults=True):
-    labels: list[str]  # There are several where a socket is also a NUMA node, say.
-    boxes: "list[_Box]" = []
-    cores: list[list[int]] = []
-
-
-def _levels(machine: Machine) -> list[dict[int, str]]:
-    """For each kind of group, the label of each CPU's. The kind with the fewest is outermost."""
-    kinds: dict[str, list[tuple[int, CpuSet]]] = {
-        "socket": list(machine.sockets),
-        "NUMA": [(node.id, node.cpus) for node in machine.numa if node.cpus],
-        "L3": list(machine.l3),
-    }
-    return [
-        {cpu: f"{kind} {number}" for number, cpus in groups for cpu in cpuset.members(cpus)}
-        for kind, groups in sorted(kinds.items(), key=lambda item: len(item[1]))
-        if groups
-    ]
-
-
-def _boxes(cores: Sequence[CpuSet], levels: list[dict[int, str]]) -> list[_Box]:
-    if not levels:
-        return [_Box([], cores=[cpuset.members(core) for core in cores])]
-    groups: dict[str, list[CpuSet]] = {}
-    for core in cores:
-        groups.setdefault(levels[0].get(cpuset.lowest(core), ""), []).append(core)
-    boxes = []
-    for label, own in groups.items():
-        inner = _boxes(own, levels[1:])
-        boxes.append(box := inner[0] if len(inner) == 1 else _Box([], inner))
-        box.labels[:0] = [label] if label else []
-    return boxes
+    command: str
+    inputs: str  # These are the options that describe the cluster, as a shell would take them.
+    options: str  # These are the rest.
+    time: str
+    version: str

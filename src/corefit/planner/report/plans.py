@@ -1,115 +1,146 @@
 """The pages of `plan` and `compare`."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
 
-from corefit.allocator.locality import is_split
-from corefit.allocator.offer import Grant, Policy
-from corefit.engine import Bind, NodeInfo, is_ideal
-from corefit.hardware import cpuset
-from corefit.planner.caveats import Caveats, in_brief, qualified
-from corefit.planner.compare import WAYS, KubeletOption, Way
-from corefit.planner.figures import figures, verdict
-from corefit.planner.report.page import Finding, Holder, Page, Tile, View
+from corefit.planner.compare import WAYS, KubeletOption, Way, compared
+from corefit.planner.figures import best_way, figures, in_words, verdict, well_placed
+from corefit.planner.report import findings
+from corefit.planner.report.fleet import tiles_of, wants_of
+from corefit.planner.report.page import Exhibit, NextStep, Page, Part, Score, View, Wants
+from corefit.planner.results import Summary
 from corefit.planner.run import Run
+
+_WINNERS: dict[Way, str] = {
+    "stock": "Stock Kubernetes does as well as corefit",
+    "scheduler": "corefit's scheduler does best",
+    "cachefit": "corefit's scheduler with cachefit does best",
+}
+_ENOUGH = {
+    "stock": "A kubelet option is all it takes",
+    "corefit": "corefit's scheduler and a kubelet option are enough",
+}
+_INSTALL = "Install corefit's scheduler, as docs/install.md describes."
+_STEPS: dict[Way, str] = {
+    "stock": "Install nothing.",
+    "scheduler": f"{_INSTALL} The kubelets stay as they are.",
+    "cachefit": f"{_INSTALL} Then let its agent pick the CPUs, as docs/manage.md does.",
+}
 
 
 def of_plan(run: Run, notes: Sequence[str]) -> Page:
-    summary = run.plan.summary
+    summary, views = run.plan.summary, _views({"": run})
     headline = f"{summary.placed:,} of {summary.pods:,} pending pods would be placed."
     if not summary.pods:
         headline = "No pod is pending. This is the cluster as it runs."
-    if summary.pinned:
-        headline += f" {summary.ideal:,} of {summary.pinned:,} pinned span the fewest caches."
-    return Page("plan", headline, _views([("", "", run)]), _notes([run], notes), "planned pods")
+    kinds = Counter(each.kind for each in views[0].findings)
+    said = {
+        "Kubelets would reject {:,}.": summary.rejected,
+        "{:,} would stay pending.": summary.pending,
+        "{:,} would be split.": summary.pinned - summary.ideal,
+        "They would preempt {:,}.": summary.victims,
+        "Rollouts that would stick: {:,}.": kinds["stuck"],
+    }
+    steps = list(_for_the_unplaced(run))
+    if summary.rejected or kinds["split"]:
+        steps.append(NextStep("See what corefit's scheduler and agent would change:", "compare"))
+    idle = "Read the findings below." if kinds else "Nothing: no pod or node needs a look."
+    return Page(
+        headline,
+        " ".join(words.format(count) for words, count in said.items() if count),
+        steps or [NextStep(idle)],
+        views,
+        _wants(run),
+        list(_groups({"": run})),
+        run.plan,
+        [*notes, *run.notes],
+    )
 
 
 def of_comparison(
     runs: Mapping[Way, Run], notes: Sequence[str], options: Sequence[KubeletOption] = ()
 ) -> Page:
-    headline = verdict({way: run.plan.summary for way, run in runs.items()}, options)
-    views = _views([(way, WAYS[way], run) for way, run in runs.items()])
-    return Page("compare", headline, views, _notes(list(runs.values()), notes))
+    summaries, answer = {way: run.plan.summary for way, run in runs.items()}, compared(runs)
+    best, stock = best_way(summaries), summaries["stock"]
+    enough = next((each for each in options if each.as_good), None)
+    well = well_placed(enough.summary if enough else summaries[best])
+    against = f", against {well_placed(stock):,} with stock" * (best != "stock")
+    claim = _ENOUGH[enough.scheduler] if enough else _WINNERS[best]
+    headline = f"{claim}: {well:,} of {stock.pods:,} pods are placed well{against}."
+    steps = list(_towards(enough)) if enough else [NextStep(_STEPS[best])]
+    if best == "stock" and not stock.pinned and answer.certainty == "unknown":
+        headline = "The nodes' topology is unknown, so the three ways cannot be told apart."
+        steps = [NextStep("Say what the nodes are, with --machine or --pools, and compare again.")]
+    named = {str(way): run for way, run in runs.items()}
+    return Page(
+        headline,
+        verdict(summaries, options),
+        [*steps, *_for_the_unplaced(runs[best])],
+        _views(named, best),
+        _wants(runs["stock"]),
+        list(_groups(named)),
+        answer,
+        [*notes, *(note for run in runs.values() for note in run.notes)],
+    )
 
 
-def _notes(runs: Sequence[Run], of_input: Sequence[str]) -> list[str]:
-    whole = qualified(Caveats(), (run.plan for run in runs), ())
-    doubt = [f"the certainty of this answer is {whole.certainty}"] * (whole.certainty != "exact")
-    of_runs = (note for run in runs for note in run.notes)
-    return list(dict.fromkeys([*doubt, *in_brief(whole.assumptions), *of_input, *of_runs]))
+def _towards(option: KubeletOption) -> Iterator[NextStep]:
+    text = f"Give the kubelets {in_words(option.changes)}. This prints their configuration:"
+    yield NextStep(text, "advise")
+    if option.scheduler == "corefit":
+        yield NextStep(f"{_INSTALL} You do not need cachefit.")
 
 
-def _views(runs: Sequence[tuple[str, str, Run]]) -> list[View]:
-    rows, views = figures([run.plan for _, _, run in runs]), list[View]()
-    for column, (name, meaning, run) in enumerate(runs):
+def _for_the_unplaced(run: Run) -> Iterator[NextStep]:
+    if run.plan.summary.pending:
+        yield NextStep("See what keeps the pending pods off each node:", "explain")
+        yield NextStep("Learn how many more nodes they need:", "capacity")
+
+
+def _wants(run: Run) -> dict[Wants, list[str]]:
+    return wants_of(run.cluster.engine, (each.pod for each in run.outcomes))
+
+
+def _views(runs: Mapping[str, Run], best: str | None = None) -> list[View]:
+    rows, views = figures([run.plan for run in runs.values()]), list[View]()
+    meanings = {str(way): meaning for way, meaning in WAYS.items()}
+    for column, (name, run) in enumerate(runs.items()):
+        shown = {row.label: row.shown[column] for row in rows}
         summary = run.plan.summary
-        nodes = list(run.cluster.engine.nodes().values())
-        views.append(
-            View(
-                name,
-                meaning,
-                {
-                    "ideal": summary.ideal,
-                    "split": summary.pinned - summary.ideal,
-                    "unpinned": summary.placed - summary.pinned,
-                    "unplaced": summary.pods - summary.placed,
-                },
-                {row.label: row.shown[column] for row in rows},
-                {info.name: _tile(info) for info in nodes},
-                list(_findings(run, nodes)),
-            )
-        )
+        score = _score(summary, shown, name == best) if summary.pods else None
+        tiles = tiles_of(run.cluster.engine, run.plan.results)
+        views.append(View(name, meanings.get(name, ""), score, tiles, list(findings.of_run(run))))
     return views
 
 
-def _tile(info: NodeInfo) -> Tile:
-    load = min(100, round(100 * info.requested["cpu"] / (info.node.allocatable.get("cpu") or 1)))
-    holders = {key: Holder(key, "") for key in info.pods}
-    if not ((ledger := info.ledger) and ledger.policy.names_cpus):
-        return Tile(None, "", load, list(holders.values()))
-    for key, cpus in ledger.holders.items():
-        holders[key] = Holder(key, cpuset.show(cpus), bool(_split(ledger.policy, ledger.held[key])))
-    reserved = cpuset.show(ledger.policy.reserved)
-    return Tile(ledger.policy.machine, reserved, load, list(holders.values()))
+def _score(summary: Summary, shown: Mapping[str, str], best: bool) -> Score:
+    parts = [
+        Part("ideal", summary.ideal, "good"),
+        Part("not pinned", summary.placed - summary.pinned, "plain"),
+        Part("split", summary.pinned - summary.ideal, "poor"),
+        Part("rejected", summary.rejected, "bad"),
+        Part("pending", summary.pending, "empty"),
+    ]
+    share = f"{100 * well_placed(summary) // summary.pods}%"
+    return Score(share, f"of all {summary.pods:,} pods are placed well", parts, shown, best)
 
 
-def _findings(run: Run, nodes: list[NodeInfo]) -> Iterator[Finding]:
-    for outcome, result in zip(run.outcomes, run.plan.results, strict=True):
-        if not isinstance(decision := outcome.decision, Bind):
-            yield Finding("pending", result.pod, "", result.message)
-        elif refusal := decision.rejection:
-            reason = f"{refusal.reason}. {refusal.advice or refusal.message}"
-            yield Finding("rejected", result.pod, decision.node, reason)
-        else:
-            if result.ideal is False and decision.ledger and decision.offer:
-                reason = _split(decision.ledger.policy, decision.offer.grants)
-                yield Finding("split", result.pod, decision.node, reason)
-            preempts = [f"it preempts {', '.join(result.victims)}"] if result.victims else []
-            for warning in (*result.warnings, *preempts):
-                yield Finding("warning", result.pod, decision.node, warning)
-    planned = {result.pod for result in run.plan.results}
-    for info in nodes:
-        if (ledger := info.ledger) and ledger.policy.names_cpus:
-            for key, grants in ledger.held.items():
-                if key not in planned and (reason := _split(ledger.policy, grants)):
-                    yield Finding("split", key, info.name, f"Already running. {reason}")
+def _groups(runs: Mapping[str, Run]) -> Iterator[Exhibit]:
+    fates: dict[str, dict[str, list[str | None]]] = {}
+    for name, run in runs.items():
+        for outcome, result in zip(run.outcomes, run.plan.results, strict=True):
+            if gang := run.cluster.engine.gang_of(outcome.pod):
+                fates.setdefault(str(gang), {}).setdefault(name, []).append(result.node)
+    rows = [[gang, *(_fate(own.get(name, [])) for name in runs)] for gang, own in fates.items()]
+    if rows:
+        columns = ["Group", *(name or "Outcome" for name in runs)]
+        yield Exhibit("Groups", columns, rows, caption="Pods that are meant to start together.")
 
 
-@lru_cache(maxsize=1 << 12)
-def _split(policy: Policy, grants: tuple[Grant, ...]) -> str:
-    """Why the pod is not ideal, or nothing if it is."""
-    machine, reasons = policy.machine, []
-    for grant in (each for each in grants if is_ideal(policy, (each,)) is False):
-        container, count, caches = (
-            grant.container,
-            grant.cpus.bit_count(),
-            machine.span(grant.cpus).l3,
-        )
-        if is_split(machine, grant):
-            reasons.append(f"Container {container} has a device on none of its NUMA nodes.")
-        elif caches > (fewest := machine.fewest_caches(count)):
-            reasons.append(
-                f"Container {container} spans {caches} {'L3 caches' if machine.l3 else 'sockets'}; "
-                f"its {count} CPUs would fit in {fewest}."
-            )
-    return " ".join(reasons)
+def _fate(nodes: list[str | None]) -> str:
+    if not nodes:
+        return "not treated as a group"
+    placed = list(filter(None, nodes))
+    count = len(set(placed))
+    where = f", on {count:,} node{'s' * (count != 1)}" * bool(placed)
+    return f"{len(placed):,} of {len(nodes):,} placed{where}"
