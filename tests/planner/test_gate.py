@@ -131,6 +131,14 @@ def test_replicas_that_name_their_node_must_fit_there(ask):
     assert [each["node"] for each in answer["results"]] == ["a", None]
 
 
+def test_a_new_pod_that_overflows_the_node_it_names_fails_and_preempts_nobody(ask):
+    new = [pod("big", 8, nodeName="a", priority=9), pod("small", 7, nodeName="a")]
+    answer = ask.run("plan", [node("a"), node("b"), *new, running("old", 8, "a")], "-o", "json")
+    (result,) = json.loads(answer.stdout)["results"]
+    assert (answer.exit_code, result["pod"], result["node"]) == (1, "default/big", None)
+    assert "no room for default/big: its kubelet would reject" in answer.stderr
+
+
 def test_pods_on_a_node_that_the_input_lacks_get_a_note(ask):
     notes = ask.run("plan", [node("a"), running("db", 8, "b")]).stderr
     assert "the input lacks take no room here: default/db" in notes

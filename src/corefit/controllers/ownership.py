@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from corefit.controllers.replicas import TEMPLATE_HASH, OperatorWorkload, exists, identities
+from corefit.objects.meta import Owner
 from corefit.objects.pod import HELM_HOOK, Pod
 from corefit.objects.selectors import matches
 from corefit.objects.workloads import Workload, workload_key
@@ -28,7 +29,12 @@ class Ownership:
         self._kin: defaultdict[tuple[str, ...], dict[str, None]] = defaultdict(dict)
         # Operators' workloads, by each label of their selectors.
         self._operated: defaultdict[tuple[str, ...], list[OperatorWorkload]] = defaultdict(list)
+        # Operators' objects, by the namespace, kind and name of each owner that their pods name.
+        self._sources: dict[tuple[str, str, str], Owner] = {}
         for workload in of_operators:
+            namespace, source = workload.namespace, workload.source
+            self._sources[namespace, source.kind, source.name] = source
+            self._sources.setdefault((namespace, workload.type, workload.name), source)
             for each in workload.selector:
                 self._operated[workload.namespace, each.key, *each.values].append(workload)
 
@@ -75,11 +81,14 @@ class Ownership:
             for pod in filter(None, map(self._pods.get, keys | names))
             if _runs(workload, pod) or (pod.key in names and exists(pod))
             if lives(pod) or (workload.completes and pod.phase == "Succeeded")
-            if not self._has_other_owner(pod)
+            if not self._has_other_owner(pod, workload.source)
         ]
 
-    def _has_other_owner(self, pod: Pod) -> bool:
-        """Whether its owners lead up to a workload of the input that no operator made."""
+    def _has_other_owner(self, pod: Pod, source: Owner) -> bool:
+        """Whether its owners lead up to another operator's object, or to a plain workload."""
+        owner = pod.owner
+        if owner and self._sources.get((pod.namespace, owner.kind, owner.name), source) != source:
+            return True
         found: Pod | Workload | None = pod
         for _ in range(2):  # No pod is further from its topmost owner than a Deployment's.
             if found and found.owner:

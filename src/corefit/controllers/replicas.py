@@ -79,14 +79,18 @@ def blank(workload: Workload) -> Pod:
     """A replica but for its name."""
     template, owner = workload.template, Owner(workload.type, workload.name, controller=True)
     if template.node and workload.type != "DaemonSet":
-        # No scheduler sees such a pod, but it runs only if that node has room for it.
-        untainted = (*template.spec.tolerations, Toleration(operator="Exists", effect="NoSchedule"))
-        spec = aimed_at(template.spec.replace(tolerations=untainted), template.node)
-        template = template.replace(spec=spec, node="")
+        template = awaiting_its_node(template)
     if is_job(workload):
         names = dict.fromkeys(("job-name", "batch.kubernetes.io/job-name"), workload.name)
         template = template.replace(labels=template.labels | names)
     return template.replace(namespace=workload.namespace, owner=owner, uid="")
+
+
+def awaiting_its_node(pod: Pod) -> Pod:
+    """No scheduler sees a pod with a `nodeName`, but it runs only if that node has room for it."""
+    untainted = (*pod.spec.tolerations, Toleration(operator="Exists", effect="NoSchedule"))
+    spec = pod.spec.replace(tolerations=untainted, preemption_policy="Never")
+    return pod.replace(spec=aimed_at(spec, pod.node), node="")
 
 
 def alike(pod: Pod, stem: str, wanted: int, taken: Container[str]) -> Iterator[Pod]:

@@ -1,7 +1,7 @@
 """The controllers of workloads: they add the replicas that the input lacks."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import accumulate, islice
 from typing import Any
 
@@ -31,6 +31,7 @@ class WorkloadControllers:
         self.stored: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self.pods: dict[str, Pod] = self.stored[Pod.kind]
         self.made: dict[str, list[str]] = {}  # the keys of the replicas made for each workload
+        self._makers: dict[str, str] = {}  # the key of that workload, by each replica's key
         # The keys of DaemonSets' pods, by their node and then by the DaemonSet's key.
         self.daemons: defaultdict[str, dict[str, str]] = defaultdict(dict)
         self.admission = Admission(self.stored, assumed)
@@ -176,18 +177,28 @@ class WorkloadControllers:
             unbounded = replace(workload, replicas=limits.PODS)
             pods = islice(replicas.ordinals(unbounded, pod, _Unfailed(self.pods)), wanted)
         elif workload.type == "StatefulSet":
-            pods = replicas.ordinals(workload, pod, _Unfailed(self.pods))
+            # A name that we made up for another workload's pod is not really taken.
+            own = (f"{pod.namespace}/{name}" for name, _ in replicas.identities(workload))
+            lent = {key for key in own if self._makers.get(key, workload.key) != workload.key}
+            pods = islice(replicas.ordinals(workload, pod, _Unfailed(self.pods, lent)), wanted)
         else:
             pods = replicas.alike(pod, workload.name, wanted, self.pods)
         if has_label_keys(pod.spec):
             pods = map(with_label_keys, pods)
         keys = self.made.setdefault(workload.key, [])
-        for pod in pods:
+        for pod in map(self._named_apart, pods):
             self._store(pod)
+            self._makers[pod.key] = workload.key
             self.revisions.made(pod, workload)
             keys.append(pod.key)
             made.append(pod)
         return made
+
+    def _named_apart(self, pod: Pod) -> Pod:
+        """Names that we make up can clash where the real ones, which are random, would not."""
+        while lives(self.pods.get(pod.key)):
+            pod = pod.replace(key=f"{pod.key}x")
+        return pod
 
     def _blank(self, workload: Workload, current: list[Pod]) -> tuple[Workload, Pod]:
         """The direct owner of a new replica, and that replica but for its name."""
@@ -216,8 +227,10 @@ class WorkloadControllers:
 class _Unfailed:
     """The names that are taken. A pod that has failed is deleted, and made again under its name."""
 
-    def __init__(self, pods: Mapping[str, Pod]) -> None:
-        self._pods = pods
+    def __init__(self, pods: Mapping[str, Pod], but: Container[str] = ()) -> None:
+        self._pods, self._but = pods, but
 
     def __contains__(self, key: object) -> bool:
-        return isinstance(key, str) and key in self._pods and self._pods[key].phase != "Failed"
+        if not isinstance(key, str) or key in self._but:
+            return False
+        return key in self._pods and self._pods[key].phase != "Failed"

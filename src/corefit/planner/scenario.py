@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from corefit import limits
 from corefit.controllers.control_plane import simulate
+from corefit.controllers.named_nodes import without_overflow
 from corefit.controllers.quotas import Quotas
 from corefit.controllers.rollouts import Rollout
 from corefit.controllers.skipped import Skipped
@@ -52,4 +53,6 @@ def compose(written: Sequence[WatchEvent], pools: Sequence[Pool], profile: Profi
     if size > limits.NODES:
         raise InputError(f"more nodes than the limit of {limits.NODES:,}")
     simulation = simulate(written, list(added_nodes(pools, taken)))
+    events, notes = without_overflow(simulation.events)
+    simulation = simulation._replace(events=events, notes=simulation.notes + notes)
     return Scenario(pools=pools, profile=profile, written=written, **simulation._asdict())

@@ -1,5 +1,6 @@
 """Turn operators' objects into workloads, or say why that cannot be done."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -10,12 +11,14 @@ from corefit.controllers.operators import databases, deployments, groups, kubevi
 from corefit.controllers.operators.as_data import KindDescription, built_in
 from corefit.controllers.operators.descriptions import (
     Description,
+    Lookups,
     NotPlanned,
     OperatorPods,
     Subtree,
     Surroundings,
     merged,
 )
+from corefit.controllers.operators.overlooked import overlooked
 from corefit.controllers.operators.unknown import LENDERS, why_unplanned
 from corefit.controllers.replicas import OperatorWorkload
 from corefit.controllers.skipped import Skipped, idle_hook
@@ -90,6 +93,7 @@ class _Operators:
         self._around, self._skipped = Surroundings(objects), skipped
         self._descriptions: dict[tuple[str, str], Description] = {**built_in(), **_IN_CODE}
         self._owners: set[tuple[str, str, str]] = set()  # what controls something in the input
+        self._claimed: dict[str, str] = {}  # the key of the object that each workload is made for
         self._present: dict[tuple[str, str, str], CustomObject] = {}
         for each in objects:
             if isinstance(each, KindDescription):
@@ -111,8 +115,10 @@ class _Operators:
         name = f"{custom.namespace}/{custom.name}"
         try:
             with within(f"{custom.type} {name}"):
-                sets = self._pod_sets(custom)
+                sets = self._pod_sets(custom, lookups := Lookups())
                 self._refuse_namesakes(custom, sets)
+                if sets and not custom.metadata.uid:  # An API server drops unknown fields.
+                    self._skipped += (Skipped(custom.type, name, e) for e in overlooked(lookups))
                 for each in (each for each in sets if each.omitted):
                     part = f"{custom.namespace}/{each.name}" if len(sets) > 1 else name
                     self._skipped.append(Skipped(custom.type, part, each.omitted))
@@ -129,8 +135,8 @@ class _Operators:
                 self._skipped.append(Skipped(custom.type, shown, str(error)))
             return []
 
-    def _pod_sets(self, custom: CustomObject) -> list[OperatorPods]:
-        root = Subtree(custom.body)
+    def _pod_sets(self, custom: CustomObject, lookups: Lookups | None = None) -> list[OperatorPods]:
+        root = Subtree(custom.body, "", lookups)
         if not (describe := self._descriptions.get((custom.group, custom.type))):
             if reason := why_unplanned(custom):
                 raise NotPlanned(reason)
@@ -141,9 +147,14 @@ class _Operators:
 
     def _refuse_namesakes(self, custom: CustomObject, sets: list[OperatorPods]) -> None:
         """Kruise and Volcano reuse the names of Kubernetes' kinds, and one would hide the other."""
+        names = Counter(each.name for each in sets)
         for each in sets:
             kind = "DaemonSet" if each.per_node else custom.type
             key = workload_key(kind, custom.namespace, each.name)
+            if names[each.name] > 1:
+                raise NotPlanned(f"two of its sets of pods have the name {each.name}")
+            if (rival := self._claimed.setdefault(key, custom.key)) != custom.key:
+                raise NotPlanned(f"its pods cannot be told from those of {rival}")
             if self._around.get(Workload.kind, key):
                 raise NotPlanned(f"its pods cannot be told from those of {key}")
 

@@ -98,7 +98,7 @@ def _parts(root: Subtree, paths: _PodPaths) -> list[tuple[str, Subtree]]:
     if not paths.each:
         return [(paths.name, root)]
     if isinstance((found := root[paths.each]).value, dict):
-        return [(k.lower(), Subtree(v, f"{found.path}.{k}")) for k, v in found.value.items() if v]
+        return [(name.lower(), found.field(name)) for name in found.value]
     return [(each["name"].text(f"{paths.name}{n}"), each) for n, each in enumerate(found)]
 
 

@@ -15,6 +15,7 @@ from corefit.controllers.operators.descriptions import (
     merged,
     on_nodes_with,
     placement,
+    uncounted,
 )
 from corefit.objects.custom import CustomObject
 from corefit.objects.node import HOSTNAME, ZONE
@@ -102,7 +103,7 @@ def kafka_node_pool(
     shared = around.custom("Kafka", cluster, custom.namespace)["spec.kafka"]
     inherited = {name: shared[name].value for name in ("resources", "template")}
     own = {name: value for name, value in root["spec"].mapping().items() if value is not None}
-    pods = _strimzi(cluster, "kafka", Subtree(inherited | own, "spec"))
+    pods = _strimzi(cluster, "kafka", root["spec"].holding(inherited | own))
     labels = {f"strimzi.io/{r}-role": str(r in roles).lower() for r in ("broker", "controller")}
     pods = pods._replace(
         name=f"{cluster}-{custom.name}".lstrip("-"),
@@ -164,7 +165,7 @@ def _in_racks(brokers: OperatorPods, spec: Subtree) -> OperatorPods:
 
 def scylla_cluster(custom: CustomObject, root: Subtree, _: Surroundings) -> Iterator[OperatorPods]:
     datacenter = root["spec.datacenter.name"].text()
-    if not root["spec.datacenter.racks"]:
+    if not root["spec.datacenter.racks"].items():
         raise NotPlanned("it has no racks")
     for rack in root["spec.datacenter.racks"]:
         # By default the agent has no limits, and that alone keeps the whole pod from being pinned.
@@ -197,12 +198,13 @@ def scylla_cluster(custom: CustomObject, root: Subtree, _: Surroundings) -> Iter
             {"metadata": merged(common, root["spec.podMetadata"].mapping()), "spec": pod},
             labels,
             [claim("data", rack["storage.capacity"], rack["storage.storageClassName"])],
+            omitted=uncounted(custom, rack["members"]),
         )
 
 
 def elasticsearch(custom: CustomObject, root: Subtree, _: Surroundings) -> Iterator[OperatorPods]:
     cluster = {f"{_ELASTIC}cluster-name": custom.name}
-    if not root["spec.nodeSets"]:
+    if not root["spec.nodeSets"].items():
         raise NotPlanned("it has no nodeSets")
     for nodes in root["spec.nodeSets"]:
         name, given = f"{custom.name}-es-{nodes['name'].text()}", nodes["podTemplate"]
@@ -214,13 +216,15 @@ def elasticsearch(custom: CustomObject, root: Subtree, _: Surroundings) -> Itera
         claims, data = nodes["volumeClaimTemplates"].items(), "elasticsearch-data"
         if not claims and data not in (each["name"].value for each in given["spec.volumes"]):
             claims = [claim(data, Subtree("1Gi"), Subtree(None))]
-        yield OperatorPods(name, nodes["count"].count(0), template, labels, claims)
+        pods = OperatorPods(name, nodes["count"].count(0), template, labels, claims)
+        yield pods._replace(omitted=uncounted(custom, nodes["count"]))
 
 
 def kibana(custom: CustomObject, root: Subtree, _: Surroundings) -> Iterator[OperatorPods]:
     template = _elastic_pod(root["spec.podTemplate"], "kibana", root["spec.resources"])
     labels = {"kibana.k8s.elastic.co/name": custom.name}
-    yield OperatorPods(f"{custom.name}-kb", root["spec.count"].count(0), template, labels)
+    pods = OperatorPods(f"{custom.name}-kb", root["spec.count"].count(0), template, labels)
+    yield pods._replace(omitted=uncounted(custom, root["spec.count"]))
 
 
 def _elastic_pod(given: Subtree, main: str, overrides: Subtree) -> Json:

@@ -19,6 +19,8 @@ from corefit.objects.workloads import UpdateStrategy
 
 T = TypeVar("T")
 Json: TypeAlias = dict[str, Any]
+# By its path, each mapping that a description has looked into, and the names that it asked for.
+Lookups: TypeAlias = dict[str, tuple[Json, set[str]]]
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -61,8 +63,9 @@ class OperatorPods(NamedTuple):
 class Subtree:
     """A place in an object's JSON. It knows its path, so that an error can name the field."""
 
-    def __init__(self, value: Any, path: str = "") -> None:
+    def __init__(self, value: Any, path: str = "", lookups: Lookups | None = None) -> None:
         self.value, self.path = value, path
+        self._lookups = {} if lookups is None else lookups
 
     def __bool__(self) -> bool:
         return self.value is not None
@@ -71,11 +74,21 @@ class Subtree:
         """Follow a dotted path. What is missing or null gives a subtree that is false."""
         found = self
         for name in filter(None, path.split(".")):
-            found = Subtree(found.mapping().get(name), f"{found.path}.{name}".lstrip("."))
+            found = found.field(name)
         return found
 
+    def field(self, name: str) -> "Subtree":
+        fields = self.mapping()
+        self._lookups.setdefault(self.path, (fields, set()))[1].add(name)
+        return Subtree(fields.get(name), f"{self.path}.{name}".lstrip("."), self._lookups)
+
+    def holding(self, value: Any) -> "Subtree":
+        """The same place, once the operator has filled it in."""
+        return Subtree(value, self.path, self._lookups)
+
     def __iter__(self) -> Iterator["Subtree"]:
-        return (Subtree(each, f"{self.path}[{n}]") for n, each in enumerate(self.items()))
+        for number, each in enumerate(self.items()):
+            yield Subtree(each, f"{self.path}[{number}]", self._lookups)
 
     def read(self, into: type[T], default: T) -> T:
         if self.value is None:
@@ -155,6 +168,11 @@ def has_ended(job: Subtree) -> bool:
 def refuse_if_suspended(suspend: Subtree) -> None:
     if suspend.flag():
         raise NotPlanned("it is suspended")
+
+
+def uncounted(custom: CustomObject, *counts: Subtree) -> str:
+    """Why a set has no pods, if a manifest leaves out a number whose default is 0."""
+    return "" if custom.metadata.uid or any(counts) else f"it states no {counts[0].path}"
 
 
 def as_gang(

@@ -18,6 +18,7 @@ from corefit.controllers.operators.descriptions import (
     merged,
     pod_template,
     refuse_if_suspended,
+    uncounted,
 )
 from corefit.objects.custom import CustomObject
 
@@ -224,7 +225,7 @@ def volcano_job(custom: CustomObject, root: Subtree, _: Surroundings) -> Iterato
             for name in claims
         ],
     }
-    parts = {task["name"].text(f"default{number}"): task for number, task in enumerate(tasks)}
+    parts = [task["name"].text(f"default{number}") for number, task in enumerate(tasks)]
     sets = [
         OperatorPods(
             f"{custom.name}-{part}",
@@ -234,7 +235,7 @@ def volcano_job(custom: CustomObject, root: Subtree, _: Surroundings) -> Iterato
             completes=True,
             restarts=False,
         )
-        for part, task in parts.items()
+        for part, task in zip(parts, tasks, strict=True)
     ]
     least = sum(task["minAvailable"].count(task["replicas"].count()) for task in tasks)
     yield from as_gang(sets, custom, spec["minAvailable"].count(0) or least)
@@ -283,14 +284,16 @@ def _ray(
 ) -> Iterator[OperatorPods]:
     labels, sets = (
         Subtree(custom.body)["metadata.labels"].labels(),
-        _ray_pods(name, spec, beside_head),
+        _ray_pods(custom, name, spec, beside_head),
     )
     if labels.get("ray.io/scheduler-name") != "volcano" and _RAY_GANG not in labels:
         return sets
     return iter(as_gang(sets, custom))
 
 
-def _ray_pods(name: str, spec: Subtree, beside_head: Sequence[Json]) -> Iterator[OperatorPods]:
+def _ray_pods(
+    custom: CustomObject, name: str, spec: Subtree, beside_head: Sequence[Json]
+) -> Iterator[OperatorPods]:
     refuse_if_suspended(spec["suspend"])
     sidecars = list(beside_head)
     if spec["enableInTreeAutoscaling"].flag():
@@ -305,10 +308,11 @@ def _ray_pods(name: str, spec: Subtree, beside_head: Sequence[Json]) -> Iterator
     for group in spec["workerGroupSpecs"]:
         wanted = max(group["replicas"].count(0), group["minReplicas"].count(0))
         part = group["groupName"].text()
+        unstated = uncounted(custom, group["replicas"], group["minReplicas"])
         yield OperatorPods(
             f"{name}-{part}-worker",
             min(wanted, group["maxReplicas"].count(wanted)) * group["numOfHosts"].count(),
             pod_template(group["template"]),
             {"ray.io/cluster": name, "ray.io/node-type": "worker", "ray.io/group": part},
-            omitted="it is suspended" * group["suspend"].flag(),
+            omitted="it is suspended" if group["suspend"].flag() else unstated,
         )

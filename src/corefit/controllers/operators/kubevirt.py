@@ -90,7 +90,7 @@ def _with_instance_type(custom: CustomObject, machine: Subtree, around: Surround
         "metadata": {"annotations": found["annotations"].labels()},
         "spec": placement(found) | {"domain": domain},
     }
-    return Subtree(merged(guest.mapping(), more), guest.path)
+    return guest.holding(merged(guest.mapping(), more))
 
 
 def _launcher(custom: CustomObject, guest: Subtree, around: Surroundings) -> Json:
