@@ -46,7 +46,7 @@ def _spare(info: NodeInfo, resource: str) -> int:
     return info.node.allocatable.get(resource, 0) - info.requested.get(resource, 0)
 
 
-class Site:
+class SurveyedNode:
     """One node, as a place for one pod. It keeps to the node as it was when it was made."""
 
     def __init__(
@@ -139,11 +139,13 @@ class Site:
                 yield [lack] if short > 0 else []
 
 
-def survey(pod: Pod, info: NodeInfo, vacancies: Vacancies, evictable: list[Pod]) -> Site | None:
+def survey(
+    pod: Pod, info: NodeInfo, vacancies: Vacancies, evictable: list[Pod]
+) -> SurveyedNode | None:
     """None if the pod would not fit the node even with all of those gone."""
     if (blockers := vacancies.blockers(info, evictable)) is None:
         return None
-    site = Site(info, vacancies.requests, pod.spec.demand, evictable, blockers)
+    site = SurveyedNode(info, vacancies.requests, pod.spec.demand, evictable, blockers)
     return site if site.is_possible else None
 
 

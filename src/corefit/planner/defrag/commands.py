@@ -1,7 +1,8 @@
 """The kubectl commands that carry moves out.
 
 A controller replaces an evicted pod at once, and the replacement could take the room back. So each
-node that is being cleared gets a taint that only the waiting pods tolerate, until they are bound.
+node that the waiting pods need gets a taint that only they tolerate, until they are bound. That
+includes a node that has room already, since a gang holds none of it until all of the gang fits.
 """
 
 import json
@@ -17,15 +18,14 @@ _PATIENCE = "--timeout=10m"
 
 def kubectl_commands(evicted: Sequence[Pod], helped: Sequence[Pod]) -> Iterator[str]:
     """`helped` are the waiting pods that exist in the cluster, each as it will be once bound."""
-    nodes = sorted({pod.node for pod in helped} & {pod.node for pod in evicted})
-    guests = [pod for pod in helped if pod.node in nodes]
-    for pod in guests:
+    nodes = sorted({pod.node for pod in helped})
+    for pod in helped:
         if not any(each.key == TAINT for each in pod.spec.tolerations):
             yield _kubectl("patch", "pod", *_named(pod), "--type=json", "-p", _tolerate(pod))
     if nodes:
         yield _kubectl("taint", "node", *nodes, f"{TAINT}:NoSchedule", "--overwrite")
     yield from map(_evict, evicted)
-    for pod in guests:
+    for pod in helped:
         yield _kubectl("wait", "pod", *_named(pod), "--for=condition=PodScheduled", _PATIENCE)
     if nodes:
         yield _kubectl("taint", "node", *nodes, f"{TAINT}-")
@@ -42,6 +42,8 @@ def _evict(pod: Pod) -> str:
 
 def _tolerate(pod: Pod) -> str:
     toleration = {"key": TAINT, "operator": "Exists"}
+    if not pod.spec.tolerations:  # A patch cannot add to a list that is absent.
+        return _json([{"op": "add", "path": "/spec/tolerations", "value": [toleration]}])
     return _json([{"op": "add", "path": "/spec/tolerations/-", "value": toleration}])
 
 

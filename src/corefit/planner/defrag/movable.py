@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from corefit.engine import Engine, NodeInfo
+from corefit.objects.gangs import gang_of
 from corefit.objects.pod import Pod
 from corefit.objects.policies import Budget
 from corefit.objects.selectors import matches
@@ -39,7 +40,7 @@ class Movable:
         self.staying = {
             pod.key: reason
             for pod in running
-            if (reason := _objection(pod, engine) or self._budgets_objection(pod))
+            if (reason := _objection(pod) or self._budgets_objection(pod))
         }
         self.pods = {pod.key: pod for pod in running if pod.key not in self.staying}
 
@@ -79,7 +80,7 @@ class Movable:
         return ""
 
 
-def _objection(pod: Pod, engine: Engine) -> str:
+def _objection(pod: Pod) -> str:
     said = pod.annotations
     if pod.terminating:
         return "is ending already"
@@ -89,7 +90,7 @@ def _objection(pod: Pod, engine: Engine) -> str:
         return "has no controller"
     if pod.spec.resource_claims:
         return "holds a resource claim"
-    if gang := engine.gang_of(pod):
+    if gang := gang_of(pod):  # It needs its members, whichever scheduler is asked about.
         return f"is a member of the gang {gang}"
     if said.get(_SAFE_TO_EVICT) == "false":
         return f'is annotated {_SAFE_TO_EVICT}: "false"'

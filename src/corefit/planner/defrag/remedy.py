@@ -1,15 +1,16 @@
 """Make room for one waiting pod after another, and then join split pods, keeping what is won."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from itertools import islice
 
 from corefit import limits
-from corefit.engine import NodeInfo, shape_key
+from corefit.engine import NodeInfo, Wait, shape_key
 from corefit.objects import quantity
+from corefit.objects.gangs import gang_of
 from corefit.objects.pod import Pod
 from corefit.planner.cluster import SimulatedCluster
-from corefit.planner.defrag.clearings import Keys, Site, survey
+from corefit.planner.defrag.clearings import Keys, SurveyedNode, survey
 from corefit.planner.defrag.movable import Movable
 from corefit.planner.defrag.search import Goal, Search
 from corefit.planner.defrag.trials import alignment_of, play
@@ -28,6 +29,7 @@ class Remedy:
         self._movable = Movable(cluster.engine)
         self._search = Search(cluster, self._movable, most)
         self._moves, self._goal = Keys(), Goal()
+        self._vetoes: dict[str, str] = {}  # why no node is even asked, by pod
         self._waiting = sorted(waiting, key=lambda pod: -pod.priority)
 
     @property
@@ -38,20 +40,20 @@ class Remedy:
         """Pods are helped in the order in which a scheduler would try them."""
         spare = self._note_placed()
         everyone, placed = self._waiting, {pod.key for pod in self._goal.placed}
-        one_of_each = {shape_key(pod): pod for pod in everyone if pod.key not in placed}
+        one_of_each = {_likeness(pod): pod for pod in everyone if pod.key not in placed}
         why = {shape: self._why_hopeless(pod) for shape, pod in one_of_each.items()}
         # Pods that no moves could help would only slow each trial down.
-        self._waiting = [p for p in everyone if p.key in placed or not why[shape_key(p)]]
+        self._waiting = [p for p in everyone if p.key in placed or not why[_likeness(p)]]
         failures = 0
         for pod in everyone:
-            if pod.key not in placed and not why[shape := shape_key(pod)]:
+            if pod.key not in placed and not why[shape := _likeness(pod)]:
                 why[shape] = _shortage(pod, spare) or self._why_stop(failures) or self._help(pod)
                 failures += bool(why[shape]) and not _shortage(pod, spare)
                 if not why[shape]:
                     spare = self._note_placed()
                     placed = {each.key for each in self._goal.placed}
             tick()
-        self.unhelped = {p.key: why[shape_key(p)] for p in everyone if p.key not in placed}
+        self.unhelped = {p.key: why[_likeness(p)] for p in everyone if p.key not in placed}
 
     def join_split_pods(self) -> None:
         """Those with the most caches to lose go first, and of those the cheapest to move."""
@@ -108,14 +110,19 @@ class Remedy:
             for info in self._engine.nodes().values():
                 for resource, amount in info.node.allocatable.items():
                     spare[resource] += max(0, amount - info.requested.get(resource, 0))
+        for key, outcome in outcomes.items():
+            if isinstance(wait := outcome.decision, Wait) and wait.veto:
+                self._vetoes[key] = wait.veto.text
         self._goal = Goal(tuple(pod for pod in self._waiting if outcomes[pod.key].placed))
         return spare
 
     def _why_hopeless(self, pod: Pod) -> str:
         """Why no node has a clearing for the pod, if none has."""
+        if veto := self._vetoes.get(pod.key):
+            return f"it does not wait for room: {veto}"
         movable, vacancies = self._movable, self._engine.vacancies(pod)
 
-        def sites(evictable: Callable[[NodeInfo], list[Pod]]) -> Iterator[Site]:
+        def sites(evictable: Callable[[NodeInfo], list[Pod]]) -> Iterator[SurveyedNode]:
             surveys = (survey(pod, info, vacancies, evictable(info)) for info in vacancies.nodes)
             return filter(None, surveys)
 
@@ -138,6 +145,10 @@ class Remedy:
             )
         # Where pods on other nodes bear on it, moving those may yet help.
         return _NO_PLACE if vacancies.local or not vacancies.nodes else ""
+
+
+def _likeness(pod: Pod) -> Hashable:
+    return shape_key(pod), gang_of(pod)
 
 
 def _shortage(pod: Pod, spare: Counter[str]) -> str:
