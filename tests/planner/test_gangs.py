@@ -4,11 +4,22 @@ import pytest
 
 from lab import dra as lab_dra
 from tests.engine import dra
-from tests.planner.questions import ALIGNED, HOSTNAME, REQUIRED, node, pod, running, term, workload
+from tests.planner.questions import (
+    ALIGNED,
+    HOSTNAME,
+    MACHINE,
+    REQUIRED,
+    node,
+    pod,
+    running,
+    term,
+    workload,
+)
 
 LABEL, RACK = "scheduling.x-k8s.io/pod-group", "example.com/rack"
 REQUIRE_RACK = {"kueue.x-k8s.io/podset-required-topology": RACK}
 PREFER_RACK = {"kueue.x-k8s.io/podset-preferred-topology": RACK}
+KUEUE = "kueue.x-k8s.io/pod-group-name"
 VOLCANO, NATIVE = "scheduling.volcano.sh/v1beta1", "scheduling.k8s.io/v1alpha2"
 
 
@@ -126,13 +137,40 @@ def test_members_past_the_minimum_are_placed_as_room_allows(plan):
 
 def test_it_waits_for_its_group_and_for_its_members(plan):
     spec, first, second = gang("g", 2)
-    assert (
-        "PodGroup.scheduling.x-k8s.io, which does not" in plan([node("a"), first])["g-0"]["message"]
-    )
+    message = plan([node("a"), group("another", minMember=2), first])["g-0"]["message"]
+    assert "PodGroup.scheduling.x-k8s.io, which does not exist" in message
     assert "until 2 of its pods exist" in plan([node("a"), spec, first])["g-0"]["message"]
     for order in (first, second, spec), (spec, first, second):
         events = [{"type": "ADDED", "object": each} for each in order]
         assert len(placed(plan([node("a"), *events]))) == 2
+
+
+def test_with_no_group_in_the_input_members_stand_alone_and_it_is_an_estimate(plan):
+    results = plan([node("a"), *gang("g", 4)[1:]], machine=MACHINE)
+    assert len(placed(results)) == 3
+    for each in results.values():
+        assert each["certainty"] == "estimated"
+        assert any("has no PodGroup.scheduling.x-k8s.io" in text for text in each["assumptions"])
+
+
+@pytest.mark.parametrize("field", ["schedulingGroup", "workloadRef"])
+def test_a_snapshot_that_withheld_a_pods_group_still_opens(plan, field):
+    results = plan([node("a"), pod("member", 1, **{field: "(not saved)"}), pod("other", 1)])
+    assert placed(results) == {"other": "a"}
+    assert f"spec.{field}, which the snapshot did not save" in results["member"]["message"]
+
+
+def test_a_gang_of_unstated_size_is_tried_again_when_a_member_goes(plan):
+    members = [pod(f"p{n}", 4, metadata={"labels": {KUEUE: "g"}}) for n in range(3)]
+    events = [node("a", 8), *members, {"type": "DELETED", "object": members[2]}]
+    assert placed(plan(events)) == {"p0": "a", "p1": "a"}
+
+
+def test_koordinators_groups_of_gangs_are_not_judged(plan):
+    marks = {f"{KOORDINATOR}/name": "g", f"{KOORDINATOR}/min-available": "1"}
+    marks[f"{KOORDINATOR}/groups"] = '["default/g", "default/h"]'
+    results = plan([node("a"), pod("p", 1, metadata={"annotations": marks})])
+    assert f"{KOORDINATOR}/groups, which corefit cannot judge" in results["p"]["message"]
 
 
 def test_it_is_tried_again_when_room_is_freed(plan):
@@ -265,7 +303,23 @@ def test_capacity_counts_whole_gangs(ask, wish, fits):
     objects = [*racks(a=4, b=2, c=5), *gang("g", 3, annotations=wish)]
     [row] = ask("capacity", objects, machine=None)["results"]
     assert (row["kind"], row["workload"], row["fits"]) == ("PodGroup", "default/g", fits)
-    assert row["limitedBy"]
+    assert row["limitedBy"] == "cpu"
+
+
+def test_capacity_names_the_running_gangs_that_it_leaves_out(ask):
+    result = ask.run("capacity", [*racks(a=4), *started(gang("g", 2), "a0", "a1")], machine=None)
+    assert "running gangs are not counted (default/g)" in result.stderr
+
+
+def test_explain_says_whom_a_gang_would_preempt(ask):
+    objects = [*racks(a=2), running("x", 4, "a0"), *gang("g", 2, priority=5)]
+    [result] = ask("explain", objects, "--pod", "g-0", machine=None)["results"]
+    assert "by preempting default/x" in result["message"]
+
+
+def test_the_last_member_that_a_gang_needs_says_so(plan):
+    results = plan([*racks(a=2), *started(gang("g", 3), "a0", "a1")])
+    assert results["g-2"]["message"].startswith("Of the gang default/g, 2 of 3 pods fit.")
 
 
 def test_explain_gives_the_gangs_answer(ask):
@@ -278,6 +332,41 @@ def test_defrag_makes_room_for_all_of_a_gang(ask):
     objects = [*racks(a=3), *(running(f"p{n}", 1, f"a{n}") for n in range(3)), *gang("g", 2)]
     answer = ask("defrag", objects, machine=None)
     assert (len(answer["moves"]), len(answer["helped"]), answer["proven"]) == (2, 2, True)
+
+
+def test_defrag_keeps_all_of_a_gangs_room_for_it(ask):
+    """Else the evicted pod's replacement could take the node that was free already."""
+    spec, *members = gang("g", 2)
+    for each in members:
+        each["metadata"]["uid"] = each["metadata"]["name"]
+    objects = [*racks(a=3), running("x", 1, "a0"), running("y", 2, "a1"), spec, *members]
+    commands = ask("defrag", objects, machine=None)["commands"]
+    assert sum(each.startswith("kubectl patch") for each in commands) == 2
+    assert commands[-1] == "kubectl taint node a0 a2 corefit.dev/defrag-"
+
+
+@pytest.mark.parametrize("scheduler", ["corefit", "stock"])
+def test_defrag_moves_no_member(ask, scheduler):
+    members = [running(f"p{n}", 1, f"a{n}") for n in range(2)]
+    for each in members:
+        each["metadata"]["labels"] = {LABEL: "g"}
+    objects = [*racks(a=2), group("g", minMember=2), *members, pod("wide", 4)]
+    [unhelped] = ask("defrag", objects, "--scheduler", scheduler, machine=None)["unhelped"]
+    assert unhelped["reason"].endswith("is a member of the gang default/g")
+
+
+def test_defrag_says_when_it_is_not_room_that_a_gang_lacks(ask):
+    objects = [*racks(a=3), running("x", 1, "a0"), *gang("g", 1, minimum=2)]
+    [unhelped] = ask("defrag", objects, machine=None)["unhelped"]
+    assert unhelped["reason"].endswith("waits until 2 of its pods exist")
+
+
+def test_capacity_counts_single_pods_of_a_group_that_needs_only_one(ask):
+    """Volcano makes such a group for every Deployment."""
+    member = running("web", 4, "a0")
+    member["metadata"]["annotations"] = {"scheduling.k8s.io/group-name": "g"}
+    objects = [*racks(a=3), group("g", VOLCANO, minMember=1), member]
+    assert [row["fits"] for row in ask("capacity", objects, machine=None)["running"]] == [2]
 
 
 def test_members_get_claimed_devices_and_a_failed_gang_gives_them_back():
@@ -316,6 +405,22 @@ def test_a_pod_beside_a_member_goes_instead_of_the_gang(plan):
 def test_a_member_that_its_gang_can_spare_goes_alone(plan):
     objects = [*racks(a=3), *started(gang("g", 3, minimum=2), "a0", "a1", "a2")]
     assert len(victims(plan([*objects, pod("urgent", 4, priority=5)]))) == 1
+
+
+def test_a_gang_of_unstated_size_can_spare_nobody(plan):
+    marks = {"labels": {KUEUE: "g"}}
+    members = [pod(f"p{n}", 4, metadata=marks, nodeName=f"a{n}") for n in range(2)]
+    assert victims(plan([*racks(a=2), *members, pod("urgent", 4, priority=5)])) == ["p0", "p1"]
+
+
+@pytest.mark.parametrize(("wanted", "evicted"), [("a0", ["p0", "p1", "p2", "p3"]), ("a1", ["p1"])])
+def test_a_gang_cannot_spare_the_last_of_a_task(plan, wanted, evicted):
+    objects = [*racks(a=4), group("g", VOLCANO, minMember=2, minTaskMember={"ps": 1, "worker": 1})]
+    for n, task in enumerate(["ps", "worker", "worker", "worker"]):
+        marks = {"scheduling.k8s.io/group-name": "g", "volcano.sh/task-spec": task}
+        objects.append(pod(f"p{n}", 4, metadata={"annotations": marks}, nodeName=f"a{n}"))
+    urgent = pod("urgent", 4, priority=5, nodeSelector={HOSTNAME: wanted})
+    assert victims(plan([*objects, urgent])) == evicted
 
 
 def test_a_gang_is_safe_if_any_member_outranks_the_preemptor(plan):

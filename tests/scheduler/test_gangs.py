@@ -1,5 +1,6 @@
 """Gangs in the live scheduler: first with a simulated API server, and then with a real one."""
 
+import asyncio
 import json
 import subprocess
 import threading
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from corefit.kube.resources import COSCHEDULING_GROUPS as GROUPS
-from corefit.scheduler import attempts
+from corefit.scheduler import attempts, decider
 from tests.cluster import CRDS, until
 from tests.scheduler.live import QUICK, bound, create, node_of, told
 from tests.scheduler.objects import WIDGET, configuration, group, member, node, pod
@@ -84,6 +85,62 @@ def test_a_gang_that_can_no_longer_fit_gives_its_room_up():
     assert not sim.run()
     sim.update("a", "Node", spec={"unschedulable": True})
     assert sim.run(after=2) == {"small": "b"}
+
+
+def running_gang(size, minimum):
+    placed = [member(f"g{n}", "g", 4, nodeName=f"n{n}") for n in range(size)]
+    return Simulation(*(node(f"n{n}") for n in range(size)), group("g", minimum), *placed)
+
+
+def test_two_preemptors_cannot_each_take_the_one_member_that_a_gang_can_spare():
+    sim = running_gang(3, 2)
+    sim.put(pod("first", 4, priority=5), pod("second", 4, priority=5))
+    sim.run()
+    assert sorted(sim.evicted) == ["g0", "g1", "g2"]
+
+
+def test_a_replacement_does_not_join_members_that_are_being_evicted():
+    sim = running_gang(2, 2)
+    sim.put(pod("urgent", 4, priority=5))
+    sim.run()
+    sim.update("g1", metadata={"deletionTimestamp": "2025-01-01T00:00:00Z"})
+    sim.put(node("spare", 2), member("again", "g", 2))
+    assert not sim.run(after=2)
+    assert "until 2 of its pods exist" in sim.why("again")
+
+
+def turn_with(sim, meanwhile):
+    """The steps of the next turn, during whose first pause something else happens."""
+
+    async def turn():
+        asyncio.get_running_loop().call_soon(meanwhile)
+        queued = attempts.next_pod(sim.state, sim.now)
+        return await decider.decide(sim.state, [], queued, lambda: sim.now)
+
+    return asyncio.run(turn())
+
+
+@pytest.fixture
+def preempting(monkeypatch):
+    monkeypatch.setattr(decider, "EFFORT", 1)
+    others = [pod(f"v{name}", 4, nodeName=name) for name in "abc"]
+    return Simulation(*map(node, "abc"), *others, group("g", 2), *members("g", 2, 4, priority=5))
+
+
+def test_a_gangs_search_for_victims_lets_the_event_loop_run(preempting):
+    steps = turn_with(preempting, lambda: preempting.delete("va"))
+    assert sum(len(step.victims) for step in steps) == 1
+
+
+def test_the_search_begins_again_if_the_group_changes(preempting):
+    assert not turn_with(preempting, lambda: preempting.put(group("g", 3)))
+    assert "until 3 of its pods exist" in preempting.why("g0")
+
+
+def test_the_search_ends_if_a_member_goes(preempting):
+    with pytest.raises(decider.Superseded):
+        turn_with(preempting, lambda: preempting.delete("g1"))
+    assert not preempting.run() and not preempting.evicted
 
 
 def test_extenders_have_their_say_on_each_member(hook):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from corefit.controllers import replicas
 from corefit.controllers.autoscalers import autoscaled
 from corefit.controllers.made_up import assumed_classes, daemons_for, lacks
+from corefit.controllers.pod_groups import freed_of_groups
 from corefit.controllers.quotas import Quotas
 from corefit.controllers.refusals import Gatekeeper
 from corefit.controllers.replicas import OperatorWorkload
@@ -77,9 +78,10 @@ def simulate(written: Iterable[WatchEvent], made_up: Sequence[Node] = ()) -> Sim
         if event.type != "LOADED":
             played += controllers.apply(event)
     volumes, gatekeeper = VolumeControllers(), Gatekeeper()
+    kinds = {each.kind for each in objects}
 
     def go_on(changes: list[WatchEvent]) -> list[WatchEvent]:
-        return gatekeeper.play(volumes.play(changes))
+        return gatekeeper.play(volumes.play(list(freed_of_groups(changes, kinds))))
 
     played = go_on(played)
 

@@ -11,6 +11,7 @@ from corefit.engine.framework.cycle import Cycle
 from corefit.engine.framework.decisions import Bind, Candidate, Decision, NodeVerdicts, Preempt
 from corefit.engine.framework.ranking import CacheStats
 from corefit.engine.gangs.attempt import VerdictsOf
+from corefit.engine.gangs.pauses import Pausing, at_once
 from corefit.engine.gangs.placing import Gangs
 from corefit.engine.gangs.roster import Roster
 from corefit.engine.objections import objection
@@ -143,7 +144,13 @@ class Engine:
         There is a decision for the pod, and for each member whose fate is tied to it. Commit all
         of them in order, or none.
         """
-        return self._gangs.schedule(pod, pending, verdicts)
+        return at_once(self.search_for_gang(pod, pending, verdicts, math.inf))
+
+    def search_for_gang(
+        self, pod: Pod, pending: Collection[Pod], verdicts: VerdictsOf, effort: float
+    ) -> Pausing[list[Decision]]:
+        """The same, with a pause after each domain, and in each long search for victims."""
+        return self._gangs.search(pod, pending, verdicts, effort)
 
     def schedule_new_gang(self, members: list[Pod]) -> list[Decision]:
         """As if the members were the whole of another gang, with the terms of their own."""
@@ -203,7 +210,7 @@ class Engine:
 
     def running_with(self, pod: Pod) -> list[Pod]:
         """The members of the pod's gang that are on nodes."""
-        return list(self._roster.running(gang)) if (gang := self.gang_of(pod)) else []
+        return self._roster.running(gang) if (gang := self.gang_of(pod)) else []
 
     def gang_of(self, pod: Pod) -> Gang | None:
         """The pod's gang, if its scheduler would heed it."""

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from corefit.objects.meta import Count, Fields, Namespaced
 from corefit.objects.pod import Pod
+from corefit.objects.spec import SchedulingGroup, WorkloadReference
 
 REQUIRED_DOMAIN = "kueue.x-k8s.io/podset-required-topology"
 PREFERRED_DOMAIN = "kueue.x-k8s.io/podset-preferred-topology"
@@ -13,6 +14,7 @@ VOLCANO_MINIMUM = "scheduling.volcano.sh/group-min-member"
 _VOLCANO_TASK = "volcano.sh/task-spec"
 _ADMITTED_BY_KUEUE = "kueue.x-k8s.io/workload"
 _SLICES = "kueue.x-k8s.io/podset-slice-required-topology"
+_FELLOW_GANGS = "gang.scheduling.koordinator.sh/groups"  # a JSON list, with its own among them
 
 
 class GangTerms(NamedTuple):
@@ -146,15 +148,19 @@ class Gang(NamedTuple):
     part: str = ""  # the group within a Workload
     replica: str = ""  # which copy of that group, or of a pod's owner
 
+    @property
+    def is_native(self) -> bool:
+        return self.kind in (NativeGroup, NativeWorkload)
+
     def __str__(self) -> str:
         return "/".join(filter(None, (self.key, self.part, self.part and self.replica)))
 
 
 def gang_of(pod: Pod) -> Gang | None:
     spec, labels, annotations = pod.spec, pod.labels, pod.annotations
-    if spec.scheduling_group:
+    if isinstance(spec.scheduling_group, SchedulingGroup):
         return Gang(f"{pod.namespace}/{spec.scheduling_group.pod_group_name}", NativeGroup)
-    if ref := spec.workload_ref:
+    if isinstance(ref := spec.workload_ref, WorkloadReference):
         key = f"{pod.namespace}/{ref.name}"
         return Gang(key, NativeWorkload, ref.pod_group, ref.pod_group_replica_key)
     if _MARKS.isdisjoint(labels) and _MARKS.isdisjoint(annotations):
@@ -183,6 +189,8 @@ def stated_terms(pod: Pod, gang: Gang) -> GangTerms | None:
 def unjudged_of(pod: Pod) -> str:
     """What a member asks of its gang that we do not understand."""
     said = pod.annotations
+    if "," in said.get(_FELLOW_GANGS, ""):
+        return _FELLOW_GANGS
     return _SLICES if _SLICES in said and _ADMITTED_BY_KUEUE not in said else ""
 
 

@@ -1,6 +1,6 @@
 """A pod's spec, cut down to what bears on placement. Like pods share one `PodSpec` object."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -27,6 +27,10 @@ from corefit.objects.volumes import Volume
 # What kube-scheduler's scores count for a container that states no request, in thousandths.
 _STAND_INS = {"cpu": 100, "memory": 1000 * (200 << 20)}
 ANY_ADDRESS = "0.0.0.0"
+
+# A snapshot has this in place of a field that the release which took it did not know.
+Withheld: TypeAlias = Literal["(not saved)"]
+WITHHELD: Withheld = "(not saved)"
 
 
 class HostPort(NamedTuple):
@@ -86,8 +90,8 @@ class PodSpec(Fields, frozen=True, eq=False, dict=True, gc=True, weakref=True):
     scheduler_name: str = "default-scheduler"
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[PodClaim, ...] = ()
-    scheduling_group: SchedulingGroup | None = None
-    workload_ref: WorkloadReference | None = None  # what 1.35 had in its place
+    scheduling_group: SchedulingGroup | Withheld | None = None
+    workload_ref: WorkloadReference | Withheld | None = None  # what 1.35 had in its place
     active_deadline_seconds: int | None = None  # a quota's scope can depend on it
     os: Named = Named()  # Only a kubelet looks at these two.
     security_context: SecurityContext = SecurityContext()

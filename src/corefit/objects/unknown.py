@@ -13,7 +13,7 @@ from msgspec import inspect
 
 from corefit.objects.constraints import EFFECTS, SpreadConstraint, Toleration
 from corefit.objects.selectors import LABEL_OPERATORS, NODE_OPERATORS, LabelSelector, NodeTerm
-from corefit.objects.spec import PodSpec
+from corefit.objects.spec import WITHHELD, PodSpec
 from corefit.objects.stray_fields import stray_fields
 
 # The rest of PodSpec in Kubernetes 1.37.
@@ -49,6 +49,9 @@ def unknowns(spec: bytes) -> tuple[str, ...]:
     if not _KNOWN.issuperset(fields):
         strange = sorted(name for name in fields.keys() - _KNOWN if bytes(fields[name]) != b"null")
         found += [f"the field spec.{name}" for name in strange]
+    for name in ("schedulingGroup", "workloadRef"):
+        if name in fields and msgspec.json.decode(fields[name]) == WITHHELD:
+            found.append(f"the field spec.{name}, which the snapshot did not save")
     found += [f"the field spec.{path}" for path in stray_fields(spec)]
     for name in _CONSTRAINTS:
         if name in fields:

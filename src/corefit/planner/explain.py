@@ -133,8 +133,16 @@ def _decided_in_gangs(engine: Engine, pods: Iterable[Pod]) -> dict[str, Bind | W
     found: dict[str, Bind | Wait] = {}
     for members in gangs.values():
         for pod in members:
-            for each in () if pod.key in found else engine.schedule_gang(pod, members):
-                decision = each.wait if isinstance(each, Preempt) else each
+            decisions = [] if pod.key in found else engine.schedule_gang(pod, members)
+            victims = [
+                v.key for d in decisions if isinstance(d, Preempt) for v in d.candidate.victims
+            ]
+            for decision in decisions:
+                if isinstance(decision, Preempt):
+                    hope = (
+                        f"The gang would fit by preempting {some_of(victims)}. " if victims else ""
+                    )
+                    decision = decision.wait._replace(preface=hope + decision.wait.preface)
                 found[decision.pod.key] = decision
     return found
 

@@ -1,7 +1,8 @@
 """Give one pod, or its gang, a turn in the engine, asking its extenders before and after."""
 
+import asyncio
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ class Deallocation(NamedTuple):
 
 
 class Superseded(Exception):
-    """The pod changed or went while an extender was being asked."""
+    """The pod changed or went while its turn was suspended."""
 
 
 async def decide(
@@ -42,7 +43,7 @@ async def decide(
     queued: QueuedPod,
     clock: Callable[[], float],
 ) -> list[Binding | Eviction | Deallocation]:
-    """Suspends only to ask an extender. Raises `ExtenderError` and `Superseded`."""
+    """Only extenders and a gang's search suspend it. Raises `ExtenderError` and `Superseded`."""
     if attempts.pause_if_rejected(state, queued, began := clock()):
         return []
     turn = _DecidingTurn(state, extenders, queued)
@@ -95,19 +96,21 @@ class _DecidingTurn:
         return [decision]
 
     async def for_gang(self) -> list[Decision]:
-        state, engine, pod = self._state, self._engine, self._queued.with_nomination
-        members = state.backlog.members(self._queued)
-        decisions = engine.schedule_gang(pod, members, partial(attempts.closed_nodes, state))
+        state, engine = self._state, self._engine
+        closed = partial(attempts.closed_nodes, state)
+        decisions = await self._search(state.backlog.members(self._queued), closed)
         if not self._extenders or all(isinstance(d, Wait) and d.veto for d in decisions):
             return decisions
         # Which nodes are feasible changes as members are placed, so extenders are asked about all.
         judged = [state.backlog.pods[_pod_of(each).key].pod for each in decisions]
         verdicts = {}
         for each in judged:
-            asked = Extenders(self._extenders, each)
-            verdicts[each.key] = await self._verdicts(asked, each, engine.nodes())
+            if (asked := Extenders(self._extenders, each)).members:
+                verdicts[each.key] = await self._verdicts(asked, each, engine.nodes())
+        if not verdicts:
+            return decisions
         self._still_current(judged)
-        decisions = engine.schedule_gang(pod, judged, lambda member: verdicts[member.key])
+        decisions = await self._search(judged, lambda pod: verdicts.get(pod.key) or closed(pod))
         for wait, candidate in (each for each in decisions if isinstance(each, Preempt)):
             asked = Extenders(self._extenders, wait.pod)
             if candidate.victims and await self._approved(asked, [candidate]) != [candidate]:
@@ -115,6 +118,23 @@ class _DecidingTurn:
                 break
         self._still_current(judged)
         return decisions
+
+    async def _search(
+        self, members: Collection[Pod], verdicts: Callable[[Pod], NodeVerdicts | None]
+    ) -> list[Decision]:
+        """Watches, binds and the Lease get a turn at each pause. Other pods wait for the end."""
+        search = self._engine.search_for_gang(
+            self._queued.with_nomination, members, verdicts, EFFORT
+        )
+        try:
+            while True:
+                next(search)
+                before = list(members)
+                await asyncio.sleep(0)
+                self._still_current(before)
+        except StopIteration as end:
+            decisions: list[Decision] = end.value
+            return decisions
 
     async def _verdicts(self, asked: Extenders, pod: Pod, nodes: Iterable[str]) -> NodeVerdicts:
         passed, failed, hopeless = await asked.filter(list(nodes))

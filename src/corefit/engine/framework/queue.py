@@ -112,6 +112,7 @@ class Queue:
             del self._members[gang][key]
             if not self._members[gang]:
                 del self._members[gang]
+            self.wake([gang])  # A gang of unstated size may fit without this member.
 
     def _leave_line(self, key: str) -> None:
         if line := self._line_of.pop(key, None):

@@ -45,6 +45,7 @@ def attempt(
     confined: Callable[[Pod], PodSpec],
     verdicts: VerdictsOf,
     evict_for: Quorum | None,
+    effort: float,
 ) -> Attempt:
     """Place as many as fit, in order. With a quorum, evict others until that is met."""
     tried = Attempt()
@@ -60,10 +61,11 @@ def attempt(
                 evicting = evict_for is not None and not evict_for.is_met(tried.placed)
                 if not evicting and (tried.preemptions or tried.leaving):
                     return tried
-                if not (failed and (wait := failed.get(_likeness(pod)))):
-                    wait = _place(engine, pod, confined(pod), verdicts(pod), evicting, tried)
+                spec = confined(pod)
+                if not (failed and (wait := failed.get(_likeness(pod, spec)))):
+                    wait = _place(engine, pod, spec, verdicts(pod), evicting, tried, effort)
                 if wait:
-                    failed[_likeness(pod)] = tried.waits[pod.key] = wait
+                    failed[_likeness(pod, spec)] = tried.waits[pod.key] = wait
             # A member may have to be near one that came after it.
             again = len(tried.placed) > before
             left = [p for p in left if again and p.key in tried.waits and _may_follow(p)]
@@ -77,9 +79,10 @@ def _place(
     verdicts: NodeVerdicts | None,
     evicting: bool,
     tried: Attempt,
+    effort: float,
 ) -> Wait | None:
     asked = pod if spec is pod.spec else pod.replace(spec=spec)
-    decision = engine.schedule(asked, verdicts)
+    decision = engine.schedule(asked, verdicts, effort)
     if isinstance(decision, Preempt) and evicting and not _evicts_its_own(decision):
         engine.commit(preempt := decision)
         for victim in preempt.candidate.victims:
@@ -98,10 +101,10 @@ def _place(
     return None
 
 
-def _likeness(pod: Pod) -> Hashable:
+def _likeness(pod: Pod, spec: PodSpec) -> Hashable:
     """If one member does not fit, then nor does the next like it, though its index differs."""
-    alike = shape_key(pod) if pod.spec.volumes or pod.spec.resource_claims else pod.spec
-    return alike, pod.owner, pod.nominated
+    claims = shape_key(pod) if spec.volumes or spec.resource_claims else None
+    return spec, claims, pod.owner, pod.nominated
 
 
 def _may_follow(pod: Pod) -> bool:

@@ -1,14 +1,16 @@
 """Decide for all the pending members of a gang at once. Like the cycle, it changes nothing."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 from corefit.engine.framework.cycle import Cycle
 from corefit.engine.framework.decisions import Candidate, Decision, Preempt, Reason, Wait
 from corefit.engine.gangs.attempt import Attempt, Quorum, VerdictsOf, attempt
 from corefit.engine.gangs.domains import Domain, domains
+from corefit.engine.gangs.pauses import Pausing, at_once, in_steps
 from corefit.engine.gangs.roster import Roster
 from corefit.engine.state.store import NODES, ROOM, Topic
 from corefit.objects.gangs import Gang, GangTerms, domains_of, gang_of, task_of, unjudged_of
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from corefit.engine.core import Engine
 
 _MOST_ORDERS = 3  # in which unlike members are tried in one domain
+_NO_TERMS = GangTerms(0), GangTerms(1)
 
 
 class Gangs:
@@ -26,28 +29,54 @@ class Gangs:
         self._engine, self._cycle_of, self._roster = engine, cycle_of, roster
 
     def of(self, pod: Pod) -> Gang | None:
-        """kube-scheduler knows only Kubernetes' own groups."""
-        if not (gang := gang_of(pod)) or pod.spec.scheduling_group or pod.spec.workload_ref:
-            return gang
-        return None if self._cycle_of(pod).profile.stock else gang
+        """A group that asks for nothing is no gang, and kube-scheduler knows only its own."""
+        if not (gang := gang_of(pod)):
+            return None
+        wishes = any(domains_of(pod)) or unjudged_of(pod)
+        if not wishes and self._roster.terms(gang, pod) in _NO_TERMS:
+            return None
+        return gang if gang.is_native or not self._cycle_of(pod).profile.stock else None
 
-    def schedule(self, pod: Pod, pending: Collection[Pod], verdicts: VerdictsOf) -> list[Decision]:
+    def search(
+        self, pod: Pod, pending: Collection[Pod], verdicts: VerdictsOf, effort: float
+    ) -> Pausing[list[Decision]]:
+        """It begins again if the gang's terms or running members change during a pause."""
+
+        def standing() -> object:
+            return (gang := gang_of(pod)) and (roster.terms(gang, pod), roster.size(gang))
+
+        roster = self._roster
+        before, search = standing(), self._search(pod, pending, verdicts, effort)
+        try:
+            while True:
+                yield next(search)
+                if (now := standing()) != before:
+                    before, search = now, self._search(pod, pending, verdicts, effort)
+        except StopIteration as end:
+            decisions: list[Decision] = end.value
+            return decisions
+
+    def _search(
+        self, pod: Pod, pending: Collection[Pod], verdicts: VerdictsOf, effort: float
+    ) -> Pausing[list[Decision]]:
         gang, cycle = self.of(pod), self._cycle_of(pod)
+        alone = in_steps(lambda most: [self._engine.schedule(pod, verdicts(pod), most)], effort)
         if not gang:
-            return [self._engine.schedule(pod, verdicts(pod))]
+            return (yield from alone)
 
         def held(why: str) -> list[Decision]:
             topics, veto = _topics(gang), Reason(f"the gang {gang} {why}", rule="Gang")
             return [Wait(pod, cycle.cluster.size, {}, topics | {NODES}, veto, untried=True)]
 
         if not (terms := self._roster.terms(gang, pod)):
-            return held(f"waits for its {gang.kind and gang.kind.kind}, which does not exist")
+            kind = gang.kind and gang.kind.kind
+            return held(f"waits for its {kind}, which does not exist or may not be listed")
         if unjudged := terms.unjudged or unjudged_of(pod):
             return held(f"has {unjudged}, which corefit cannot judge")
         quorum = self._quorum(gang, terms, len(pending))
         if not quorum:  # The gang runs, or needs no more than one, so each member stands alone.
             if not (terms.domain or any(domains_of(pod))):
-                return [self._engine.schedule(pod, verdicts(pod))]
+                return (yield from alone)
             quorum, pending = Quorum(1), [pod] if self._roster.size(gang) else pending
         if not quorum.is_met(pending):
             tasks = " with enough of each task" * bool(terms.tasks)
@@ -55,7 +84,7 @@ class Gangs:
         members = list(map(self._roster.with_nomination, pending))
         running = self._roster.running(gang)
         turn = _Turn(self._engine, self._cycle_of, terms, quorum, members, running, verdicts)
-        return turn.decisions(gang, self._roster.size(gang))
+        return (yield from turn.decisions(gang, self._roster.size(gang), effort))
 
     def place_afresh(self, members: list[Pod]) -> list[Decision]:
         gang = gang_of(members[0])
@@ -63,7 +92,7 @@ class Gangs:
         assert gang and terms
         quorum = Quorum(len(members))
         turn = _Turn(self._engine, self._cycle_of, terms, quorum, members, [], lambda pod: None)
-        return turn.decisions(gang, 0)
+        return at_once(turn.decisions(gang, 0, math.inf))
 
     def _quorum(self, gang: Gang, terms: GangTerms, pending: int) -> Quorum | None:
         size, tasks = self._roster.size(gang), Counter(terms.tasks)
@@ -71,7 +100,9 @@ class Gangs:
             tasks -= Counter(map(task_of, self._roster.running(gang)))
         if terms.minimum is None:
             return None if size else Quorum(pending)
-        return Quorum(terms.minimum - size, tasks) if tasks or terms.minimum - size > 1 else None
+        return (
+            Quorum(terms.minimum - size, tasks) if tasks or terms.minimum > max(size, 1) else None
+        )
 
 
 class _Turn:
@@ -97,29 +128,39 @@ class _Turn:
         self._required = sorted({terms.domain, *required} - {""})
         self._preferred = sorted({*self._required, *preferred} - {""})
 
-    def decisions(self, gang: Gang, running: int) -> list[Decision]:
+    def decisions(self, gang: Gang, running: int, effort: float) -> Pausing[list[Decision]]:
         failures: list[tuple[Attempt, Domain]] = []
         for evicting in (False, True):
             for domain in self._domains(evicting):
-                tried = self._try(domain, evicting)
+                if failures:
+                    yield
+                tried = yield from self._try(domain, evicting, effort)
                 if not self._quorum.is_met(tried.placed):
                     failures.append((tried, domain))
                 elif tried.preemptions or tried.leaving:
                     return self._nominations(gang, tried, self._refusal(gang, running, failures))
                 else:
                     return [*tried.binds.values(), *self._spares(gang, tried, domain)]
-            if not (
-                any(tried.could_evict for tried, _ in failures) or self._could_clear_a_domain()
-            ):
+            if not (any(tried.could_evict for tried, _ in failures) or self._clearable):
                 break
         refusal = self._refusal(gang, running, failures)
         return [_said_of(pod, refusal) for pod in self._members]
 
-    def _could_clear_a_domain(self) -> bool:
-        """Domains that are too full have not been tried, so nothing is known yet of their pods."""
-        priority, cycle = self._members[0].priority, self._cycle_of(self._members[0])
-        others = (pod for info in cycle.cluster.infos for pod in info.pods.values())
-        return bool(self._required) and any(pod.priority < priority for pod in others)
+    @cached_property
+    def _clearable(self) -> set[tuple[str | None, ...]]:
+        """The required labels' values on each node that has a pod which the gang could evict."""
+        first = max(self._members, key=lambda pod: pod.priority)
+        cycle = self._cycle_of(first)
+        if (
+            not (self._required and cycle.profile.preempts)
+            or first.spec.preemption_policy == "Never"
+        ):
+            return set()
+        return {
+            tuple(map(info.node.labels.get, self._required))
+            for info in cycle.cluster.infos
+            if any(pod.priority < first.priority for pod in info.pods.values())
+        }
 
     def _is_confined(self, pod: Pod) -> bool:
         return bool(self._terms.domain or (pod.annotations and any(domains_of(pod))))
@@ -134,8 +175,9 @@ class _Turn:
             return
         needed = self._quorum.members - (len(self._members) - everyone)
         for index, domain in enumerate(self._ranked(self._required)):
+            clearable = evicting and tuple(domain.labels.values()) in self._clearable
             # The best is tried in any case, since that tells what stops the gang.
-            if evicting or not index or domain.members >= needed:
+            if clearable or not index or domain.members >= needed:
                 yield domain
 
     def _ranked(self, keys: list[str]) -> list[Domain]:
@@ -154,7 +196,7 @@ class _Turn:
         kept = holding(next((pod.nominated for pod in self._confined if pod.nominated), ""))
         return [*(d._replace(members=everyone) for d in kept), *(d for d in found if d not in kept)]
 
-    def _try(self, domain: Domain, evicting: bool) -> Attempt:
+    def _try(self, domain: Domain, evicting: bool, effort: float) -> Pausing[Attempt]:
         """If unlike members fail in one order, those that were left out go first in the next."""
 
         @cache
@@ -166,7 +208,8 @@ class _Turn:
 
         members, evict_for, tries = self._members, self._quorum if evicting else None, []
         for _ in range(min(_MOST_ORDERS, len({pod.spec for pod in members}))):
-            tried = attempt(self._engine, members, confined, self._verdicts, evict_for)
+            once = partial(attempt, self._engine, members, confined, self._verdicts, evict_for)
+            tried = yield from in_steps(once, effort)
             if self._quorum.is_met(tried.placed):
                 return tried
             tries.append(tried)

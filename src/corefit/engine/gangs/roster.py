@@ -1,11 +1,12 @@
 """Each gang's terms, and those of its members that are on nodes."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from corefit.engine.state.cluster import Cluster
 from corefit.engine.state.node_info import NodeInfo
 from corefit.engine.state.nominations import Nomination
-from corefit.objects.gangs import Gang, GangTerms, gang_of, stated_terms
+from corefit.objects.gangs import Gang, GangTerms, gang_of, stated_terms, task_of
 from corefit.objects.pod import Pod
 
 
@@ -30,11 +31,14 @@ class Roster:
         return not self._gangs.keys().isdisjoint(info.pods)
 
     def size(self, gang: Gang) -> int:
-        return len(self._members.get(gang, ()))
+        members = self._members.get(gang, ())
+        return len(self.running(gang)) if members and self._condemned() else len(members)
 
-    def running(self, gang: Gang) -> Iterable[Pod]:
-        located = self._cluster.located
-        return (located[key].pods[key] for key in self._members.get(gang, ()))
+    def running(self, gang: Gang) -> list[Pod]:
+        """A victim no longer counts, though the cluster may have yet to show that it is ending."""
+        located, condemned = self._cluster.located, self._condemned()
+        members = (located[key].pods[key] for key in self._members.get(gang, ()))
+        return [pod for pod in members if (pod.uid or pod.key) not in condemned]
 
     def with_nomination(self, pod: Pod) -> Pod:
         """A queue's copy of a member may be older than its nomination."""
@@ -63,8 +67,21 @@ class Roster:
                 losses.setdefault(gang, []).append(victim)
         for gang, lost in losses.items():
             terms = self.terms(gang, lost[0])
-            if terms and self.size(gang) - len(lost) < (terms.minimum or 0):
+            if terms and not self._can_spare(gang, terms, lost):
                 yield gang
+
+    def _can_spare(self, gang: Gang, terms: GangTerms, lost: list[Pod]) -> bool:
+        """A gang that states no minimum needs all of its members."""
+        condemned = self._condemned()
+        if not (keys := {pod.key for pod in lost if (pod.uid or pod.key) not in condemned}):
+            return True
+        if terms.minimum is None or self.size(gang) - len(keys) < terms.minimum:
+            return False
+        left = (pod for pod in (self.running(gang) if terms.tasks else ()) if pod.key not in keys)
+        return Counter(map(task_of, left)) >= Counter(terms.tasks)
+
+    def _condemned(self) -> set[str]:
+        return {uid for each in self._nominees.values() for uid in each.victims}
 
     def _count(self, pod: Pod, info: NodeInfo, sign: int) -> None:
         if sign < 0:

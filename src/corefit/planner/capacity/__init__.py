@@ -11,12 +11,14 @@ from corefit.controllers.quotas import Quotas
 from corefit.engine import shape_key
 from corefit.objects.gangs import Gang
 from corefit.objects.pod import Pod
+from corefit.objects.wording import some_of
 from corefit.planner.capacity.gangs import count_gangs
 from corefit.planner.capacity.growth import Growth, growth
 from corefit.planner.capacity.replicas import Count, count_replicas
 from corefit.planner.capacity.running import (
     WorkloadName,
     next_replica,
+    running_gangs,
     running_workloads,
     workload_of,
 )
@@ -73,6 +75,11 @@ def capacity(
     notes = list(cluster.notes(pods))
     results = _of_pending(pods, cluster, progress)
     running = _of_running({(r.kind, r.workload) for r in results}, cluster, progress, notes)
+    if gangs := running_gangs(cluster.engine).difference(map(cluster.engine.gang_of, pods)):
+        notes.append(
+            f"running gangs are not counted ({some_of(sorted(map(str, gangs)))}); "
+            "to count one, give a copy under another name with -f"
+        )
 
     losses: list[Loss] | UnsetType = UNSET
     with cluster.engine.transaction():

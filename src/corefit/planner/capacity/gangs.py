@@ -43,6 +43,6 @@ def count_gangs(members: list[Pod], cluster: SimulatedCluster) -> Count:
 
 
 def _limit(wait: Wait) -> str:
-    """What stops the next member on the most nodes."""
-    reason = wait.veto or max(wait.reasons, key=wait.reasons.__getitem__)
+    """What the next member lacks on the most nodes. Those outside its domain tell nothing."""
+    reason = wait.veto or max(wait.reasons, key=lambda why: (bool(why.resource), wait.reasons[why]))
     return reason.resource or reason.text

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from corefit.controllers import replicas
 from corefit.controllers.volumes import with_claims
 from corefit.engine import Engine
+from corefit.objects.gangs import Gang
 from corefit.objects.meta import ApiObject, WatchEvent
 from corefit.objects.pod import Pod
 from corefit.objects.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
@@ -45,6 +46,11 @@ def running_workloads(engine: Engine) -> dict[WorkloadName, list[Pod]]:
         return not given or given.stored, -cpus, workload
 
     return {workload: found[workload] for workload in sorted(found, key=order)}
+
+
+def running_gangs(engine: Engine) -> set[Gang]:
+    pods = (pod for info in engine.nodes().values() for pod in info.pods.values())
+    return {gang for pod in pods if (gang := engine.gang_of(pod))}
 
 
 def next_replica(running: list[Pod], engine: Engine) -> Pod:

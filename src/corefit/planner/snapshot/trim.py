@@ -17,7 +17,7 @@ from corefit.kube.resources import TOPOLOGIES, Resource
 from corefit.nrt import schema
 from corefit.objects.kinds import KINDS
 from corefit.objects.pod import EVICTION_ANNOTATIONS, GANG_ANNOTATIONS, HELM_HOOK, PodFields
-from corefit.objects.spec import PodSpec
+from corefit.objects.spec import WITHHELD, PodSpec
 from corefit.objects.stray_fields import stray_fields
 from corefit.objects.unknown import unknowns
 from corefit.objects.workloads import WorkloadFields
@@ -39,7 +39,6 @@ _ANNOTATIONS = (
     *GANG_ANNOTATIONS,
     *EVICTION_ANNOTATIONS,
 )
-_WITHHELD = "(not saved)"
 
 
 def trimmed(resource: Resource, document: Raw) -> bytes:
@@ -82,9 +81,9 @@ def _spec(document: bytes) -> dict[str, Any]:
         for name, value in msgspec.json.decode(document).items():
             part = msgspec.json.encode({name: value})
             if paths := stray_fields(part):  # a container is not saved whole, for its secrets
-                kept |= dict.fromkeys(paths, _WITHHELD)
+                kept |= dict.fromkeys(paths, WITHHELD)
             elif unknowns(part):
-                kept[name] = value if name in PodSpec.__struct_encode_fields__ else _WITHHELD
+                kept[name] = value if name in PodSpec.__struct_encode_fields__ else WITHHELD
     return kept
 
 
