@@ -84,6 +84,8 @@ class Runtime:
         if reply:
             assert id_ not in [update.container_id for update in reply.update]
             self._apply(reply)
+            if reply.adjust.linux.resources.cpu.HasField("quota"):
+                made.linux.resources.cpu.ClearField("quota")  # Merging would pass over a zero.
             made.linux.resources.MergeFrom(reply.adjust.linux.resources)
         made.state, self.containers[id_] = ContainerState.CREATED, made
         return id_

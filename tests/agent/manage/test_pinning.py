@@ -69,6 +69,22 @@ async def test_a_container_whose_cgroup_is_wrong_and_cannot_be_set_does_not_star
 
 
 @on_a_node()
+async def test_a_pinned_container_is_created_with_a_quota_of_zero_which_crun_reads_right(node):
+    db = await node.create(app("db", 4), "app")
+    cpu = node.containers[db].linux.resources.cpu
+    assert (cpu.HasField("quota"), cpu.quota.value) == (True, 0)
+
+
+@on_a_node()
+async def test_a_quota_that_crun_misread_is_lifted_and_not_sent_again(node):
+    db = await node.launch(app("db", 4))
+    (node.cgroup(db) / "cpu.max").write_text("1000 100000")
+    await node.launch(app("other", 2))
+    await node.launch(app("web"))
+    assert (node.quotas(db), node.updated) == ((None, None), [])
+
+
+@on_a_node()
 async def test_the_agents_own_container_is_left_to_the_runtime(node, caplog):
     agent = await node.launch(app("agent"))
     with node.read_only(errno.EPERM):

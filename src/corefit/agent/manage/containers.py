@@ -9,6 +9,7 @@ from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine
 
 NO_QUOTA = -1
+MISREAD_NO_QUOTA = 1000  # Under systemd, crun before 1.22 sets this quota when it is told of none.
 UNKNOWN = -2  # differs from every value of a `CgroupSettings`'s field
 MOST_BY_SHARES = 256  # CPU shares stop growing at this many CPUs
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from corefit.agent.devices.checkpoint import DeviceCheckpoint
 from corefit.agent.manage.containers import (
+    MISREAD_NO_QUOTA,
     NO_QUOTA,
     UNKNOWN,
     CgroupSettings,
@@ -146,7 +147,10 @@ class NodeManager:
         given, container.given = container.given, wanted
         if found == wanted:
             return None
-        fields = zip(container.told, found, wanted, strict=True)
+        # Telling the runtime again would only make crun repeat its mistake.
+        mistaken = found.quota == MISREAD_NO_QUOTA
+        heeded = found._replace(quota=wanted.quota) if mistaken else found
+        fields = zip(container.told, heeded, wanted, strict=True)
         container.told = CgroupSettings(*(told if a == b else UNKNOWN for told, a, b in fields))
         return Repair(found, wanted, given == wanted)
 

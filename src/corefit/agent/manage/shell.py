@@ -184,7 +184,7 @@ class Manager:
         for update in updates:
             self._applying[update.container] = time.monotonic() + PERIOD
             if creation and update.container.id == creation.container.id:
-                translate.fill(reply.adjust.linux.resources.cpu, update)
+                translate.adjust(reply, update)
             else:
                 translate.add_update(reply, update)
 

@@ -98,10 +98,18 @@ def pod_quota(pod: Message) -> int:
 def add_update(reply: Message, update: Update) -> None:
     """An update fails if its container is just ending. That must not fail the call it answers."""
     added = reply.update.add(container_id=update.container.id, ignore_failure=True)
-    fill(added.linux.resources.cpu, update)
+    _fill(added.linux.resources.cpu, update)
 
 
-def fill(cpu: Message, update: Update) -> None:
+def adjust(reply: Message, update: Update) -> None:
+    """At creation a quota of zero means none too, and unlike -1 it is not misread by crun."""
+    cpu = reply.adjust.linux.resources.cpu
+    _fill(cpu, update)
+    if cpu.quota.value == NO_QUOTA:
+        cpu.quota.value = 0
+
+
+def _fill(cpu: Message, update: Update) -> None:
     """Only what changes, since a field that two plugins set fails the whole operation."""
     _, before, after = update
     if after.cpus != before.cpus:
