@@ -87,9 +87,10 @@ def test_a_gang_that_can_no_longer_fit_gives_its_room_up():
     assert sim.run(after=2) == {"small": "b"}
 
 
-def running_gang(size, minimum):
+def running_gang(size, minimum, **fields):
     placed = [member(f"g{n}", "g", 4, nodeName=f"n{n}") for n in range(size)]
-    return Simulation(*(node(f"n{n}") for n in range(size)), group("g", minimum), *placed)
+    nodes = [node(f"n{n}") for n in range(size)]
+    return Simulation(*nodes, group("g", minimum), *placed, **fields)
 
 
 def test_two_preemptors_cannot_each_take_the_one_member_that_a_gang_can_spare():
@@ -107,6 +108,18 @@ def test_a_replacement_does_not_join_members_that_are_being_evicted():
     sim.put(node("spare", 2), member("again", "g", 2))
     assert not sim.run(after=2)
     assert "until 2 of its pods exist" in sim.why("again")
+
+
+@pytest.mark.parametrize(("chosen", "evicted"), [(["g0"], []), (["g0", "g1"], ["g0", "g1"])])
+def test_an_extender_cannot_have_part_of_a_gang_evicted(hook, chosen, evicted):
+    answer = {"NodeNameToMetaVictims": {"n0": {"Pods": []}}}
+    sim = running_gang(2, 2, extenders=[hook(preempt=lambda _: answer).entry()])
+    for name in chosen:
+        uid = sim.objects["Pod", name]["metadata"]["uid"]
+        answer["NodeNameToMetaVictims"]["n0"]["Pods"].append({"UID": uid})
+    sim.put(pod("urgent", 4, priority=5))
+    sim.run()
+    assert sorted(sim.evicted) == evicted
 
 
 def turn_with(sim, meanwhile):

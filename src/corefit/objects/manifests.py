@@ -16,6 +16,11 @@ from corefit.objects.custom import is_inert, read_custom
 from corefit.objects.kinds import KINDS, known_as
 from corefit.objects.meta import Fields, WatchEvent
 
+SNAPSHOT_FORMAT = 2
+_EARLY_SNAPSHOT = (
+    "is an early snapshot, without PodGroups, local volumes, or annotations on gangs and eviction; "
+    "take a new one before you trust an answer on gangs, or make the moves that defrag prints"
+)
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 # Files that mark a folder as the source of manifests, and what makes the manifests.
 _RENDERERS = {
@@ -44,6 +49,10 @@ class _DocumentHead(Fields, frozen=True):
     object: Raw = Raw()
 
 
+class _Provenance(Fields, frozen=True):
+    corefit: Any = None
+
+
 def read_files(
     paths: Iterable[str], note: Callable[[str], None] = lambda _: None, namespace: str = ""
 ) -> list[WatchEvent]:
@@ -65,9 +74,20 @@ def read_files(
                 note(f"{name} is empty")
             elif len(found) == 1 and path in paths:
                 misplaced.refuse_alone(found[0])
+            if found and _is_early_snapshot(found[0]):
+                note(f"{name} {_EARLY_SNAPSHOT}")
             for number, document in enumerate(found, 1):
                 events += events_in(document, f"document {number}", namespace=namespace)
     return events
+
+
+def _is_early_snapshot(document: bytes | Raw) -> bool:
+    """A snapshot tells of itself in its first line, so no other document is read twice."""
+    start = bytes(memoryview(document)[:100])
+    if not (start.startswith(b"{") and b'"corefit":' in start):
+        return False
+    about = documents.decode(document, _Provenance).corefit
+    return isinstance(about, dict) and "format" not in about
 
 
 def check_namespace(name: str) -> None:

@@ -151,7 +151,12 @@ class _DecidingTurn:
         residents = {c.node: {p.uid: p for p in (*pods_on(c.node), *c.victims)} for c in candidates}
         approved = await asked.preempt(candidates, residents)
         self._still_current()
-        return approved
+        # An extender may change the victims, but that must not leave a gang in part.
+        offered = {each.node: self._members_among(each) for each in candidates}
+        return [each for each in approved if self._members_among(each) == offered.get(each.node)]
+
+    def _members_among(self, candidate: Candidate) -> set[str]:
+        return {pod.key for pod in candidate.victims if self._engine.gang_of(pod)}
 
     def _still_current(self, members: Iterable[Pod] = ()) -> None:
         backlog = self._state.backlog

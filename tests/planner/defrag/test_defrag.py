@@ -5,6 +5,7 @@ import random
 import pytest
 
 import corefit
+from corefit.objects.manifests import SNAPSHOT_FORMAT
 from tests.planner.questions import ALIGNED, MACHINE, STATIC, apart, node, pod, running
 
 SAFE = "cluster-autoscaler.kubernetes.io/safe-to-evict"
@@ -180,6 +181,13 @@ def test_the_commands_keep_the_room_for_the_waiting_pod(defrag, one_move):
     assert taint.startswith("kubectl taint node a corefit.dev/defrag:NoSchedule")
     assert '"preconditions":{"uid":"a1"}' in evict and "/pods/a1/eviction" in evict
     assert wait.startswith("kubectl wait pod wide") and untaint.endswith("a corefit.dev/defrag-")
+
+
+@pytest.mark.parametrize(("about", "noted"), [({}, True), ({"format": SNAPSHOT_FORMAT}, False)])
+def test_a_snapshot_that_saved_no_objections_to_eviction_is_noted(corefit, one_move, about, noted):
+    head = {"apiVersion": "v1", "kind": "List", "corefit": {"version": "0.1.0", **about}}
+    result = corefit("defrag", "-f", "-", stdin=json.dumps(head | {"items": one_move}))
+    assert ("is an early snapshot" in result.stderr) == noted
 
 
 def test_under_stock_the_kubelet_must_admit_them_all(defrag, one_move):

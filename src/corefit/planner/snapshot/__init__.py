@@ -14,7 +14,7 @@ from corefit.kube.errors import ApiError, Refused
 from corefit.kube.resources import NODES
 from corefit.objects.custom import CustomObject
 from corefit.objects.kinds import NodeResourceTopology
-from corefit.objects.manifests import read_files
+from corefit.objects.manifests import SNAPSHOT_FORMAT, read_files
 from corefit.objects.meta import ApiObject
 from corefit.objects.node import Node
 from corefit.planner.live import Listing, connected, list_cluster
@@ -116,7 +116,9 @@ def files(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
 
 def _objects(listing: Listing) -> bytes:
     """A List, with an object on each line so that it can be searched and compared."""
-    about = msgspec.json.encode({"version": version("corefit"), "notes": listing.notes})
+    about = msgspec.json.encode(
+        {"version": version("corefit"), "format": SNAPSHOT_FORMAT, "notes": listing.notes}
+    )
     lines = b",\n".join(trimmed(item.resource, item.document) for item in listing.items)
     return b'{"apiVersion":"v1","kind":"List","corefit":%b,"items":[\n%b\n]}\n' % (about, lines)
 
