@@ -14,7 +14,7 @@ from corefit.planner.advise import Advice, AdvisedOption
 from corefit.planner.advise.workloads import WorkloadAdvice
 from corefit.planner.figures import in_words
 
-_TITLES = "Machine", "Nodes", "CPUs", "Idle", "Placed", "Ideal", "Needs"
+TITLES = "Machine", "Nodes", "CPUs", "Idle", "Placed", "Ideal", "Needs"
 _MOST_UNFIT = 3
 _LONG_WORDS = re.compile(
     r"prefer-align-cpus-by-|\w+ManagerPolicy: "
@@ -31,40 +31,40 @@ _FIGURES = {
 
 
 def show(advice: Advice) -> RenderableType:
-    blocks: list[RenderableType] = [Text(printable(_headline(advice)), "bold")]
+    blocks: list[RenderableType] = [Text(printable(headline(advice)), "bold")]
     if advice.options:
         best = advice.options[0]
-        first, *counts, last = map(str.upper, _TITLES)
+        first, *counts, last = map(str.upper, TITLES)
         shown = table(first, *numbers(*counts), last, left_out=len(advice.options) - ROWS)
         for option in advice.options[:ROWS]:
-            shown.add_row(*map(printable, _cells(option)))
+            shown.add_row(*map(printable, cells(option)))
         blocks.append(shown)
         blocks += [loss_text.show(best.survive)] if best.survive else []
-    if unfit := list(_unfit(advice)):
+    if unfit := list(unfit_lines(advice)):
         more = [and_more(len(unfit) - _MOST_UNFIT)] * (len(unfit) > _MOST_UNFIT)
         blocks.append(Text("\n".join([*map(printable, unfit[:_MOST_UNFIT]), *more])))
     for each in advice.workloads[:ROWS]:
-        why, *rest = map(printable, _advised(each))
+        why, *rest = map(printable, advised(each))
         blocks.append(Text("\n  ".join([why, *rest])))
     if advice.options:
-        blocks += (Text(f"# {title}\n{text}") for title, text in _files(best))
+        blocks += (Text(f"# {title}\n{text}") for title, text in configurations(best))
     return Group(*[part for block in blocks for part in ("", block)][1:])
 
 
 def in_markdown(advice: Advice) -> Iterator[str]:
-    yield markdown.strong(_headline(advice))
-    yield markdown.table(_TITLES, list(map(_cells, advice.options)))
+    yield markdown.strong(headline(advice))
+    yield markdown.table(TITLES, list(map(cells, advice.options)))
     for best in advice.options[:1]:
         if best.survive:
             yield from loss_text.in_markdown(best.survive)
-        for title, text in _files(best):
+        for title, text in configurations(best):
             # Nothing in an indented block can end it, as a line of backticks would end a fence.
             yield f"#### {title}\n\n" + "\n".join(f"    {line}" for line in text.splitlines())
-    yield markdown.section("Workloads", (" ".join(_advised(each)) for each in advice.workloads))
-    yield markdown.section("Machines that cannot hold every pod", _unfit(advice))
+    yield markdown.section("Workloads", (" ".join(advised(each)) for each in advice.workloads))
+    yield markdown.section("Machines that cannot hold every pod", unfit_lines(advice))
 
 
-def _headline(advice: Advice) -> str:
+def headline(advice: Advice) -> str:
     if not advice.options:
         return "No machine holds the pods on as few nodes as are allowed."
     best = advice.options[0]
@@ -99,7 +99,7 @@ def _needs(option: AdvisedOption) -> str:
     return " and ".join(filter(None, [in_words(option.changes), *ours])) or "nothing"
 
 
-def _cells(option: AdvisedOption) -> list[str]:
+def cells(option: AdvisedOption) -> list[str]:
     summary = option.summary
     return [
         option.machine or "(yours)",
@@ -109,11 +109,11 @@ def _cells(option: AdvisedOption) -> list[str]:
     ]
 
 
-def _unfit(advice: Advice) -> Iterator[str]:
+def unfit_lines(advice: Advice) -> Iterator[str]:
     return (f"On {each.machine}, {each.message}" for each in advice.unfit)
 
 
-def _advised(advice: WorkloadAdvice) -> list[str]:
+def advised(advice: WorkloadAdvice) -> list[str]:
     sizes = "; ".join(
         ", ".join(f"{key}: {value}" for key, value in amounts.items()) + f" in container {name}"
         for name, amounts in advice.resources.items()
@@ -129,7 +129,7 @@ def _advised(advice: WorkloadAdvice) -> list[str]:
     return [f"{advice.workload}: {advice.message}.", change, f"Tried on {replicas}: {figures}."]
 
 
-def _files(option: AdvisedOption) -> Iterator[tuple[str, str]]:
+def configurations(option: AdvisedOption) -> Iterator[tuple[str, str]]:
     yield "The kubelet's configuration", yaml.safe_dump(option.kubelet_config, sort_keys=False)
     if option.agent_settings is not None:
         settings = {"cachefit": {"clusterSettings": option.agent_settings}}

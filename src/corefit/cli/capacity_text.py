@@ -12,25 +12,25 @@ from corefit.cli.tables import ROWS, numbers, table
 from corefit.planner.capacity import Capacity, WorkloadCapacity
 
 _NOTHING = "Nothing is pending. Add a workload with -f to see how many replicas fit."
-_TITLES = "Workload", "Pending", "Fits", "Ideal", "Scattered", "Limited by"
+TITLES = "Workload", "Pending", "Fits", "Ideal", "Scattered", "Limited by"
 
 
 def show(capacity: Capacity) -> RenderableType:
     losses = ["", loss_text.show(capacity.survive)] if capacity.survive else []
     if not (workloads := capacity.results + capacity.running):
-        return Group(Text(_NOTHING), *losses, *_growth(capacity))
+        return Group(Text(_NOTHING), *losses, *growth(capacity))
     lines = [Text(line, "dim") for line in _key(capacity)]
-    headline = Text(_together(capacity), "bold")
-    return Group(_table(workloads), "", *lines, "", headline, *losses, *_growth(capacity))
+    headline = Text(together(capacity), "bold")
+    return Group(_table(workloads), "", *lines, "", headline, *losses, *growth(capacity))
 
 
 def in_markdown(capacity: Capacity) -> Iterator[str]:
     workloads = capacity.results + capacity.running
-    yield markdown.strong(_together(capacity)) if workloads else _NOTHING
+    yield markdown.strong(together(capacity)) if workloads else _NOTHING
     if capacity.survive:
         yield from loss_text.in_markdown(capacity.survive)
-    yield markdown.section("Nodes to add", (line.plain for line in _growth(capacity)))
-    yield markdown.table(_TITLES, list(map(_cells, _tightest_first(workloads))))
+    yield markdown.section("Nodes to add", (line.plain for line in growth(capacity)))
+    yield markdown.table(TITLES, list(map(cells, tightest_first(workloads))))
     yield " ".join(_key(capacity)) if workloads else ""
 
 
@@ -41,19 +41,19 @@ def _key(capacity: Capacity) -> Iterator[str]:
 
 
 def _table(results: list[WorkloadCapacity]) -> Table:
-    first, *counts, last = map(str.upper, _TITLES)
+    first, *counts, last = map(str.upper, TITLES)
     shown = table(first, *numbers(*counts), last, left_out=len(results) - ROWS)
-    for each in _tightest_first(results)[:ROWS] if len(results) > ROWS else results:
-        name, pending, fits, *rest = map(printable, _cells(each))
+    for each in tightest_first(results)[:ROWS] if len(results) > ROWS else results:
+        name, pending, fits, *rest = map(printable, cells(each))
         shown.add_row(name, pending, Text(fits, "red" if each.fits < each.pending else ""), *rest)
     return shown
 
 
-def _tightest_first(results: list[WorkloadCapacity]) -> list[WorkloadCapacity]:
+def tightest_first(results: list[WorkloadCapacity]) -> list[WorkloadCapacity]:
     return sorted(results, key=lambda each: (not each.pending, each.fits / (each.pending or 1)))
 
 
-def _cells(each: WorkloadCapacity) -> list[str]:
+def cells(each: WorkloadCapacity) -> list[str]:
     return [
         each.workload,
         f"{each.pending:,}",
@@ -64,7 +64,7 @@ def _cells(each: WorkloadCapacity) -> list[str]:
     ]
 
 
-def _together(capacity: Capacity) -> str:
+def together(capacity: Capacity) -> str:
     if not (pending := sum(result.pending for result in capacity.results)):
         return "Nothing is pending."
     pods = counted(pending, "pending pod")
@@ -73,7 +73,7 @@ def _together(capacity: Capacity) -> str:
     return f"There is too little room for the {pods}."
 
 
-def _growth(capacity: Capacity) -> Iterator[Text]:
+def growth(capacity: Capacity) -> Iterator[Text]:
     lasting = any(not p.more_nodes_help for loss in capacity.survive or () for p in loss.why)
     for each in capacity.pools:
         if each.add is None:

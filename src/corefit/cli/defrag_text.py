@@ -17,7 +17,7 @@ def show(found: Defrag) -> RenderableType:
         [_table(found.moves)] if found.moves else [],
         [*_lines("Then fits", "green", [f"{pod}, on {nodes[pod]}" for pod in found.helped])],
         [*_lines("Not helped", "red", [f"{each.pod}: {each.reason}" for each in found.unhelped])],
-        [Text(_headline(found), "bold")],
+        [Text(headline(found), "bold")],
         ["To make them, run:", *map(printable, found.commands), ""] if found.commands else [],
     ]
     return Group(*[line for part in parts if part for line in ("", *part)][1:])
@@ -41,7 +41,7 @@ def _lines(title: str, style: str, lines: list[str]) -> Iterator[Text]:
         yield Text(and_more(len(lines) - ROWS))
 
 
-def _headline(found: Defrag) -> str:
+def headline(found: Defrag) -> str:
     if not found.moves:
         return "No moves would help." if found.unhelped else "No moves are needed."
     joined = sum(0 < (m.caches_after or 0) < (m.caches_before or 0) for m in found.moves)

@@ -25,15 +25,15 @@ _CAUSES: dict[Cause, str] = {
 def show(losses: list[Loss]) -> RenderableType:
     first, *counts, last = map(str.upper, _TITLES)
     shown = table(first, *numbers(*counts), last, left_out=len(losses) - ROWS)
-    for loss in _worst_first(losses)[:ROWS]:
+    for loss in worst_first(losses)[:ROWS]:
         *cells, _ = map(printable, _cells(loss))
-        shown.add_row(*cells, "\n".join(map(printable, _why(loss))))
+        shown.add_row(*cells, "\n".join(map(printable, why(loss))))
     return Group(shown, "", Text(printable(verdict(losses)), "bold"))
 
 
 def in_markdown(losses: list[Loss]) -> Iterator[str]:
     yield markdown.strong(verdict(losses))
-    yield markdown.table(_TITLES, list(map(_cells, _worst_first(losses))))
+    yield markdown.table(_TITLES, list(map(_cells, worst_first(losses))))
 
 
 def verdict(losses: list[Loss]) -> str:
@@ -48,15 +48,15 @@ def verdict(losses: list[Loss]) -> str:
     )
 
 
-def _worst_first(losses: list[Loss]) -> list[Loss]:
+def worst_first(losses: list[Loss]) -> list[Loss]:
     return sorted(losses, key=lambda loss: (-len(loss.budgets), -len(loss.pending)))
 
 
 def _cells(loss: Loss) -> list[str]:
-    return [loss.lost, f"{loss.moved:,}", f"{len(loss.pending):,}", "; ".join(_why(loss))]
+    return [loss.lost, f"{loss.moved:,}", f"{len(loss.pending):,}", "; ".join(why(loss))]
 
 
-def _why(loss: Loss) -> Iterator[str]:
+def why(loss: Loss) -> Iterator[str]:
     for cause, words in _CAUSES.items():
         if pods := [each.pod for each in loss.why if each.cause == cause]:
             yield f"{words}: {some_of(pods)}"

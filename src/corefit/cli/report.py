@@ -53,7 +53,7 @@ def _origin(context: click.Context) -> "Origin":
         typed = context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
         if typed and name not in ("report", "form"):
             given, flag = context.params[name], option.opts[0]
-            words = inputs if name in ("files", *Question._fields) else others
+            words = inputs if name in ("files", "machines", *Question._fields) else others
             for value in given if isinstance(given, list | tuple) else [given]:
                 words += [flag] if value is True else [flag, str(value)]
     time = f"{datetime.now(UTC):%Y-%m-%d at %H:%M} UTC"

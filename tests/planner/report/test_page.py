@@ -1,10 +1,12 @@
 """Pages, as a reader uses them."""
 
+import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 
 import pytest
+import yaml
 from click.testing import CliRunner
 
 from corefit.cli import main
@@ -267,6 +269,47 @@ def test_an_audit_marks_a_cpu_that_is_given_twice(corefit, tmp_path, file, visit
     assert "Recreate the pod whose CPU is given twice." in words(page, "#next li")
     assert page.is_hidden("#fleet")
     assert violations(page) == []
+
+
+def test_defrag_shows_the_moves_and_a_pod_before_and_after(corefit, file, visit):
+    inputs = "-f", "examples/fragmented.yaml", "--pools", "examples/small-pool.yaml"
+    found = json.loads(corefit("defrag", *inputs, "-o", "json", "--report", file).stdout)
+    move = found["moves"][0]
+    page = visit(address=f"#pod={move['pod']}")
+    assert page.inner_text("#next pre").splitlines() == "\n".join(found["commands"]).splitlines()
+    assert each(page, "tbody th") == [each["pod"] for each in found["moves"]]
+    assert each(page, ".outcome h3 a") == [move["from"], move["to"]]
+    assert "The moves above make room for it." in page.inner_text("#findings")
+    page.check("[value=after]")
+    assert found["helped"][0] not in page.inner_text("#findings")
+
+
+def test_capacity_plots_each_loss_to_one_scale(report, violations):
+    nodes = [node(f"n{n:02}") for n in range(12)]
+    bare = [running(name, 1, "n07", owner=None) for name in "abc"]
+    page = report("capacity", [*nodes, *bare, running("web", 1, "n03")], "--survive", "node")
+    assert page.inner_text("h1").startswith("A loss leaves up to 3 pods down")
+    assert "Run them from a Deployment" in page.inner_text("#next")
+    losses = ".exhibit:first-of-type"
+    assert words(page, f"{losses} tbody tr")[0].startswith("n07 0 3 no controller")
+    bars = each(page, f"{losses} .plot i", "[e.className, e.style.width]")
+    assert bars == [["bad", "100%"], ["plain", "33.33%"]]
+    assert len(each(page, f"{losses} tbody tr:visible")) == 10
+    page.click(f"{losses} .more")
+    assert len(each(page, f"{losses} tbody tr:visible")) == 12
+    assert violations(page) == []
+
+
+def test_advise_plots_its_options_and_gives_the_configuration(corefit, file, visit):
+    asked = "-f", "-", "--machine", MACHINE, "-o", "json", "--report", file
+    answer = corefit("advise", *asked, stdin=json.dumps(workload("db", 3, 4)))
+    options = json.loads(answer.stdout)["options"]
+    page = visit()
+    assert page.inner_text("h1").startswith(f"Use {options[0]['nodes']} node")
+    assert yaml.safe_load(page.inner_text("#next pre")) == options[0]["kubeletConfig"]
+    assert len(each(page, ".plot .good")) == len(options)
+    page.set_viewport_size({"width": 400, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
 
 
 @pytest.mark.cluster

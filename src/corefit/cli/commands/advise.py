@@ -1,9 +1,11 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from corefit.cli import answer, output
 from corefit.cli.inputs import machines_options, read_given
+from corefit.cli.report import report_option, write_report
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -15,12 +17,14 @@ if TYPE_CHECKING:
 @machines_options
 @answer.survive_option
 @answer.text_json_or_markdown
+@report_option
 def command(
     files: tuple[str, ...],
     asked: "Question",
     machines: tuple[str, ...],
     survive: str | None,
     form: str,
+    report: Path | None,
 ) -> None:
     """Show what to buy, what to set, and what size to ask for.
 
@@ -47,6 +51,10 @@ def command(
     found, notes = advise(
         sites_of(asked, given, machines, survive, tell, progress), survive, progress
     )
+    if report:
+        from corefit.cli.advice_page import of_advice
+
+        write_report(report, of_advice(found, [*told, *notes]))
     if form != "json":  # A program need not wait for rich to load.
         from corefit.cli import advice_text
     answer.deliver(

@@ -1,9 +1,11 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from corefit.cli import answer
 from corefit.cli.inputs import scenario_options
+from corefit.cli.report import report_option, write_report
 
 if TYPE_CHECKING:
     from corefit.planner.scenario import Scenario, SchedulerName
@@ -14,8 +16,13 @@ if TYPE_CHECKING:
 @answer.scheduler_option
 @answer.survive_option
 @answer.text_json_or_markdown
+@report_option
 def command(
-    scenario: "Scenario", scheduler: "SchedulerName | None", survive: str | None, form: str
+    scenario: "Scenario",
+    scheduler: "SchedulerName | None",
+    survive: str | None,
+    form: str,
+    report: Path | None,
 ) -> None:
     """Show how many more replicas fit, and how many nodes to add.
 
@@ -33,6 +40,10 @@ def command(
     from corefit.planner.capacity import capacity
 
     found, notes = capacity(scenario.under(scheduler), progress, survive)
+    if report:
+        from corefit.cli.capacity_page import of_capacity
+
+        write_report(report, of_capacity(found, [*scenario.notes, *notes]))
     if form != "json":  # A program need not wait for rich to load.
         from corefit.cli import capacity_text
     answer.deliver(

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -5,6 +6,7 @@ import click
 from corefit import limits
 from corefit.cli import answer
 from corefit.cli.inputs import scenario_options
+from corefit.cli.report import report_option, write_report
 
 if TYPE_CHECKING:
     from corefit.planner.scenario import Scenario, SchedulerName
@@ -24,8 +26,14 @@ if TYPE_CHECKING:
 @click.option(
     "--split", is_flag=True, help="Also move running pods that span more caches than they need."
 )
+@report_option
 def command(
-    scenario: "Scenario", scheduler: "SchedulerName | None", form: str, max_moves: int, split: bool
+    scenario: "Scenario",
+    scheduler: "SchedulerName | None",
+    form: str,
+    max_moves: int,
+    split: bool,
+    report: Path | None,
 ) -> None:
     """Find the fewest evictions after which the waiting pods fit, and the evicted ones too.
 
@@ -42,6 +50,10 @@ def command(
     from corefit.planner.defrag import find_moves
 
     found, notes = find_moves(scenario.under(scheduler), max_moves, split, progress)
+    if report:
+        from corefit.cli.defrag_page import of_defrag
+
+        write_report(report, of_defrag(found, scenario.under(scheduler), notes))
     if form != "json":  # A program need not wait for rich to load.
         from corefit.cli import defrag_text
     answer.deliver(

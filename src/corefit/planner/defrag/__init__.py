@@ -47,8 +47,7 @@ class DefragAnswer(NamedTuple):
 def find_moves(
     scenario: Scenario, max_moves: int, split: bool, progress: Progress = silently
 ) -> DefragAnswer:
-    # A preempted pod loses its place for good, which is what moves are meant to avoid.
-    cluster = SimulatedCluster(scenario._replace(profile=replace(scenario.profile, preempts=False)))
+    cluster = without_preemption(scenario)
     engine, waiting = cluster.engine, cluster.settled()
     notes = list(cluster.notes(waiting)) if waiting or not split else []
     with engine.transaction():
@@ -81,6 +80,11 @@ def find_moves(
         list(kubectl_commands(evicted, [pod for pod in helped if pod.uid])),
     )
     return DefragAnswer(qualified(found, [before, plan], scenario.skipped), notes)
+
+
+def without_preemption(scenario: Scenario) -> SimulatedCluster:
+    """A preempted pod loses its place for good, which is what moves are meant to avoid."""
+    return SimulatedCluster(scenario._replace(profile=replace(scenario.profile, preempts=False)))
 
 
 def _move(eviction: TriedMove) -> Move:
