@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
+from corefit.objects.device_clashes import Clashes
 from corefit.objects.meta import ApiObject
 from corefit.objects.node import Node
 from corefit.objects.pod import Pod
-from corefit.objects.resource_claims import Clashes, ResourceClaim
+from corefit.objects.resource_claims import ResourceClaim
 from corefit.objects.resource_slices import DeviceClass, ResourceSlice
 
 

@@ -13,11 +13,12 @@ from corefit.kube import resources
 from corefit.kube.listing import Selection
 from corefit.kube.watch import Change
 from corefit.objects.containers import Container
+from corefit.objects.device_clashes import Clashes
 from corefit.objects.kinds import KINDS, NodeResourceTopology
 from corefit.objects.leases import AGENT_LABEL, Lease
 from corefit.objects.node import Node, read_node
 from corefit.objects.pod import Pod, read_pod
-from corefit.objects.resource_claims import Clashes, ResourceClaim, read_resource_claim
+from corefit.objects.resource_claims import ResourceClaim, read_resource_claim
 from corefit.objects.spec import PodSpec
 from corefit.objects.workloads import Workload, workload_key
 from corefit.scheduler.queued import QueuedPod, read_standing

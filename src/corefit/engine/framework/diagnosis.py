@@ -65,9 +65,9 @@ def diagnose(
 def aborted(pod: Pod, shape: Shape, cluster: Cluster) -> Wait | None:
     """Of several nodes' errors, that of the first by name is given."""
     for check, erring, message in shape.aborts:
-        if (rows := erring() & cluster.columns.present).any():
+        if rows := [row for row in erring() if cluster.columns.present[row]]:
             earlier = shape.filters[: shape.filters.index(check)]
-            if reached := first_failures(earlier, rows.nonzero()[0])[1].tolist():
+            if reached := first_failures(earlier, np.array(sorted(rows)))[1].tolist():
                 info = min((cluster.infos[row] for row in reached), key=lambda each: each.name)
                 rule, helped_by = shape.origin(check)
                 error = Reason(message(info), rule=rule, severity="error")

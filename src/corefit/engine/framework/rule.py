@@ -40,7 +40,7 @@ class Abort(NamedTuple):
     """A filter's errors. One on a node that no earlier filter rules out fails the whole pod."""
 
     check: "Filter"
-    rows: Callable[[], Mask]
+    rows: Callable[[], Iterable[int]]
     message: Callable[[NodeInfo], str]
 
 

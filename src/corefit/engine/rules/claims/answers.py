@@ -16,7 +16,6 @@ from corefit.engine.state.cluster import Cluster
 from corefit.engine.state.columns import Column, Ints, Mask, Rows
 from corefit.engine.state.node_info import NodeInfo, PodSet
 
-_UNMET, _FATAL = -1, -2
 # Once the search has given up on this many nodes, it spends only a few steps on each of the others.
 _MOST_GIVEN_UP, _FEW_STEPS = 16, 200
 
@@ -41,16 +40,18 @@ class Allocatable(Filter):
         self._holdings, self._wishes_on, self._infos = holdings, wishes_on, cluster.infos
         self._asked: dict[int, Asked] = {}  # by row
         self._given_up: set[int] = set()
-        # A row that passes has the points for its alternatives, and one that fails has less than 0.
+        self._fatal: set[int] = set()
+        # A row that passes has the points for its alternatives, and one that fails has -1.
         self.verdicts = Column(cluster.infos, cluster.log, self._judge, np.int16)
 
     def on(self, info: NodeInfo) -> Asked:
         _ = self.verdicts.values  # This brings every row up to date.
         return self._asked[info.row]
 
-    def fatal(self) -> Mask:
-        found: Mask = self.verdicts.values == _FATAL
-        return found
+    def fatal(self) -> set[int]:
+        """The rows on which an error fails the whole pod."""
+        _ = self.verdicts.values
+        return self._fatal
 
     def fails(self, rows: Rows) -> Mask:
         return self.verdicts.values[rows] < 0
@@ -78,6 +79,7 @@ class Allocatable(Filter):
             answer = known.answer
         else:
             self._given_up.discard(info.row)
+            self._fatal.discard(info.row)
             steps = MOST_STEPS if len(self._given_up) < _MOST_GIVEN_UP else _FEW_STEPS
             answer = wishes.answer(devices, stock, steps)
             self._asked[info.row] = Asked(wishes, devices, stock, answer)
@@ -85,7 +87,9 @@ class Allocatable(Filter):
             return wishes.rank(answer)
         if answer.text == GAVE_UP:
             self._given_up.add(info.row)
-        return _FATAL if answer.fatal else _UNMET
+        if answer.fatal:
+            self._fatal.add(info.row)
+        return -1
 
 
 class EarlierAlternatives(Score):

@@ -91,18 +91,23 @@ class Holdings:
         return f"pod {users[0]}" + f" and {len(users) - 1} more" * (len(users) > 1)
 
     def _count_stock(self, devices: NodeDevices) -> Stock:
-        busy, opened, left = 0, 0, list(devices.sizes)
+        busy, used, left = 0, 0, list(devices.sizes)
         for number, each in enumerate(devices.devices):
-            for _, held in self.holders.get(each.id, ()):
-                opened |= bool(devices.counters) << number
-                busy |= (not (held.share_id and each.device.allow_multiple_allocations)) << number
+            if not (holders := self.holders.get(each.id)):
+                continue
+            used |= 1 << number
+            if not each.device.allow_multiple_allocations:
+                busy |= 1 << number
+                continue
+            for _, held in holders:
+                busy |= (not held.share_id) << number
                 for name, amount in held.consumed_capacity.items():
                     if (budget := devices.budgets.get((each.id, name))) is not None:
                         left[budget] -= quantity.milli(amount)
         for device, draws in devices.counters.items():
             for budget, amount in draws if device in self.holders else ():
                 left[budget] -= amount
-        return Stock(busy, opened, tuple(left))
+        return Stock(busy, used if devices.counters else 0, tuple(left))
 
     def _object_changed(self, old: ApiObject | None, new: ApiObject | None) -> None:
         if isinstance(changed := old or new, ResourceClaim | ClaimReservation):
