@@ -43,10 +43,9 @@ def differences(case):
     objects = msgspec.json.encode(case["objects"] + [probe["pod"] for probe in case["probes"]])
     cluster = SimulatedCluster(compose(list(events_in(objects, case["name"])), [], profile))
     expected = {pod_key(probe["pod"]): probe["expect"] for probe in case["probes"]}
-    pending = {pod.key: pod for pod in cluster.settled()}  # with the replicas that owners lack
-    results = msgspec.to_builtins(
-        explain.explain(cluster, [pending[key] for key in expected]).results
-    )
+    # The answer also has the replicas that the case's owners lack.
+    answered = {each.pod: each for each in explain.explain(cluster, None).answer.results}
+    results = msgspec.to_builtins([answered[key] for key in expected])
     verdicts = [
         (result["pod"], _verdict(result), _verdict(expected[result["pod"]])) for result in results
     ]
