@@ -9,7 +9,7 @@ from corefit.kube.client import connect
 from corefit.kube.errors import NotSent, Refused
 from corefit.kube.lease import Election, Timing, keep_renewed
 from corefit.kube.listing import Selection, list_all
-from corefit.kube.resources import BY_KIND, PODS, TOPOLOGIES, Resource
+from corefit.kube.resources import BY_KIND, PODS, TAINT_RULES, TOPOLOGIES, Resource
 from corefit.kube.watch import Watch
 from tests.cluster import until
 from tests.kube.mock import Reader, exec_user, run_async, write_kubeconfig
@@ -33,7 +33,8 @@ async def soon(probe):
 
 
 def test_the_table_of_resources_agrees_with_discovery(cluster):
-    for resource in {each for each in BY_KIND.values() if not each.optional} - {TOPOLOGIES}:
+    unserved = {TOPOLOGIES, TAINT_RULES}  # The first is a CRD, and the second is v1 only from 1.37.
+    for resource in {each for each in BY_KIND.values() if not each.optional} - unserved:
         served = cluster.request("GET", resource.path().rpartition("/")[0])["resources"]
         found = next(each for each in served if each["name"] == resource.plural)
         assert (found["kind"], found["namespaced"]) == (resource.kind, resource.namespaced)
