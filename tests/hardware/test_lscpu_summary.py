@@ -75,3 +75,15 @@ def test_the_installed_lscpu_gives_this_machines_counts(options):
     found = read(subprocess.check_output(["lscpu", *options], env={"LC_ALL": "C"}))
     live = described(read_machine(None))
     assert (found["online"], len(found["cores"])) == (live["online"], len(live["cores"]))
+
+
+def test_a_paste_that_is_cut_off_or_of_two_machines_is_refused():
+    with pytest.raises(InputError, match="lists none for CPUs 2-3,6-7"):
+        read(text({"NUMA node1 CPU(s)": None}))
+    with pytest.raises(InputError, match="more than once"):
+        read(text() * 2)
+
+
+def test_a_summary_without_numa_nodes_says_that_one_is_assumed():
+    found = read(text(dict.fromkeys(ONE_NODE)))
+    assert "one NUMA node" in found["assumptions"][0]

@@ -47,3 +47,7 @@ def test_it_adds_memory_to_lscpus_summary():
 def test_a_paste_that_lost_a_node_is_refused():
     with pytest.raises(InputError, match="counts 4 nodes, but 2 are listed"):
         read(NUMACTL.partition("node 2 cpus")[0])
+
+
+def test_a_wrapped_list_of_cpus_is_read_whole():
+    assert read(NUMACTL.replace("0 1 6 7", "0 1\n6\n  7")) == read(NUMACTL)

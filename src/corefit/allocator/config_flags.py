@@ -37,7 +37,10 @@ def words_in(script: str) -> list[str]:
     """
     script = re.sub(r"(?m)(?:^[ \t]*;|(?<!\S)#).*", "", script)
     script = re.sub(r"""["'\\]""", "", script)
-    return re.sub(r"=(?=--)|\0", " ", re.sub(r", +(?!--)", ",", script)).split()
+    # k3s and minikube pass each flag on without its dashes.
+    script = re.sub(r"--kubelet-arg[=\s]+-*|--extra-config[=\s]+kubelet\.", "--", script)
+    script = re.sub(r"[=,](?=\s*--)|[\0[\]]|;(?!\S)", " ", script)
+    return re.sub(r", +", ",", script).split()
 
 
 def fields_from(argv: Sequence[str]) -> Fields:

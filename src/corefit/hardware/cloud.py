@@ -3,6 +3,7 @@
 `lab/instance_types.py` writes the table, which carries its own credit and licence.
 """
 
+import re
 from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -19,6 +20,7 @@ from corefit.hardware.machine import Device, Machine, NumaNode
 
 CLOUDS = "aws", "azure", "gcp"
 TABLE = Path(__file__).with_name("instance_types.json")
+_SOLD_WITH_GPUS = re.compile("aws:[gp][0-9]|azure:Standard_N[CDGV]|gcp:(a[0-9]|g[2-9])")
 
 
 class CloudLayout(msgspec.Struct, frozen=True, array_like=True):
@@ -57,11 +59,7 @@ class CloudTable(msgspec.Struct):
 
 
 class InstanceType(NamedTuple):
-    name: str  # It is in the cloud's own spelling, as in `azure:Standard_D8s_v5`.
     machine: Machine
-    memory: int | None  # These are the bytes that the kernel shows.
-    gpus: int  # Only an export shows GPUs, so a type without one is taken to have none.
-    gpu_resource: str
     arch: str  # It is the value of the label kubernetes.io/arch.
 
 
@@ -79,13 +77,12 @@ def instance_type(name: str) -> InstanceType:
         raise InputError(_unknown(name))
     index, mebibytes = _table().types[known]
     layout = msgspec.json.decode(_table().layouts[index], type=CloudLayout)
-    machine, memory = layout.machine(), mebibytes << 20 or None
+    machine = with_memory(layout.machine(), mebibytes << 20) if mebibytes else layout.machine()
     seen = "what hwloc showed" if layout.exported else "what lscpu counted"
     note = f"{known}: taken from {seen} on one instance; a type can land on other hardware"
-    machine = with_memory(machine, memory) if memory else machine
-    machine = replace(machine, assumptions=(note,), instance_type=known)
-    gpus = len(layout.gpu_nodes)
-    return InstanceType(known, machine, memory, gpus, layout.gpu_resource, layout.arch)
+    if _SOLD_WITH_GPUS.match(known) and not layout.gpu_nodes:
+        note += "; its GPUs were not recorded, so list them with --devices"
+    return InstanceType(replace(machine, assumptions=(note,), instance_type=known), layout.arch)
 
 
 def matching(pattern: str) -> list[str]:
@@ -99,10 +96,14 @@ def matching(pattern: str) -> list[str]:
 
 def named_by_label(value: str) -> str | None:
     """The name for a node's instance-type label. No two clouds spell a type alike."""
-    found = (_spellings().get(f"{cloud}:{value.lower()}") for cloud in CLOUDS)
-    return next(
-        (name for name in found if name and name.lower().endswith(f":{value.lower()}")), None
-    )
+    name = meant_by(value)
+    return name if name and name.lower().endswith(f":{value.lower()}") else None
+
+
+def meant_by(source: str) -> str | None:
+    """The name for a type that has no cloud before it, or a wrong one, as in `gke:n2-highmem-8`."""
+    last = re.split("[:/ ]", source.strip().lower())[-1]
+    return next(filter(None, (_spellings().get(f"{cloud}:{last}") for cloud in CLOUDS)), None)
 
 
 @cache
@@ -120,7 +121,9 @@ def _spellings() -> dict[str, str]:
 def _unknown(name: str) -> str:
     if "*" in name:
         return "is a pattern, where one instance type is needed"
-    elsewhere = named_by_label(name.partition(":")[2])
+    if "," in name:
+        return "is a list, where one instance type is needed; `advise` takes --machine for each"
+    elsewhere = meant_by(name)
     close = (
         _spellings()[each] for each in get_close_matches(name.lower()[:64], _spellings(), 4, 0.8)
     )

@@ -37,7 +37,9 @@ def parse(text: str) -> Machine:
     if _JSON.match(text):
         fields = dict(_from_json(documents.decode(text.encode(), _LscpuSummary).lscpu))
     else:
-        fields = dict(_from_text(text))
+        fields = dict(rows := list(_from_text(text)))
+        if sum(name == "Architecture" for name, _ in rows) > 1:
+            raise InputError("holds lscpu's summary more than once; give that of one machine")
     if not {"CPU(s)", "Thread(s) per core"} <= fields.keys():
         raise InputError(
             "lscpu's summary lacks `CPU(s)` or `Thread(s) per core`; "
@@ -50,7 +52,15 @@ def parse(text: str) -> Machine:
     assumed: list[str] = []
     nodes = numactl.nodes(text) if numactl.recognises(text) else _listed_nodes(fields)
     cores, slow = _cores(fields, online, [node.cpus & online for node in nodes], assumed)
-    if not nodes and (count := _count(fields, "NUMA node(s)")):
+    count = _count(fields, "NUMA node(s)")
+    if 0 < len(nodes) < count and (unlisted := online & ~cpuset.union(n.cpus for n in nodes)):
+        raise InputError(
+            f"lscpu counts {count} NUMA nodes, but lists none for CPUs {cpuset.show(unlisted)}; "
+            "the text seems to have been cut off"
+        )
+    if not (nodes or count):
+        assumed.append("one NUMA node")
+    elif not nodes:
         nodes = [NumaNode(*each) for each in enumerate(_dealt(cores, count))]
         assumed += ["that the NUMA nodes are equal"] * (count > 1)
     # On Arm without ACPI tables, lscpu calls the kernel's packages clusters.

@@ -8,7 +8,8 @@ from corefit.hardware.build import build, number
 from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine, NumaNode
 
-_CPUS = re.compile(r"^[ \t]*node ([0-9]+) cpus:(.*)", re.MULTILINE)
+# A long list of CPUs is often wrapped onto further lines on its way through a mail or a ticket.
+_CPUS = re.compile(r"^[ \t]*node ([0-9]+) cpus:(.*(?:\n[0-9 \t]+$)*)", re.MULTILINE)
 _SIZE = re.compile(r"^[ \t]*node ([0-9]+) size: ([0-9]+) MB", re.MULTILINE)
 _DISTANCES = re.compile(r"^[ \t]*([0-9]+):([0-9 \t]+)$", re.MULTILINE)
 _AVAILABLE = re.compile(r"available: ([0-9]+) nodes")

@@ -54,7 +54,11 @@ def read_machine(source: str | None, parse: Callable[[bytes], Machine] | None = 
         if os.path.isdir(source):  # noqa: PTH112
             return sysfs.read_folder(Path(source), pci=True)
         if synthetic.recognises(source) and not os.path.exists(source):  # noqa: PTH110
-            return cloud.parse(source) if cloud.recognises(source) else synthetic.parse(source)
+            if cloud.recognises(source):
+                return cloud.parse(source)
+            if " " not in source:  # A real line has several levels, and is spared the table.
+                _refuse_name(source)
+            return synthetic.parse(source)
         if not os.path.exists(source) and source != "-":  # noqa: PTH110
             _refuse_name(source)
         return (parse or parse_machine)(documents.read_bytes(source))
@@ -66,7 +70,7 @@ def _refuse_name(source: str) -> None:
         raise InputError(
             "needs nodes whose labels it can read; name one type, as in aws:r7a.8xlarge"
         )
-    if name := cloud.named_by_label(source):
+    if name := cloud.meant_by(source):
         raise InputError(f"no such file; did you mean {name}?")
 
 

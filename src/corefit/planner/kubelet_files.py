@@ -22,6 +22,7 @@ from corefit.objects.pod import Pod
 from corefit.planner.kubelet_setups.combined import chosen, combined, fields_in
 from corefit.planner.kubelet_setups.forms import setups_in
 from corefit.planner.kubelet_setups.setup import KubeletSetup
+from corefit.planner.kubelet_setups.spelling import unread_policies
 from corefit.planner.reconcile import reconciled
 
 _DEVICES_FREE = "the state does not say who holds devices, so all are taken to be free"
@@ -55,7 +56,8 @@ def _read_setups(path: str) -> list[KubeletSetup]:
     setups: list[KubeletSetup] = []
     for file in _config_files(Path(path)) if os.path.isdir(path) else [path]:  # noqa: PTH112
         with within(file):
-            setups += setups_in(documents.text(documents.read_bytes(file)))
+            found = list(setups_in(text := documents.text(documents.read_bytes(file))))
+            setups += [*found, KubeletSetup(doubts=list(unread_policies(text, found)))]
     with within(path):
         return [*chosen(setups, name), KubeletSetup(doubts=list(_left_beside(Path(path))))]
 

@@ -138,3 +138,9 @@ def test_a_new_node_gets_its_daemons_first_wherever_the_input_has_them(ask):
     objects = [workload("db", 5, 5), workload("logs", 1, "500m", "DaemonSet")]
     results = ask("plan", objects, "--nodes", 2)["results"]
     assert [each["pod"][8:10] for each in results if each["node"]] == ["db"] * 4 + ["lo"] * 2
+
+
+def test_only_a_cloud_s_machine_can_have_the_wrong_architecture(ask):
+    pods = [workload("db", 1, 2, nodeSelector={"kubernetes.io/arch": "amd64"})]
+    assert ask("advise", pods, machine=CACHES)["works"]
+    assert not ask("advise", pods, machine="aws:r7g.xlarge")["works"]

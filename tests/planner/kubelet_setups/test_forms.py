@@ -256,3 +256,32 @@ def test_a_profile_may_turn_smt_off(tmp_path):
 def test_a_word_in_place_of_a_mapping_is_refused(read, text):
     with pytest.raises(InputError, match="expected a mapping"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        json.dumps(FLAGS.split()),
+        f"#!/bin/sh\n/etc/eks/bootstrap.sh c --kubelet-extra-args '{FLAGS}'; echo done",
+        "k3s --kubelet-arg=cpu-manager-policy=static --kubelet-arg \\\n 'reserved-cpus=0,16'",
+        "minikube start " + FLAGS.replace("--", "--extra-config=kubelet."),
+    ],
+)
+def test_flags_are_found_however_they_are_passed_on(tmp_path, script):
+    (file := tmp_path / "flags").write_text(script)
+    _, settings = read_kubelet(file, MACHINE, "kubelet")
+    assert (settings.cpu_policy, cpuset.show(settings.reserved_cpus)) == ("static", "0,16")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "kind: NodeConfig\nspec: {kubelet: {cpuManagerPolicy: static}}",
+        "kind: KubeletConfig\nspec: {kubeletconfig: {cpuManagerPolicy: static}}",
+        "kind: ClusterConfig\nnodeGroups: [{name: a, cpuManagerPolicy: static}]",
+    ],
+)
+def test_a_policy_in_the_wrong_place_is_named(tmp_path, text):
+    (file := tmp_path / "settings").write_text(text)
+    _, settings = read_kubelet(file, MACHINE, "kubelet")
+    assert any("cpuManagerPolicy is set in a place" in each for each in settings.assumptions)

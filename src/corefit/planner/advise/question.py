@@ -43,12 +43,13 @@ def sites_of(
     tell(dict.fromkeys(slips.doubts(each for _, each in written)))
     workloads, sites = Workloads(written, profile_of(asked), survive), list[CandidateSite]()
     machines, template, faults = _machines(sources, asked.devices), None, list[str]()
+    arch_is_known = any(each.instance_type for each in machines.values())
     with progress("Reading machines", len(machines)) as tick:
         for name, machine in machines.items():
             try:
                 with within(name if len(machines) > 1 else None):
                     pool = _pool(asked, machine)
-                    template = template or workloads.template(pool)
+                    template = template or workloads.template(pool, arch_is_known)
                     fields = read_fields(asked.kubelet_config, machine)
                     pool = pool._replace(template=template)
                     sites.append(NewNodes(name, pool, fields, workloads, asked.nodes))

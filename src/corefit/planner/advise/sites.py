@@ -24,7 +24,7 @@ from corefit.planner.pools import NodeTemplate, Pool, added_nodes
 from corefit.planner.scenario import Scenario, compose
 
 _OF_OLD_NODES = "Node", "NodeResourceTopology", "CSINode", "VolumeAttachment", "Lease"
-_NOT_OURS_TO_SET = HOSTNAME, ZONE, INSTANCE_TYPE, "kubernetes.io/os", "kubernetes.io/arch"
+_NOT_OURS_TO_SET = HOSTNAME, ZONE, INSTANCE_TYPE, "kubernetes.io/os"
 _THREE_ZONES = "zone-a", "zone-b", "zone-c"
 
 
@@ -88,7 +88,7 @@ class Workloads:
             if not (isinstance(event.object, Pod) and event.object.tied_to_node)
         ]
 
-    def template(self, pool: Pool) -> NodeTemplate:
+    def template(self, pool: Pool, arch_is_known: bool) -> NodeTemplate:
         """Only the controllers know what pods an operator makes, so they are run once."""
         events = compose(self.written, [pool._replace(add=1)], self.profile).events
         specs = {e.spec: None for _, e in events if isinstance(e, Pod) and not e.tied_to_node}
@@ -109,6 +109,8 @@ class Workloads:
                 keys.update(each.topology_key for each in rule.required)
         zones = {node.labels[ZONE] for node in self.old_nodes if ZONE in node.labels}
         zones = zones or wanted.get(ZONE) or set(_THREE_ZONES if ZONE in keys else ())
+        if arch_is_known:
+            wanted.pop("kubernetes.io/arch", None)
         labels = {key: min(values) for key, values in wanted.items() if key not in _NOT_OURS_TO_SET}
         return NodeTemplate(tuple(sorted(zones)), labels)
 

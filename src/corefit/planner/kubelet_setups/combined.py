@@ -51,15 +51,12 @@ def _tunes(setup: KubeletSetup) -> bool:
 def combined(
     setups: Sequence[KubeletSetup], machine: Machine, policy: PolicyName
 ) -> tuple[Machine, Settings]:
-    layers = [setup.fields for setup in setups if setup.fields is not None]
-    flags = [word for setup in setups for word in setup.flags]
     doubts = [doubt for setup in setups for doubt in (*setup.doubts, *spelling.doubts(setup))]
     for setup in setups:
         siblings = cpuset.union(core & (core - 1) for core in machine.cores if setup.no_smt)
         machine = _with_huge_pages(_without(machine, setup.offline | siblings), setup.huge_pages)
-    if platform := next((setup.platform for setup in setups if setup.platform), ""):
-        usual = platforms.defaults(platform, machine, config_forms.layered(layers, flags))
-        layers.insert(0, usual)
+    platform, layers, flags = _stacked(setups, machine)
+    if platform:
         doubts.append(f"{platform}'s usual reservations and pod limit are assumed, where not set")
     elif flags and not layers:
         layers = [{}]
@@ -78,12 +75,20 @@ def combined(
 
 def fields_in(setups: Sequence[KubeletSetup], machine: Machine) -> Fields:
     """One KubeletConfiguration that says all that the files and flags do."""
+    _, layers, flags = _stacked(setups, machine)
+    fields: Fields = reduce(config_forms.patched, [*layers, fields_from(flags)], {})
+    return {key: value for key, value in fields.items() if key != "running"}
+
+
+def _stacked(
+    setups: Sequence[KubeletSetup], machine: Machine
+) -> tuple[str, list[Fields], list[str]]:
+    """The platform, the layers of fields from its defaults up, and the flags above them all."""
     layers = [setup.fields for setup in setups if setup.fields is not None]
     flags = [word for setup in setups for word in setup.flags]
     if platform := next((setup.platform for setup in setups if setup.platform), ""):
         layers.insert(0, platforms.defaults(platform, machine, config_forms.layered(layers, flags)))
-    fields: Fields = reduce(config_forms.patched, [*layers, fields_from(flags)], {})
-    return {key: value for key, value in fields.items() if key != "running"}
+    return platform, layers, flags
 
 
 def _without(machine: Machine, offline: int) -> Machine:

@@ -1,10 +1,10 @@
 """Settings that were surely meant for the kubelet, but that it would not take."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 
-from corefit.allocator.config_flags import FLAGS, Fields
+from corefit.allocator.config_flags import FLAGS, Fields, fields_from, words_in
 from corefit.objects.slips import meant
 from corefit.planner.kubelet_setups.setup import KubeletSetup, at
 
@@ -17,6 +17,7 @@ def _letters(name: str) -> str:
 _FLAG_MEANT = {_letters(name): flag for flag, field in FLAGS.items() for name in (flag, field)}
 _FLAG_MEANT["topologypolicy"] = "--topology-manager-policy"  # as in a PerformanceProfile
 _DASHES = "-", "\N{EN DASH}", "\N{EM DASH}"  # Word processors join two hyphens into one dash.
+_POLICY = re.compile(r"(cpu|topology|memory)[-_]?manager[-_]?policy\W+(?:static|best|restr|single)")
 _LIKENESS = 0.87  # None of the kubelet's other fields or flags is this close to one that we read.
 
 
@@ -32,6 +33,16 @@ def doubts(setup: KubeletSetup) -> Iterator[str]:
         name = word.partition("=")[0].replace("_", "-")
         if name.startswith(_DASHES) and name not in FLAGS and (flag := _flag_meant(name)):
             yield f"the kubelet has no flag {name}, and would not start; did you mean {flag}?"
+
+
+def unread_policies(text: str, setups: Sequence[KubeletSetup]) -> Iterator[str]:
+    """A policy that is set where no reader looks would otherwise pass for the default."""
+    if any(setup.doubts or any(doubts(setup)) for setup in setups):
+        return  # The slip has most likely been named already, and better.
+    read = {field for e in setups for field in (*(e.fields or ()), *fields_from(e.flags))}
+    for manager in dict.fromkeys(_POLICY.findall(" ".join(words_in(text)).lower())):
+        if (field := f"{manager}ManagerPolicy") not in read:
+            yield f"{field} is set in a place that is not read; check its parent and indentation"
 
 
 def near_misses(document: object, read: Mapping[str, str]) -> list[str]:
