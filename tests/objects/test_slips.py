@@ -4,7 +4,7 @@ import pytest
 
 from corefit.errors import InputError
 from corefit.objects.slips import doubts
-from tests.objects.written import container, events, node, pod, thing, workload
+from tests.objects.written import container, custom, events, node, pod, thing, workload
 
 CPU = {"cpu": 1}
 
@@ -62,3 +62,8 @@ def test_other_fields_pass():
 def test_a_requirement_that_would_be_lost_gets_a_note(field, key, told):
     ((_, written),) = events(pod(metadata={field: {f"corefit.dev/{key}": "l3"}}))
     assert [each.rpartition("; ")[2] for each in doubts([written])] == told
+
+
+def test_a_pod_group_may_have_a_priority_class():
+    group = custom("PodGroup", "scheduling.volcano.sh", minMember=2, priorityClassName="high")
+    assert [each.object.key for each in events(group)] == ["default/x"]

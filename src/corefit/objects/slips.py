@@ -44,7 +44,9 @@ _JOB = _holding("parallelism", template=_POD)
 _REPLICAS = _holding("", metadata=_METADATA, spec=_holding("replicas", template=_POD))
 _GANG = _holding("", gang=_holding("minCount"))
 _GROUP = _holding(
-    "", metadata=_METADATA, spec=_holding("minMember minTaskMember", schedulingPolicy=_GANG)
+    "",
+    metadata=_METADATA,
+    spec=_holding("minMember minTaskMember priorityClassName", schedulingPolicy=_GANG),
 )
 _LAYOUTS = {
     **{each.kind: _GROUP for each in GANG_KINDS},
