@@ -93,3 +93,46 @@ def test_a_node_that_never_reports_rejects_nothing_that_was_offered(topology_pol
                 doubted += bool(ours.room.history)
                 ours, real = ours.commit(name, offer), real.commit(name, verdict)
     assert doubted > 20
+
+
+def pod(*containers):
+    """Each is a role, its CPUs and its GPUs."""
+    return Demand(
+        tuple(job(n, cpus).containers[0]._replace(name=r, role=r) for r, cpus, n in containers)
+    )
+
+
+@pytest.mark.parametrize(
+    ("topology_policy", "policy", "earlier", "last"),
+    [
+        (
+            "best-effort",
+            "kubelet",
+            [job(4, 2), pod(("init", 6, 0), ("app", 4, 1)), job(0, 2)],
+            job(0, 2),
+        ),
+        (
+            "none",
+            "cachefit",
+            [job(1, 6), job(1), pod(("init", 4, 4), ("app", 6, 1))],
+            job(0, 2),
+        ),
+    ],
+)
+def test_a_draw_decides_how_many_cpus_a_pod_with_an_init_container_holds(
+    topology_policy, policy, earlier, last
+):
+    machine = gpu_machine("package:2 numa:1 l3:1 core:4 pu:2", each=3)
+    node = gpu_node(topology_policy, machine, policy=policy, reserved_cpus=machine.cores[0])
+    for number, demand in enumerate(earlier):
+        node = admit(node, str(number), demand)
+    assert isinstance(node.offer_bound(last, {}), Offer)
+    assert "at random" in node.offer(last).cause
+
+
+def test_a_policy_that_only_counts_takes_pods_while_every_draw_leaves_enough():
+    machine = gpu_machine("package:4 numa:2 l3:1 core:16 pu:1")
+    node = gpu_node("none", machine, policy="cachefit")
+    for number in range(10):  # These have far more draws than could be followed.
+        node = admit(node, str(number), pod(("init", 2, 0), ("app", 4, 2)))
+    assert node.free_devices.bit_count() == 12

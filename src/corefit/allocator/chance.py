@@ -54,7 +54,7 @@ def at_worst(
     drawn = answer.chance if isinstance(answer, Offer) else demand.has_devices
     if not (drawn or (room.history and _is_swayed(policy, demand))):
         return answer
-    if not (policy.aligns or demand.require):
+    if not (policy.aligns or demand.require or _may_run_short(policy, room, demand)):
         return answer
 
     states = _states(policy, *room.history[:3]) if room.history else [(room, frozenset())]
@@ -97,9 +97,28 @@ def _is_swayed(policy: Policy, demand: Demand) -> bool:
     """Whether what this pod gets can depend on earlier draws."""
     if demand.has_devices:
         return True
-    settings = policy.settings
-    placed = demand.pinned or (settings.static_memory and any(n.memory for n in demand.containers))
-    return placed and (policy.follows_devices or settings.topology_policy != "none")
+    bound = policy.settings.static_memory and any(need.memory for need in demand.containers)
+    return (demand.pinned or bound) and _cpus_follow_draws(policy)
+
+
+def _may_run_short(policy: Policy, room: Room, demand: Demand) -> bool:
+    """Whether a draw could leave too little for a pod, under a policy that only counts.
+
+    A container that follows its devices may not reuse what its pod's init containers held, so how
+    much such a pod holds depends on the draw.
+    """
+    if not (demand.pinned and _cpus_follow_draws(policy)):
+        return False
+    steps, present = room.history[2:] if room.history else ((), frozenset[str]())
+    earlier = [each for pod, each in steps if pod in present and isinstance(each, Demand)]
+    inits = sum(n.cpus for each in (*earlier, demand) for n in each.containers if n.role == "init")
+    lasting = sum(need.cpus for need in demand.containers if need.role != "init")
+    spare = (room.shared & ~policy.reserved).bit_count() - lasting
+    return inits > 0 and (inits >= spare or policy.settings.static_memory)
+
+
+def _cpus_follow_draws(policy: Policy) -> bool:
+    return policy.follows_devices or policy.settings.topology_policy != "none"
 
 
 def answers(
