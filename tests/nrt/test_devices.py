@@ -9,7 +9,8 @@ from corefit.hardware.machine import Device
 from corefit.nrt import stored
 from corefit.nrt.read import ledger_of, machine_of
 from corefit.nrt.write import document
-from tests.allocator.gpu_nodes import GPU, gpu_node, job
+from corefit.objects.demand import Demand, Need
+from tests.allocator.gpu_nodes import GPU, admit, gpu_node, job
 from tests.nrt.samples import encoded, exporter
 
 
@@ -57,3 +58,24 @@ def test_another_exporters_counts_become_devices(policy):
     assert isinstance(offer := ledger.offer(job(2, 2)), Offer)
     assert ledger.named(offer.grants[0].devices) == {GPU: ["1-2", "1-3"]}
     assert ledger.commit("p", offer).offer(job(2, 2)).reason == "TopologyAffinityError"
+
+
+def with_init(init, *apps):
+    needs = [Need("init", "init", devices=((GPU, init),))]
+    return Demand((*needs, *(Need(f"app{n}", devices=((GPU, c),)) for n, c in enumerate(apps))))
+
+
+def counted(*free):
+    zones = ({"cpu": (8, 8, 8), GPU: (4, 4, each)} for each in free)
+    return ledger_of(encoded(exporter(*zones, policy="single-numa-node")))
+
+
+def test_an_init_containers_counted_devices_stay_held():
+    ledger = admit(counted(4, 2), "p", with_init(4, 1))
+    assert ledger.free_devices.bit_count() == 2
+    assert ledger.offer(job(3)).reason == "TopologyAffinityError"
+
+
+def test_later_containers_stay_with_an_init_containers_counted_devices():
+    assert counted(1, 4).offer(with_init(1, 2)).reason == "TopologyAffinityError"
+    assert admit(counted(1, 4), "p", with_init(1, 1, 2)).free_devices.bit_count() == 2

@@ -93,17 +93,20 @@ class Estimate(Policy):
         busy = (self.machine.devices[index] for index in cpuset.members(room.devices))
         stock -= Counter((cpuset.lowest(device.numa), device.resource) for device in busy)
         nodes, reusable, devices, grants = self.machine.numa, 0, room.devices, []
+        lent: DeviceSet = 0  # The pod's init containers hold these, and no later container yet.
         whole = self._peak(needs) if self.settings.topology_scope == "pod" else None
         for need in needs:
             wanted = self.wants(need)
             if not (asked := whole or wanted):
                 continue
+            left = (self.machine.devices[index] for index in cpuset.members(lent))
+            tied = cpuset.union(device.numa for device in left if asked[device.resource])
             has = {
                 node: Counter({name: stock[node.id, name] for name in asked})
                 + Counter(cpu=(node.cpus & (free | reusable)).bit_count())
                 for node in nodes
-                # The kubelet keeps later containers with the CPUs that init containers left.
-                if not (asked["cpu"] and reusable & ~node.cpus)
+                # The kubelet keeps later containers with the CPUs and devices of init containers.
+                if not (asked["cpu"] and reusable & ~node.cpus) and not tied & ~(1 << node.id)
             }
             node = next((node for node in has if asked <= has[node]), None)
             if node is None:
@@ -116,16 +119,15 @@ class Estimate(Policy):
                     taken |= cpus.take(self._kubelet.topology, frozenset(), pool, part)
             free &= ~taken
             blocks = tuple(Block(name, (node.id,), (size,)) for name, size in wanted.items())
-            if need.role == "init":  # Later containers reuse its memory and devices.
-                reusable, blocks = reusable | taken, ()
+            grant = self.with_devices(Grant(need.name, need.role, taken, blocks), devices)
+            if need.role == "init":  # Later containers may reuse its devices, but no other pod may.
+                grant = grant._replace(blocks=())
+                reusable, lent = reusable | taken, lent | grant.devices
             else:
-                reusable &= ~taken
-            stock -= held(blocks)
-            if taken or blocks:
-                grants.append(
-                    self.with_devices(Grant(need.name, need.role, taken, blocks), devices)
-                )
-                devices |= grants[-1].devices
+                reusable, lent = reusable & ~taken, lent & ~grant.devices
+                stock, devices = stock - held(blocks), devices | grant.devices
+            if grant.cpus or grant.blocks or grant.devices:
+                grants.append(grant)
         return Offer(room, tuple(grants))
 
     def _peak(self, needs: Sequence[Need]) -> Counter[str]:
