@@ -17,7 +17,9 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from bench.compare import SHARED
@@ -41,6 +43,7 @@ from lab.race import race
 
 MACHINES = {"Rome": "epyc-7402-2s-8gpu.xml", "Trento": "epyc-7a53-8gpu.xml"}
 POLICIES = "none", "best-effort", "restricted", "single-numa-node"
+WAYS = "stock", "scheduler", "cachefit"
 GPU, NODES, PODS, LOAD, SEED = "amd.com/gpu", 24, 2000, 1.0, 1
 RACE_NODES = 1213  # As many as have GPUs in the trace.
 
@@ -55,27 +58,19 @@ def run() -> Iterator[Figure]:
 
 
 def packing() -> Iterator[Figure]:
-    for name, file in MACHINES.items():
-        machine = replace(read_machine(str(SHARED / "machines" / file)), devices_from_pci=False)
-        for policy in POLICIES:
-            stock = play(machine, policy, "stock")
-            for way in "stock", "scheduler", "cachefit":
-                counts, ours = (
-                    stock if way == "stock" else play(machine, policy, way),
-                    way != "stock",
-                )
-                case = f"{name}, {policy}, {way}"
-                yield Figure(
-                    f"{case}: rejected", counts["rejected"], "pods", None, 0 if ours else None
-                )
-                yield Figure(f"{case}: split", counts["split"], "pods")
-                if way == "cachefit":
-                    yield Figure(
-                        f"{case}: split with CPUs free", counts["needless"], "pods", None, 0
-                    )
-                yield Figure(f"{case}: pending", counts["pending"], "pods")
-                most = stock["idle"] if ours else None
-                yield Figure(f"{case}: idle GPUs", counts["idle"], "%", at_most=most)
+    """No figure here is a time, so the plays may share the machine."""
+    cases = list(product(MACHINES, POLICIES, WAYS))
+    with ProcessPoolExecutor() as pool:
+        played = dict(zip(cases, pool.map(play, *zip(*cases, strict=True)), strict=True))
+    for (name, policy, way), counts in played.items():
+        case, ours = f"{name}, {policy}, {way}", way != "stock"
+        yield Figure(f"{case}: rejected", counts["rejected"], "pods", at_most=0 if ours else None)
+        yield Figure(f"{case}: split", counts["split"], "pods")
+        if way == "cachefit":
+            yield Figure(f"{case}: split with CPUs free", counts["needless"], "pods", at_most=0)
+        yield Figure(f"{case}: pending", counts["pending"], "pods")
+        most = played[name, policy, "stock"]["idle"] if ours else None
+        yield Figure(f"{case}: idle GPUs", counts["idle"], "%", at_most=most)
 
 
 def jobs(machine: Machine) -> list[dict]:
@@ -107,12 +102,14 @@ def nodes(machine: Machine, count: int) -> list[dict]:
     return found
 
 
-def play(machine: Machine, topology_policy: str, way: str) -> Counter[str]:
+def play(name: str, topology_policy: str, way: str) -> Counter[str]:
     """Each node has a ledger of its own, draws at random, and reports after every admission.
 
     Jobs end at random whenever those offered would pass the load, placed or not, so every way sees
     the same arrivals and departures. One that is pending or rejected is not tried again.
     """
+    machine = read_machine(str(SHARED / "machines" / MACHINES[name]))
+    machine = replace(machine, devices_from_pci=False)
     settings = Settings(reserved_cpus=machine.cores[0], topology_policy=topology_policy)
     if way == "cachefit":
         settings = Settings(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import TypeAlias
 
 from corefit import limits
@@ -36,6 +37,7 @@ def parse_mask(text: str) -> CpuSet:
     return cpus
 
 
+@lru_cache(maxsize=1 << 10)
 def show(cpus: CpuSet) -> str:
     """Write the kernel's list form."""
     runs = []
@@ -71,6 +73,6 @@ def lowest(cpus: CpuSet) -> int:
 def members(cpus: CpuSet) -> list[int]:
     numbers = []
     while cpus:
-        numbers.append(lowest(cpus))
+        numbers.append((cpus & -cpus).bit_length() - 1)  # This is `lowest`, without the call.
         cpus &= cpus - 1
     return numbers

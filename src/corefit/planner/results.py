@@ -197,12 +197,16 @@ def _is_far(decision: object) -> bool:
     return bool(_far(decision)) or any(each.is_far for each in claims)
 
 
-def _far(decision: object) -> list[str]:
+def _far(decision: object) -> tuple[str, ...]:
     """The pinned containers that have a device on none of their NUMA nodes."""
     if not (isinstance(decision, Bind) and decision.ledger and decision.offer):
-        return []
-    machine = decision.ledger.policy.machine
-    return [g.container for g in decision.offer.grants if g.devices and is_split(machine, g)]
+        return ()
+    return _split_containers(decision.ledger.policy, decision.offer.grants)
+
+
+@lru_cache(maxsize=1 << 12)
+def _split_containers(policy: Policy, grants: tuple[Grant, ...]) -> tuple[str, ...]:
+    return tuple(g.container for g in grants if g.devices and is_split(policy.machine, g))
 
 
 def claims_of(bind: Bind) -> dict[str, list[dict[str, str]]]:

@@ -88,19 +88,24 @@ class DeviceHints(HintProvider):
 
 
 def _counts(groups: Mapping[NodeSet, DeviceSet], among: DeviceSet) -> Counts:
-    found = ((nodes, (devices & among).bit_count()) for nodes, devices in groups.items() if nodes)
-    return tuple(each for each in found if each[1])
+    found = [(nodes, devices & among) for nodes, devices in groups.items() if nodes]
+    return tuple([(nodes, devices.bit_count()) for nodes, devices in found if devices])
 
 
 def _within(counts: Counts, nodes: NodeSet) -> int:
     """A device is in a set if any of its nodes is."""
-    return sum(count for own, count in counts if own & nodes)
+    return sum([count for own, count in counts if own & nodes])
 
 
 def _candidates(counts: Counts, all_nodes: NodeSet, count: int, width: int) -> Iterable[NodeSet]:
     """A device on several nodes is counted on each, so some of these sets have too few."""
-    ids = cpuset.members(all_nodes)
-    return covering([({node: _within(counts, 1 << node) for node in ids}, count)], ids, width)
+    on_each = _by_node(counts, all_nodes)
+    return covering([(on_each, count)], list(on_each), width)
+
+
+@lru_cache(maxsize=1 << 10)
+def _by_node(counts: Counts, all_nodes: NodeSet) -> Mapping[int, int]:
+    return {node: _within(counts, 1 << node) for node in cpuset.members(all_nodes)}
 
 
 @lru_cache(maxsize=1 << 10)

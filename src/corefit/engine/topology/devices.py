@@ -32,6 +32,7 @@ class _DeviceGroup(NamedTuple):
         return max(devices - cpus // self.least_cpus, 0) if self.least_cpus else 0
 
 
+@lru_cache(maxsize=1 << 10)
 def scarcest(policy: Policy, wanted: Amounts) -> tuple[str, int]:
     """Of the devices that a pod wants and the machine shows, the kind that it has fewest of."""
     known = dict(wanted)
