@@ -1,6 +1,7 @@
 """A seeded share of the kubelet's recordings. `python -m tests.nrt.test_recorded` runs all."""
 
 import random
+from dataclasses import replace
 
 import msgspec
 import pytest
@@ -25,6 +26,9 @@ def replay(case):
         running = [pod for key, pod in pods.items() if key in node.kubelet.pods]
         report = msgspec.json.encode(document("worker", node.ledger, running))
         node.kubelet.ledger = ledger_of(report, running, complete=False)
+        # A report tells how the kubelet's draws of devices fell, so the other draws are forgotten.
+        settled = unbroken.ledger.room._replace(history=None)
+        unbroken.kubelet.ledger = replace(unbroken.ledger, room=settled)
         assert (node.ledger.room, node.ledger.holders) == (
             unbroken.ledger.room,
             unbroken.ledger.holders,

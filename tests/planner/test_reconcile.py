@@ -79,5 +79,6 @@ def test_a_pod_that_lacks_memory_that_was_only_assumed_is_an_estimate(ask):
 
 
 def test_pods_that_name_a_node_too_small_for_them_are_named(ask):
-    result = ask.run("plan", [node("a"), pod("p", 800, nodeName="a")])
+    stored = pod("p", 800, metadata={"uid": "1"}, nodeName="a")
+    result = ask.run("plan", [node("a"), stored])
     assert "more than is allocatable on a (cpu)" in result.stderr

@@ -76,6 +76,8 @@ def headline(advice: Advice) -> str:
         where += " as they are"
     elif summary.pinned:
         where += ", with the static CPU policy"
+    if not summary.pods:
+        return "The input has no pods, so there is nothing to advise on."
     if left := summary.pods - summary.placed:
         return (
             f"No option places every pod. The best is {where}, which leaves out "

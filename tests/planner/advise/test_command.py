@@ -144,3 +144,8 @@ def test_only_a_cloud_s_machine_can_have_the_wrong_architecture(ask):
     pods = [workload("db", 1, 2, nodeSelector={"kubernetes.io/arch": "amd64"})]
     assert ask("advise", pods, machine=CACHES)["works"]
     assert not ask("advise", pods, machine="aws:r7g.xlarge")["works"]
+
+
+def test_no_nodes_are_recommended_for_no_pods(ask):
+    shown = ask.run("advise", [workload("db", 0, 8)], machine=CACHES).stdout
+    assert shown.startswith("The input has no pods")
