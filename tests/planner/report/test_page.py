@@ -250,12 +250,21 @@ def test_names_stay_text(file, visit):
 @pytest.mark.parametrize(("scheme", "address"), [("light", ""), ("dark", "#pod=prod/wide-1")])
 def test_the_accessibility_checker_finds_nothing(visit, comparison, violations, scheme, address):
     page = visit(comparison, address)
-    page.emulate_media(color_scheme=scheme)
+    page.evaluate("scheme => document.documentElement.style.colorScheme = scheme", scheme)
     page.evaluate("document.querySelectorAll('details').forEach(e => e.open = true)")
     if address:
         page.fill("#search", "n1")
     assert violations(page) == []
-    page.emulate_media(color_scheme="light")
+
+
+def test_the_page_follows_the_systems_light_or_dark(visit, fleet):
+    page, colours = visit(fleet), []
+    if page.context.browser.browser_type.name != "chromium":
+        pytest.skip("only Chromium can be told what the system prefers")
+    for scheme in "dark", "light":
+        page.emulate_media(color_scheme=scheme)
+        colours += each(page, "body", "getComputedStyle(e).backgroundColor")
+    assert colours == ["rgb(14, 17, 22)", "rgb(246, 247, 249)"]
 
 
 def test_an_audit_marks_a_cpu_that_is_given_twice(corefit, tmp_path, file, visit, violations):
