@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 AXE = Path(__file__).parents[3] / ".tools/page/node_modules/axe-core/axe.min.js"
+THRIFTY = "--disable-gpu", "--disable-software-rasterizer", "--single-process"
 WIDE = {"width": 1280, "height": 800}
 
 
@@ -21,8 +22,8 @@ def tab():
         if "firefox" in program:
             browser = playwright.firefox.launch(channel="moz-firefox", executable_path=program)
         else:
-            offline = ["--host-resolver-rules=MAP * ~NOTFOUND"]
-            browser = playwright.chromium.launch(executable_path=program, args=offline)
+            flags = ["--host-resolver-rules=MAP * ~NOTFOUND", *THRIFTY]
+            browser = playwright.chromium.launch(executable_path=program, args=flags)
         yield browser.new_page(viewport=WIDE)
         browser.close()
 

@@ -65,7 +65,7 @@ def test_a_comparison_says_what_was_compared_which_is_best_and_what_to_do(visit,
     command, made = page.inner_text("#origin code"), page.inner_text("#origin p")
     assert command.startswith(f"corefit compare -f - --machine '{MACHINE}' --kubelet-config ")
     assert re.fullmatch(rf"Run on [-\d]+ at [:\d]+ UTC by corefit {version('corefit')}\.", made)
-    assert words(page, ".score h2") == ["stock", "scheduler", "cachefit best"]
+    assert words(page, ".score h2") == ["stock", "scheduler", "cachefit best of the three"]
     assert "3 of 63 pods are placed well, against 0 with stock" in page.inner_text("h1")
     assert is_in_view(page, "#next li")
     assert "Give the kubelets prefer-align-cpus-by-uncorecache" in page.inner_text("#next li")
@@ -212,6 +212,7 @@ def test_what_is_unknown_skipped_or_grouped_is_shown(report):
     assert "topology is unknown" in page.inner_text("#certainty")
     assert "topology is unknown" in page.inner_text("#outcomes")
     assert "Pod default/probe: it is a Helm test hook" in page.text_content("#skipped")
+    assert "not planned" in page.inner_text("#next")
     assert words(page, "tbody tr") == ["default/train 2 of 2 placed, on 1 node"]
     page.click(".holders a")
     assert "Group default/train" in page.inner_text("#outcomes")

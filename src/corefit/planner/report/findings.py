@@ -40,7 +40,7 @@ def of_run(run: Run) -> Iterator[Finding]:
     for each in run.plan.rollouts or ():
         if each.stuck_at:
             reason = f"The rollout of {each.kind} {each.workload} sticks: {each.message}"
-            yield Finding("stuck", each.stuck_at, "", reason, "Add room, or lower its maxSurge.")
+            yield Finding("stuck", each.stuck_at, "", reason)
     yield from of_nodes(engine, {result.pod for result in run.plan.results})
 
 
@@ -81,4 +81,4 @@ def _against(reason: Reason) -> str:
         return "`corefit defrag` looks for pods to move, so that enough free CPUs lie together."
     if reason.resource:
         return "Ask for less, or add nodes: `corefit capacity` says how many."
-    return "Meet that constraint or relax it: `corefit explain` names the objects at fault."
+    return "Give it a node that meets that constraint, or relax the constraint."

@@ -93,8 +93,9 @@ def _towards(option: KubeletOption) -> Iterator[NextStep]:
 
 def _for_the_unplaced(run: Run) -> Iterator[NextStep]:
     if run.plan.summary.pending:
-        yield NextStep("See what keeps the pending pods off each node:", "explain")
-        yield NextStep("Learn how many more nodes they need:", "capacity")
+        yield NextStep("Learn whether more nodes would place the pending pods:", "capacity")
+    if run.plan.skipped:
+        yield NextStep("Look at what was not planned, below. It may need room too.")
 
 
 def _wants(run: Run) -> dict[Wants, list[str]]:

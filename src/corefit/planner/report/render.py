@@ -4,6 +4,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Sequence
+from functools import cache
 from importlib import resources
 
 import jinja2
@@ -26,14 +27,9 @@ _UNSEEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2066
 def render(page: Page, origin: Origin) -> str:
     # A module cannot import from the file that it is in, so they are joined into one.
     script = "\n".join(_IMPORT.sub("", _read(f"script/{name}.js")) for name in _MODULES)
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, finalize=_visible
-    )
-    # Jinja's `tojson` then makes the text safe to put in a script.
-    environment.policies["json.dumps_function"] = _json
     caveats = page.caveats or Caveats()
     said = {*caveats.assumptions, *notes_on(caveats.skipped)}
-    return environment.from_string(_read("page.html")).render(
+    return _template().render(
         page=page,
         origin=origin,
         assumed=list(in_brief(caveats.assumptions)),
@@ -44,6 +40,16 @@ def render(page: Page, origin: Origin) -> str:
         script=script,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, finalize=_visible
+    )
+    # Jinja's `tojson` then makes the text safe to put in a script.
+    environment.policies["json.dumps_function"] = _json
+    return environment.from_string(_read("page.html"))
 
 
 def _read(name: str) -> str:
