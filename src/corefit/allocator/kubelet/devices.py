@@ -99,13 +99,8 @@ def _within(counts: Counts, nodes: NodeSet) -> int:
 
 def _candidates(counts: Counts, all_nodes: NodeSet, count: int, width: int) -> Iterable[NodeSet]:
     """A device on several nodes is counted on each, so some of these sets have too few."""
-    on_each = _by_node(counts, all_nodes)
-    return covering([(on_each, count)], list(on_each), width)
-
-
-@lru_cache(maxsize=1 << 10)
-def _by_node(counts: Counts, all_nodes: NodeSet) -> Mapping[int, int]:
-    return {node: _within(counts, 1 << node) for node in cpuset.members(all_nodes)}
+    ids = cpuset.members(all_nodes)
+    return covering([({node: _within(counts, 1 << node) for node in ids}, count)], ids, width)
 
 
 @lru_cache(maxsize=1 << 10)

@@ -25,9 +25,12 @@ _WIDTHS = 7, 6, 9, 4, 5  # of the fields of the span and the waste
 _CPU_BITS = 14
 _SNUG_BITS = 1 + 2 * _CPU_BITS
 BELOW_SPAN = sum(_WIDTHS[3:]) + _SNUG_BITS
+# Each field has its greatest value and its shift.
+_FIELDS = [((1 << w) - 2, sum(_WIDTHS[n + 1 :]) + _SNUG_BITS) for n, w in enumerate(_WIDTHS)]
 
 UNPINNED = -1 << 60  # The node would run the pod, but on shared CPUs or on unknown ones.
 REFUSED = -1 << 61
+_LEAST = UNPINNED + 1
 
 
 def at_best(ledger: Ledger | None, sizes: tuple[int, ...], wanted: Amounts) -> int:
@@ -43,11 +46,14 @@ def _at_best(
 ) -> int:
     spare = policy.machine.healthy_devices & ~held
     resource, count = devices.scarcest(policy, wanted) if wanted else ("", 0)
-    if sizes and policy.pins:
+    pins = sizes and policy.pins
+    if pins and (shared & ~policy.reserved).bit_count() < max(sizes):
+        return REFUSED
+    if spare.bit_count() < count:
+        return _LEAST  # It will refuse, but it still counts as a node that knows its devices.
+    if pins:
         empty, caches, reach = _space(policy, shared)
         largest, free = max(sizes), reach[-1][-1]
-        if free < largest:
-            return REFUSED
         span = [sum([bisect_left(level, size) + 1 for size in sizes]) for level in reach]
         # Take the roomiest caches whole, and the rest from the tightest that has as many.
         whole = bisect_left(reach[-1], largest)
@@ -116,10 +122,9 @@ def is_ideal(policy: Policy, grants: Grants) -> bool | None:
 
 
 def _fit(fields: Iterable[int], snugness: int) -> int:
-    cost, shift = snugness, sum(_WIDTHS) + _SNUG_BITS
-    for value, width in zip(fields, _WIDTHS, strict=False):
-        shift -= width
-        cost |= min(value, (1 << width) - 2) << shift
+    cost = snugness
+    for value, (most, shift) in zip(fields, _FIELDS, strict=False):
+        cost |= min(value, most) << shift
     return -cost
 
 
