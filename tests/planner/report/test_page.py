@@ -107,6 +107,9 @@ def test_a_search_finds_that_very_pod_under_each_way(visit, comparison):
     outcomes = [re.fullmatch(r"(\w+) On n\d CPUs \d+-\d+", e) for e in words(page, ".outcome h3")]
     assert [found[1] for found in outcomes] == ["stock", "scheduler", "cachefit"]
     assert each(page, ".outcome", "e.querySelectorAll('.held:not(.faded)').length") == [4, 4, 4]
+    page.fill("#search", "INSUFFICIENT")
+    assert page.inner_text("#found") == "180 results"
+    assert words(page, "#hits a")[0] == "default/huge-0 pending (stock)"
 
 
 def test_a_pending_pod_has_what_it_asked_for_why_it_waits_and_a_remedy(visit, comparison):

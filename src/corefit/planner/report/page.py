@@ -50,7 +50,7 @@ class Tile(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """Something that is wrong with a pod or a node. The script gathers those that read alike."""
+    """Something that is wrong with a pod or a node. Those that read alike share a row."""
 
     kind: str
     pod: str

@@ -15,7 +15,7 @@ from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine
 from corefit.planner.caveats import Caveats, in_brief
-from corefit.planner.report.page import Origin, Page, Tile
+from corefit.planner.report.page import Finding, Origin, Page, Tile
 
 # Each module comes after those that it imports.
 _MODULES = "dom", "data", "address", "machine", "detail", "findings", "fleet", "search", "main"
@@ -77,7 +77,7 @@ def _data(page: Page) -> object:
     views = [
         {
             "name": view.name,
-            "findings": [each._asdict() for each in view.findings],
+            "groups": _alike(view.findings),
             "tiles": [numbered(view.tiles[name]) for name in names],
         }
         for view in page.views
@@ -88,6 +88,17 @@ def _data(page: Page) -> object:
         "wants": [wants._asdict() | {"pods": pods} for wants, pods in page.wants.items()],
         "machines": [machine and _boxes(machine.cores, _levels(machine)) for machine in numbers],
     }
+
+
+def _alike(findings: Sequence[Finding]) -> object:
+    """Findings that read alike share their words, which are most of their size."""
+    groups: dict[tuple[str, str, str], list[tuple[str, str]]] = {}
+    for kind, pod, node, reason, remedy in findings:
+        groups.setdefault((kind, reason, remedy), []).append((pod, node))
+    return [
+        {"kind": kind, "reason": reason, "remedy": remedy, "subjects": subjects}
+        for (kind, reason, remedy), subjects in groups.items()
+    ]
 
 
 class _Box(msgspec.Struct, omit_defaults=True):

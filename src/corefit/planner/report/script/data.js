@@ -6,13 +6,19 @@ import { byId } from "./dom.js";
  * @typedef {{resource: string, id: string, numa: number | null, holder: string, healthy: boolean}} Slot
  * @typedef {{machine: number, load: number, holders: Holder[], reserved: string, stranded: string, slots: Slot[]}} Tile
  * @typedef {{kind: string, pod: string, node: string, reason: string, remedy: string}} Finding
- * @typedef {{name: string, findings: Finding[], tiles: Tile[]}} View Its tiles are in the order of `nodes`.
+ * @typedef {{kind: string, reason: string, remedy: string, subjects: [pod: string, node: string][]}} Group
+ * @typedef {{name: string, groups: Group[], findings: Finding[], tiles: Tile[]}} View Its tiles are in the order of `nodes`.
  * @typedef {{resources: string, group: string, pods: string[]}} Wants
  * @typedef {{labels: string[], boxes?: Box[], cores?: number[][]}} Box
  */
 
 /** @type {{nodes: string[], views: View[], wants: Wants[], machines: (Box[] | null)[]}} */
 export const { nodes, views, wants, machines } = JSON.parse(byId("data").textContent ?? "");
+
+for (const view of views) {
+  view.findings = view.groups.flatMap(({ kind, reason, remedy, subjects }) =>
+    subjects.map(([pod, node]) => ({ kind, reason, remedy, pod, node })));
+}
 
 export const positions = new Map(nodes.map((name, index) => [name, index]));
 

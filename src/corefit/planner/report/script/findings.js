@@ -2,7 +2,7 @@
 import { link } from "./address.js";
 import { byId, make, numeral, paged } from "./dom.js";
 
-/** @import { Finding, View } from "./data.js" */
+/** @import { Group, View } from "./data.js" */
 
 // Any other kind is worse than these, since it means that something does not run.
 const MILD = ["split", "far", "stranded", "warning"];
@@ -10,27 +10,27 @@ const MILD = ["split", "far", "stranded", "warning"];
 /** @param {string} kind @param {string} text */
 export const drawKind = (kind, text) => make("b", MILD.includes(kind) ? "kind mild" : "kind", text);
 
-/** Backticks in a remedy enclose a command. @param {Finding} finding */
+/** Backticks in a remedy enclose a command. @param {{remedy: string}} finding */
 export const drawRemedy = ({ remedy }) => remedy && make("p", "remedy",
   make("b", "", "Remedy: "),
   ...remedy.split("`").map((text, index) => (index % 2 ? make("code", "", text) : text)));
 
 /** @param {View} view */
-export function drawFindings({ name: way, findings }) {
-  /** @param {Finding} finding */
-  const drawSubject = ({ pod, node }) => make("li", "",
+export function drawFindings({ name: way, groups, findings }) {
+  /** @param {[string, string]} subject */
+  const drawSubject = ([pod, node]) => make("li", "",
     pod && link({ way, pod }, pod),
     pod && node && make("span", "quiet", " on "),
     node && link({ way, node }, node));
 
-  /** @param {Finding[]} alike */
-  const drawGroup = (alike) => make("li", "finding",
-    drawKind(alike[0].kind, `${numeral(alike.length)} ${alike[0].kind}`),
-    make("div", "", make("p", "reason", alike[0].reason), drawRemedy(alike[0])),
-    paged(alike, 2, drawSubject));
+  /** @param {Group} group */
+  const drawGroup = ({ kind, reason, remedy, subjects }) => make("li", "finding",
+    drawKind(kind, `${numeral(subjects.length)} ${kind}`),
+    make("div", "", make("p", "reason", reason), drawRemedy({ remedy })),
+    paged(subjects, 2, drawSubject));
 
-  const groups = [...Map.groupBy(findings, ({ kind, reason, remedy }) => kind + reason + remedy).values()]
-    .sort((one, other) => MILD.indexOf(one[0].kind) - MILD.indexOf(other[0].kind) || other.length - one.length);
+  groups.sort((one, other) =>
+    MILD.indexOf(one.kind) - MILD.indexOf(other.kind) || other.subjects.length - one.subjects.length);
   byId("finding-count").textContent = `${numeral(findings.length)}${groups.length > 1 ? ", the worst first" : ""}`;
   byId("findings").replaceChildren(
     groups.length ? paged(groups, 5, drawGroup) : make("p", "quiet", "Nothing needs a look."));
