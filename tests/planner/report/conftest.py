@@ -8,8 +8,14 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 AXE = Path(__file__).parents[3] / ".tools/page/node_modules/axe-core/axe.min.js"
-THRIFTY = "--disable-gpu", "--disable-software-rasterizer", "--single-process"
-WIDE = {"width": 1280, "height": 800}
+# These save CPU time, since the pages are small and each is open only for a moment.
+THRIFTY = (
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--single-process",
+    "--js-flags=--jitless",
+)
+WIDE = {"width": 1100, "height": 600}
 
 
 @pytest.fixture(scope="module")

@@ -251,13 +251,14 @@ def test_names_stay_text(file, visit):
     assert not each(page, "img")
 
 
-@pytest.mark.parametrize(("scheme", "address"), [("light", ""), ("dark", "#pod=prod/wide-1")])
-def test_the_accessibility_checker_finds_nothing(visit, comparison, violations, scheme, address):
-    page = visit(comparison, address)
-    page.evaluate("scheme => document.documentElement.style.colorScheme = scheme", scheme)
+def test_the_accessibility_checker_finds_nothing_in_light_or_dark(visit, comparison, violations):
+    page = visit(comparison)
     page.evaluate("document.querySelectorAll('details').forEach(e => e.open = true)")
-    if address:
-        page.fill("#search", "n1")
+    assert violations(page) == []
+    page.evaluate("document.documentElement.style.colorScheme = 'dark'")
+    page.fill("#search", "prod/wide-1")
+    page.keyboard.press("Enter")
+    page.fill("#search", "n1")
     assert violations(page) == []
 
 
