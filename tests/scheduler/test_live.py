@@ -142,7 +142,8 @@ def test_every_metric_in_the_manual_moves(cluster, crd, hook, start):
     manual = (ROOT / "docs/metrics.md").read_text().split("## Agent")[0]
     moved = {each.name.removesuffix("_sum") for each in scheduler.samples() if each.value}
     listed = set(re.findall(r"^\| `(\w+)` \|", manual, re.MULTILINE))
-    assert listed - moved <= {"corefit_misaligned_pods"}  # which moved above
+    # The first of these moved above, and the tests of resource claims move the second.
+    assert listed - moved <= {"corefit_misaligned_pods", "corefit_devices_held_twice"}
     ours = {name for name in moved if not re.search("^process_|_(bucket|count|created)$", name)}
     assert ours <= listed
     for name, results in {

@@ -7,7 +7,7 @@ from pathlib import Path
 from corefit.agent.audit import Audit, Kind
 from corefit.cli.output import counted
 from corefit.hardware import cpuset, sysfs
-from corefit.planner.report.page import Finding, Holder, NextStep, Page, Part, Score, Tile, View
+from corefit.planner.report.page import Finding, Holder, NextStep, Page, Part, Scorecard, Tile, View
 
 # The most urgent comes first.
 _REMEDIES: dict[Kind, str] = {
@@ -32,7 +32,7 @@ def of_audit(audit: Audit, root: Path) -> Page:
     ideal, kinds = sum(each.ideal for each in live), Counter(fault.kind for fault in audit.faults)
     figures = {"Pinned containers": len(live), "Pinned CPUs": pinned, "Faults": kinds.total()}
     figures |= {f"Of which {kind}": count for kind, count in kinds.items()}
-    score = Score(
+    score = Scorecard(
         f"{100 * ideal // (len(live) or 1)}%",
         "of the pinned containers are ideal",
         [Part("ideal", ideal, "good"), Part("split", len(live) - ideal, "poor")],

@@ -10,7 +10,7 @@ import click
 from corefit.errors import InputError
 
 if TYPE_CHECKING:
-    from corefit.planner.report.page import Origin, Page
+    from corefit.planner.report.page import Page, Provenance
 
 
 def _checked(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
@@ -41,11 +41,11 @@ def write_report(path: Path, page: "Page") -> None:
         raise InputError(f"--report: {path}: {error.strerror}") from None
 
 
-def _origin(context: click.Context) -> "Origin":
+def _origin(context: click.Context) -> "Provenance":
     from importlib.metadata import version
 
     from corefit.planner.question import Question
-    from corefit.planner.report.page import Origin
+    from corefit.planner.report.page import Provenance
 
     inputs, others = list[str](), list[str]()
     for option in context.command.params:
@@ -58,4 +58,4 @@ def _origin(context: click.Context) -> "Origin":
                 words += [flag] if value is True else [flag, str(value)]
     time = f"{datetime.now(UTC):%Y-%m-%d at %H:%M} UTC"
     command = context.info_name or ""
-    return Origin(command, shlex.join(inputs), shlex.join(others), time, version("corefit"))
+    return Provenance(command, shlex.join(inputs), shlex.join(others), time, version("corefit"))

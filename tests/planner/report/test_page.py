@@ -16,8 +16,8 @@ from corefit.planner.report.page import (
     Finding,
     Holder,
     NextStep,
-    Origin,
     Page,
+    Provenance,
     Slot,
     Tile,
     View,
@@ -29,7 +29,7 @@ from tests.planner.questions import ALIGNED, HOSTNAME, MACHINE, Asker, node, pod
 from tests.planner.report.reading import each, focused, is_in_view, words
 from tests.planner.small_cluster import SECRET, fill
 
-ORIGIN = Origin("plan", "", "", "", "")
+ORIGIN = Provenance("plan", "", "", "", "")
 
 
 def on(name):
@@ -241,7 +241,7 @@ def test_names_stay_text(file, visit):
     exhibits = [Exhibit(name, [name], [[name]])]
     steps, wants = [NextStep(name, code=name)], {Wants(name, name): [name]}
     shown = Page(f"\u202e{name}", name, steps, [view], wants, exhibits, notes=[name])
-    file.write_text(render(shown, Origin(*[name] * 5)))
+    file.write_text(render(shown, Provenance(*[name] * 5)))
     page = visit()
     for place in "h1", "#origin", "#next", "tbody", ".reason", "#ranking", ".holders", ".slots":
         assert name in page.inner_text(place), place

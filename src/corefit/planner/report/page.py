@@ -59,7 +59,7 @@ class Finding(NamedTuple):
     remedy: str = ""
 
 
-class Score(NamedTuple):
+class Scorecard(NamedTuple):
     share: str
     meaning: str  # It continues the sentence that the share begins.
     parts: list[Part]
@@ -72,7 +72,7 @@ class View(NamedTuple):
 
     name: str
     meaning: str
-    score: Score | None
+    score: Scorecard | None
     tiles: Mapping[str, Tile]  # These are by node.
     findings: list[Finding]
 
@@ -111,7 +111,7 @@ class Page(NamedTuple):
     notes: Sequence[str] = ()
 
 
-class Origin(NamedTuple):
+class Provenance(NamedTuple):
     """How the page was made."""
 
     command: str

@@ -7,7 +7,7 @@ from corefit.planner.compare import WAYS, KubeletOption, Way, compared
 from corefit.planner.figures import best_way, figures, in_words, verdict, well_placed
 from corefit.planner.report import findings
 from corefit.planner.report.fleet import tiles_of, wants_of
-from corefit.planner.report.page import Exhibit, NextStep, Page, Part, Score, View, Wants
+from corefit.planner.report.page import Exhibit, NextStep, Page, Part, Scorecard, View, Wants
 from corefit.planner.results import Summary
 from corefit.planner.run import Run
 
@@ -114,7 +114,7 @@ def _views(runs: Mapping[str, Run], best: str | None = None) -> list[View]:
     return views
 
 
-def _score(summary: Summary, shown: Mapping[str, str], best: bool) -> Score:
+def _score(summary: Summary, shown: Mapping[str, str], best: bool) -> Scorecard:
     parts = [
         Part("ideal", summary.ideal, "good"),
         Part("not pinned", summary.placed - summary.pinned, "plain"),
@@ -123,7 +123,7 @@ def _score(summary: Summary, shown: Mapping[str, str], best: bool) -> Score:
         Part("pending", summary.pending, "empty"),
     ]
     share = f"{100 * well_placed(summary) // summary.pods}%"
-    return Score(share, f"of all {summary.pods:,} pods are placed well", parts, shown, best)
+    return Scorecard(share, f"of all {summary.pods:,} pods are placed well", parts, shown, best)
 
 
 def _groups(runs: Mapping[str, Run]) -> Iterator[Exhibit]:

@@ -15,7 +15,7 @@ from corefit.hardware import cpuset
 from corefit.hardware.cpuset import CpuSet
 from corefit.hardware.machine import Machine
 from corefit.planner.caveats import Caveats, in_brief
-from corefit.planner.report.page import Finding, Origin, Page, Tile
+from corefit.planner.report.page import Finding, Page, Provenance, Tile
 
 # Each module comes after those that it imports.
 _MODULES = "dom", "data", "address", "machine", "detail", "findings", "fleet", "search", "main"
@@ -24,7 +24,7 @@ _IMPORT = re.compile(r"^import .*\n", re.MULTILINE)
 _UNSEEN = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2066-\u2069]")
 
 
-def render(page: Page, origin: Origin) -> str:
+def render(page: Page, origin: Provenance) -> str:
     # A module cannot import from the file that it is in, so they are joined into one.
     script = "\n".join(_IMPORT.sub("", _read(f"script/{name}.js")) for name in _MODULES)
     caveats = page.caveats or Caveats()

@@ -1,0 +1,13 @@
+import re
+from collections import Counter
+from pathlib import Path
+
+import corefit
+
+
+def test_no_class_name_is_used_twice():
+    sources = (each.read_text() for each in Path(corefit.__file__).parent.rglob("*.py"))
+    names = Counter(
+        name for text in sources for name in re.findall(r"^class (\w+)", text, re.MULTILINE)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
