@@ -30,8 +30,12 @@ KINDS = BY_KIND | {each.kind: each for each in LASTING}
 AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
 # The API server's own objects, which it guards or makes again.
 NOT_BUILT_IN = {
-    "PriorityClass": "metadata.name!=system-node-critical,metadata.name!=system-cluster-critical",
-    "Service": "metadata.name!=kubernetes",
+    "PriorityClass": (
+        "fieldSelector=metadata.name!=system-node-critical,metadata.name!=system-cluster-critical"
+    ),
+    "Service": "fieldSelector=metadata.name!=kubernetes",
+    # The API server would make its own again in the middle of a test, and so change an answer.
+    "Lease": "labelSelector=!apiserver.kubernetes.io/identity",
 }
 
 
@@ -82,7 +86,7 @@ class Cluster(ControlPlane):
         for kind, resource in BY_KIND.items():
             if resource is NAMESPACES:
                 continue
-            query = f"?fieldSelector={NOT_BUILT_IN.get(kind, '')}"
+            query = f"?{NOT_BUILT_IN.get(kind, '')}"
             listing = self._find(resource.path() + query) or {"items": []}
             found = [item["metadata"] for item in listing["items"]]
             for held in (each for each in found if each.get("finalizers")):

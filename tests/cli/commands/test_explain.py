@@ -117,6 +117,7 @@ def test_an_estimate_says_what_was_assumed(explain, cpu):
 @pytest.mark.parametrize("amount", ["8Ei", "1e400"])
 def test_absurd_amounts_get_an_answer(explain, amount):
     vast, hog = node("vast", cpu=amount), pod("hog", amount, "limits", nodeName="a")
+    hog["status"] = {"phase": "Running"}
     pods = pod("web", 1), pod("huge", amount, "limits")
     answer = explain([node("a"), vast, hog, *pods], "-o", "json")
     assert [each["feasible"] for each in json.loads(answer.stdout)["results"]] == [["vast"], []]
