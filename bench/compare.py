@@ -10,6 +10,7 @@ import json
 import math
 import random
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from bench.figure import Figure
@@ -45,8 +46,8 @@ def run() -> Iterator[Figure]:
     if not SHARED.is_dir():
         print("  skipped: needs the third-party data in ../shared")
         return
-    for name, file in MACHINES.items():
-        machine = read_machine(str(SHARED / "machines" / file))
+    for name in MACHINES:
+        machine = without_gpus(name)
         events = list(churn(machine))
         for kubelet, options in KUBELETS.items():
             settings = Settings(reserved_cpus=machine.cores[0], max_pods=250, **options)
@@ -56,6 +57,12 @@ def run() -> Iterator[Figure]:
                 yield Figure(f"{case}: ideal", 100 * summary.ideal / summary.pods, "%")
                 yield Figure(f"{case}: rejected", summary.rejected, "pods")
                 yield Figure(f"{case}: pending", summary.pending, "pods")
+
+
+def without_gpus(name: str) -> Machine:
+    """No pod here asks for a GPU, so none is to have CPUs kept free beside it."""
+    machine = read_machine(str(SHARED / "machines" / MACHINES[name]))
+    return replace(machine, devices=(), devices_from_pci=False)
 
 
 def churn(machine: Machine) -> Iterator[WatchEvent]:

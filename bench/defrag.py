@@ -17,7 +17,6 @@ from corefit.objects.meta import Owner
 from corefit.objects.selectors import LabelSelector
 from corefit.planner.cluster import SimulatedCluster
 from corefit.planner.defrag.remedy import Remedy
-from corefit.planner.machines import read_machine
 from corefit.planner.plan import Planner
 from corefit.planner.pools import Pool
 from corefit.planner.scenario import compose
@@ -69,7 +68,7 @@ def on_the_trace(name: str) -> Iterator[Figure]:
 
     No move is made, so the trace goes on as it does there.
     """
-    machine = read_machine(str(compare.SHARED / "machines" / compare.MACHINES[name]))
+    machine = compare.without_gpus(name)
     options = compare.KUBELETS["uncore on, single-numa-node"]
     settings = Settings(reserved_cpus=machine.cores[0], max_pods=250, **options)
     pool = Pool("node", LabelSelector(), machine, settings, compare.NODES)
