@@ -169,7 +169,7 @@ def test_a_half_written_checkpoint_shows_only_if_it_lasts(busy, spoil, doubt):
 def test_a_cpu_goes_offline(busy, online, held, free):
     busy.write(ONLINE, online)
     assert (busy.wait().held, busy.free) == ({"a": held}, free)
-    assert "offline" in busy.doubts
+    assert "offline" in busy.doubts and "unknown format" not in busy.doubts
     busy.write(ONLINE, "0-7")
     assert (busy.wait().held, busy.doubts, busy.count("miss")) == ({"a": "1,5"}, "", 0)
 

@@ -25,7 +25,8 @@ class PodCpus(msgspec.Struct, rename="camel"):
     cpu_set: str = ""
 
 
-class CpuState(msgspec.Struct, rename="camel"):
+# Defaults are left out when it is written, since most kubelets know no `podEntries`.
+class CpuState(msgspec.Struct, rename="camel", omit_defaults=True):
     policy_name: str
     default_cpu_set: str
     entries: dict[str, dict[str, str] | str] = {}  # by pod UID; in the older format, container id
