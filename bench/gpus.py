@@ -162,7 +162,7 @@ def speed() -> Iterator[Figure]:
     """The whole of `corefit plan`, against kube-scheduler's cost as bench/plan.py takes it."""
     source = SHARED / "machines" / MACHINES["Trento"]
     machine = read_machine(str(source))
-    # The race ends only when every pod is bound, so those that need the most GPUs go first.
+    # All of them fit if those that need the most GPUs go first.
     pods = sorted(jobs(machine), key=lambda pod: -int(_limits(pod)[GPU]))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -178,7 +178,8 @@ def speed() -> Iterator[Figure]:
         started = time.perf_counter()
         done = subprocess.run(command, cwd=folder, capture_output=True)
         ours = time.perf_counter() - started
-        theirs = race(folder, timeout=500)
+        # kube-scheduler need not find room for them all, so it is judged on its first minute.
+        theirs = race(folder, timeout=60)
     placed = json.loads(done.stdout)["summary"]["placed"]
     yield Figure("planned", placed, "pods", at_least=len(pods))
     yield Figure("planning, end to end", ours, "s")
@@ -186,5 +187,6 @@ def speed() -> Iterator[Figure]:
         theirs["scheduling_algorithm_mean_ms"] / 1000, theirs["scheduler_steady_cpu_s_per_pod"]
     )
     ratio = each * len(pods) / ours
+    yield Figure("bound by kube-scheduler", theirs["bound"], "pods")
     yield Figure("kube-scheduler, a pod", each * 1e6, "µs")
     yield Figure("planning, quicker than kube-scheduler", ratio, "x", at_least=10)
